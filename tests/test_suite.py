@@ -1,0 +1,39 @@
+"""Runs each program of tests/suite on every layout and in every mode.
+
+A suite program is a correct OpenSHMEM program for any number of PEs that checks its own results,
+so the library must have nothing to say about it.
+"""
+
+import pytest
+from harness import TESTS, build, run
+
+PROGRAMS = sorted(path.stem for path in (TESTS / "suite").glob("*.c"))
+
+CONFIGURATIONS = {
+    "alone": ("alone", {}),
+    "2": ("2", {}),
+    "3": ("3", {}),
+    "5": ("5", {}),
+    "2+1": ("2+1", {}),
+    "3+1+2-cyclic": ("3+1+2/cyclic", {}),
+    "unbatched": ("2+1", {"ISOHEAP_BATCH": "0"}),
+    "checked": ("3", {"ISOHEAP_CHECK": "1"}),
+    "checked-2+1": ("2+1", {"ISOHEAP_CHECK": "1"}),
+    "posix": ("3", {"ISOHEAP_SEGMENT": "posix"}),
+    "sysv": ("3", {"ISOHEAP_SEGMENT": "sysv"}),
+    "file": ("3", {"ISOHEAP_SEGMENT": "file"}),
+    "ucx": ("3", {"ISOHEAP_SEGMENT": "ucx"}),
+    "private-globals": ("3", {"ISOHEAP_SHARE_GLOBALS": "0"}),
+}
+
+
+@pytest.mark.parametrize("configuration", CONFIGURATIONS)
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_program(name, configuration):
+    layout, env = CONFIGURATIONS[configuration]
+    assert run(build(f"suite/{name}.c"), layout, env=env).ok().messages == []
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_program_under_prterun(name):
+    assert run(build(f"suite/{name}.c"), "2+1/cyclic", launcher="prterun").ok().messages == []
