@@ -1,0 +1,127 @@
+/* Atomics on one word, and random access to a table that is spread over all PEs. */
+#include "bench.h"
+
+#define TABLE_WORDS (32 * MIB / sizeof(long))
+
+static bool fetch_add(struct trial trial)
+{
+    long *word = trial.target;
+    long sum = 0;
+
+    *word = 0;
+    timing_start();
+    if (trial.me == 0) {
+        for (long i = 0; i < trial.count; i++) {
+            sum += shmem_long_atomic_fetch_add(word, 1, trial.partner);
+            keep_operation();
+        }
+    }
+    timing_stop();
+    return (trial.me != 0 || sum == trial.count * (trial.count - 1) / 2) &&
+           (trial.me != trial.partner || *word == trial.count);
+}
+
+static bool compare_swap(struct trial trial)
+{
+    long *word = trial.target;
+    long differences = 0;
+
+    *word = 0;
+    timing_start();
+    if (trial.me == 0) {
+        for (long i = 0; i < trial.count; i++) {
+            differences |= i ^ shmem_long_atomic_compare_swap(word, i, i + 1, trial.partner);
+            keep_operation();
+        }
+    }
+    timing_stop();
+    return differences == 0 && (trial.me != trial.partner || *word == trial.count);
+}
+
+static bool add_contended(struct trial trial)
+{
+    long *word = trial.target;
+
+    *word = 0;
+    timing_start();
+    for (long i = 0; i < trial.count; i++) {
+        shmem_long_atomic_add(word, 1, trial.partner);
+        keep_operation();
+    }
+    shmem_quiet();
+    timing_stop();
+    return trial.me != trial.partner || *word == trial.count * trial.pes;
+}
+
+static uint64_t first_state(struct trial trial, int pe)
+{
+    return random_next((uint64_t)(trial.stamp * trial.pes + pe));
+}
+
+static int random_pe(uint64_t state, int pes)
+{
+    return (int)random_below((uint32_t)(state >> 32), (size_t)pes);
+}
+
+static size_t random_word(uint64_t state)
+{
+    return (state >> 24) % TABLE_WORDS;
+}
+
+/* Replays every PE's updates as subtractions, which must leave this PE's table zero again. */
+static bool undo_updates(struct trial trial)
+{
+    long *table = trial.target;
+    long remains = 0;
+
+    for (int pe = 0; pe < trial.pes; pe++) {
+        uint64_t state = first_state(trial, pe);
+        for (long i = 0; i < trial.count; i++) {
+            state = random_next(state);
+            if (random_pe(state, trial.pes) == trial.me)
+                table[random_word(state)]--;
+        }
+    }
+    for (size_t i = 0; i < TABLE_WORDS; i++)
+        remains |= table[i];
+    return remains == 0;
+}
+
+static bool add_randomly(struct trial trial)
+{
+    long *table = trial.target;
+    uint64_t state = first_state(trial, trial.me);
+
+    timing_start();
+    for (long i = 0; i < trial.count; i++) {
+        state = random_next(state);
+        shmem_long_atomic_add(&table[random_word(state)], 1, random_pe(state, trial.pes));
+        keep_operation();
+    }
+    shmem_quiet();
+    timing_stop();
+    return undo_updates(trial);
+}
+
+#ifndef BENCH_FLOOR
+static bool fetch_add_static(struct trial trial)
+{
+    /* Fills a pair of cache lines, which it therefore shares with no other variable. */
+    static _Alignas(128) long words[128 / sizeof(long)];
+
+    trial.target = words;
+    return fetch_add(trial);
+}
+#endif
+
+const struct row atomic_rows[] = {
+    {"fetch-add", "long_atomic_fetch_add", fetch_add, .flags = QUICK},
+#ifndef BENCH_FLOOR
+    {"fetch-add-static", "long_atomic_fetch_add on a static", .run = fetch_add_static},
+#endif
+    {"compare-swap", "long_atomic_compare_swap", .run = compare_swap},
+    {"add-contended", "long_atomic_add by all PEs to one word", .run = add_contended},
+    {"add-random", "long_atomic_add by all PEs, at random over 32 MiB per PE", add_randomly,
+     .extent = TABLE_WORDS * sizeof(long)},
+    {0},
+};

@@ -1,0 +1,143 @@
+/* Forks the floor's two processes, pins them, and gives them adjacent heaps in one mapping. */
+#define _GNU_SOURCE
+#include "shmem.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25
+#endif
+
+#define HUGE_PAGE ((size_t)2 << 20)
+
+static int me;
+static long *arrivals; /* the first word of this process's heap */
+static long barriers;
+static char *top;
+
+static _Noreturn void fail(const char *what)
+{
+    perror(what);
+    exit(1);
+}
+
+static char *align_up(char *address, size_t alignment)
+{
+    return address + -(uintptr_t)address % alignment;
+}
+
+static char *map_heaps(void)
+{
+    const size_t bytes = 2 * FLOOR_HEAP_BYTES;
+    const int file = memfd_create("shmem-floor", 0);
+    if (file < 0 || ftruncate(file, (off_t)bytes) != 0)
+        fail("shmem-floor: memfd");
+
+    /* Huge pages need the address and the file offset aligned alike. */
+    char *room = mmap(NULL, bytes + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        fail("shmem-floor: mmap");
+    char *heaps = align_up(room, HUGE_PAGE);
+    if (mmap(heaps, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) == MAP_FAILED)
+        fail("shmem-floor: mmap");
+    close(file);
+    return heaps;
+}
+
+/* Takes the first or second of the CPUs that are allowed, so taskset can choose them. */
+static void pin(const cpu_set_t *allowed)
+{
+    cpu_set_t mine;
+    int passed = 0;
+
+    CPU_ZERO(&mine);
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+        if (CPU_ISSET(cpu, allowed) && passed++ == me)
+            CPU_SET(cpu, &mine);
+    }
+    if (sched_setaffinity(0, sizeof mine, &mine) != 0)
+        fail("shmem-floor: sched_setaffinity");
+}
+
+void shmem_init(void)
+{
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        fail("shmem-floor: sched_getaffinity");
+    if (CPU_COUNT(&allowed) < 2) {
+        fputs("shmem-floor: needs two CPUs, and is allowed only one\n", stderr);
+        exit(1);
+    }
+
+    char *heaps = map_heaps();
+    const pid_t child = fork();
+    if (child < 0)
+        fail("shmem-floor: fork");
+    me = child == 0;
+    if (child == 0)
+        prctl(PR_SET_PDEATHSIG, SIGKILL); /* or it would spin for ever in a barrier */
+    pin(&allowed);
+    arrivals = (long *)(heaps + me * FLOOR_HEAP_BYTES);
+    top = (char *)(arrivals + 1);
+}
+
+void shmem_finalize(void)
+{
+    if (me == 0)
+        wait(NULL);
+}
+
+void shmem_global_exit(int status)
+{
+    exit(status);
+}
+
+void shmem_info_get_name(char *name)
+{
+    snprintf(name, SHMEM_MAX_NAME_LEN, "No library: plain shared memory");
+}
+
+int shmem_my_pe(void)
+{
+    return me;
+}
+
+void shmem_barrier_all(void)
+{
+    const long *theirs = floor_address(arrivals, 1 - me);
+    const long count = ++barriers;
+
+    __atomic_store_n(arrivals, count, __ATOMIC_RELEASE);
+    while (__atomic_load_n(theirs, __ATOMIC_ACQUIRE) < count)
+        continue;
+}
+
+void *shmem_align(size_t alignment, size_t bytes)
+{
+    const bool huge = bytes >= HUGE_PAGE;
+    char *block = align_up(top, huge ? HUGE_PAGE : alignment);
+
+    if (bytes > (size_t)((char *)arrivals + FLOOR_HEAP_BYTES - block))
+        return NULL;
+    top = block + bytes;
+    if (huge) {
+        /* A library may use huge pages, so a floor without them would not be one. */
+        memset(block, 0, bytes);
+        (void)madvise(block, bytes, MADV_COLLAPSE);
+    }
+    return block;
+}
+
+void shmem_free(void *block)
+{
+    shmem_barrier_all();
+    top = block;
+}
