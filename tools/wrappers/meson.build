@@ -1,0 +1,51 @@
+# The static library does not bring its dependencies along, so the wrappers and packaging/ need
+# their link flags as text.
+isoheap_static_link_args = run_command(
+  [find_program('pkg-config', 'pkgconf'), '--libs', 'pmix', 'ucx', 'hwloc'],
+  env: {'PKG_CONFIG_PATH': ':'.join(get_option('pkg_config_path'))},
+  check: true,
+).stdout().split() + ['-ldl']
+
+# Compilers ignore -I/usr/local/include, as it is a system folder, and would then find the shmem.h
+# that lies beside Open MPI's mpi.h. A folder of links to our headers can always be put first.
+foreach header : ['shmem.h', 'shmemx.h', 'pshmem.h', 'mpp']
+  install_symlink(
+    header,
+    pointing_to: '../..' / header,
+    install_dir: get_option('includedir') / 'isoheap/first',
+  )
+endforeach
+
+# The templates hold each value between single quotes.
+wrapper_values = {'VERSION': meson.project_version()}
+foreach name : ['prefix', 'bindir', 'libdir', 'includedir']
+  wrapper_values += {name.to_upper(): get_option(name).replace('\'', '\'\\\'\'')}
+endforeach
+wrapper_values += {'STATIC_LINK_ARGS': '\' \''.join(isoheap_static_link_args)}
+
+foreach name, language : {
+  'oshcc': {'COMPILER': 'cc', 'VARIABLE': 'ISOHEAP_CC'},
+  'oshc++': {'COMPILER': 'c++', 'VARIABLE': 'ISOHEAP_CXX'},
+}
+  configure_file(
+    input: 'oshcc.in',
+    output: name,
+    configuration: wrapper_values + language,
+    install_dir: get_option('bindir'),
+    install_mode: 'rwxr-xr-x',
+  )
+endforeach
+
+# Open MPI installs these names too. Without them a build could mix two libraries.
+foreach alias : ['oshcxx', 'oshCC']
+  install_symlink(alias, pointing_to: 'oshc++', install_dir: get_option('bindir'))
+endforeach
+
+oshrun = configure_file(
+  input: 'oshrun.in',
+  output: 'oshrun',
+  configuration: wrapper_values,
+  install_dir: get_option('bindir'),
+  install_mode: 'rwxr-xr-x',
+)
+meson.override_find_program('oshrun', oshrun)
