@@ -1,0 +1,99 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: installs what they need, and builds. Leaves them in the checkout.
+
+cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." || exit
+ROOT=$PWD
+export ISOHEAP_TEST_CONDA=${ISOHEAP_TEST_CONDA:-$ROOT/.deps/conda}
+
+# Debian's modules are invisible to another python3 that comes first in PATH.
+PYTHON=/usr/bin/python3
+
+say() {
+  echo "== $*" >&2
+}
+
+# Shows a command's output only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1) && return
+  printf '%s\n' "$output" "failed: $*" >&2
+  return 1
+}
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+need_packages() {
+  local package missing=()
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=120)
+  if ! command -v dpkg-query >/dev/null; then
+    say "This is not Debian; taking it that you have the equivalents of: $*"
+    return
+  fi
+  for package; do
+    [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  say "Installing missing Debian packages: ${missing[*]}"
+  if ((EUID != 0)) && ! command -v sudo >/dev/null; then
+    say "That takes root, and there is no sudo. As root, run: apt-get install ${missing[*]}"
+    return 1
+  fi
+  # One broken source fails the update, but need not keep us from installing.
+  quietly as_root "${apt[@]}" update || true
+  quietly as_root "${apt[@]}" install --yes --no-install-recommends "${missing[@]}"
+}
+
+# Debian starts a daemon as it installs it, unless a policy forbids that.
+need_daemon_packages() (
+  policy=/usr/sbin/policy-rc.d
+  if [[ ! -e $policy ]]; then
+    trap 'as_root rm -f $policy' EXIT
+    printf '#!/bin/sh\nexit 101\n' | as_root install /dev/stdin $policy
+  fi
+  need_packages "$@"
+)
+
+need_build_packages() { # [PACKAGE...]
+  need_packages gcc libc6-dev libhwloc-dev libpmix-dev libucx-dev meson ninja-build openmpi-bin \
+    pkg-config python3 "$@"
+}
+
+need_test_packages() {
+  need_build_packages autoconf clang cmake g++ git iproute2 libcmocka-dev libopenmpi-dev make \
+    man-db nftables procps python3-pytest util-linux valgrind xz-utils
+}
+
+# Debian 12 has neither prterun nor a recent UCX. The tests that need them skip without them.
+need_conda() {
+  [[ ! -x $ISOHEAP_TEST_CONDA/bin/prterun ]] || return 0
+  if ! command -v micromamba >/dev/null; then
+    say "No micromamba, so no Open MPI 5 from conda-forge: the tests that need it will skip"
+    return
+  fi
+  say "Installing Open MPI 5 and UCX 1.22 from conda-forge in $ISOHEAP_TEST_CONDA"
+  quietly micromamba create --yes --prefix "$ISOHEAP_TEST_CONDA" \
+    --override-channels --channel conda-forge openmpi=5 ucx=1.22
+}
+
+# configure FOLDER [MESON_OPTION...]
+configure() {
+  local folder=$1 again=()
+  shift
+  [[ ! -f $folder/build.ninja ]] || again=(--reconfigure)
+  quietly meson setup "${again[@]}" "$folder" --prefix="$ROOT/$folder/prefix" "$@"
+}
+
+# build FOLDER [MESON_OPTION...]: also installs, into FOLDER/prefix.
+build() {
+  say "Building in $1/"
+  configure "$@"
+  quietly meson install -C "$1"
+}
+
+# run_tests FOLDER [PYTEST_ARGUMENT...]: tests what `build FOLDER` made.
+run_tests() {
+  ISOHEAP_TEST_BUILD=$ROOT/$1 ISOHEAP_TEST_PREFIX=$ROOT/$1/prefix "$PYTHON" -m pytest "${@:2}"
+}
