@@ -1,0 +1,55 @@
+/* Tells AddressSanitizer and Valgrind which bytes of the heap are blocks. The library is not
+ * instrumented itself, so it finds a program's sanitizer through weak symbols. */
+#ifndef ISO_ANNOTATE_H
+#define ISO_ANNOTATE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#if __has_include(<valgrind/memcheck.h>)
+#include <valgrind/memcheck.h>
+#else
+#define RUNNING_ON_VALGRIND 0
+#define VALGRIND_MAKE_MEM_NOACCESS(start, bytes) 0
+#define VALGRIND_MAKE_MEM_DEFINED(start, bytes) 0
+#endif
+
+#define ISO_IF_LINKED __attribute__((weak, visibility("default")))
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the sanitizers' names */
+void __asan_poison_memory_region(const volatile void *start, size_t bytes) ISO_IF_LINKED;
+void __asan_unpoison_memory_region(const volatile void *start, size_t bytes) ISO_IF_LINKED;
+void __tsan_init(void) ISO_IF_LINKED;
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static inline bool iso_under_valgrind(void)
+{
+    return RUNNING_ON_VALGRIND != 0;
+}
+
+static inline bool iso_under_thread_sanitizer(void)
+{
+    return __tsan_init != NULL;
+}
+
+static inline bool iso_under_memory_tool(void)
+{
+    return __asan_poison_memory_region != NULL || iso_under_valgrind();
+}
+
+static inline void iso_annotate_forbidden(const void *start, size_t bytes)
+{
+    if (__asan_poison_memory_region)
+        __asan_poison_memory_region(start, bytes);
+    (void)VALGRIND_MAKE_MEM_NOACCESS(start, bytes);
+}
+
+/* Defined as well as addressable, because other processes write it unseen. */
+static inline void iso_annotate_usable(const void *start, size_t bytes)
+{
+    if (__asan_unpoison_memory_region)
+        __asan_unpoison_memory_region(start, bytes);
+    (void)VALGRIND_MAKE_MEM_DEFINED(start, bytes);
+}
+
+#endif

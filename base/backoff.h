@@ -1,0 +1,66 @@
+/* How every wait passes its time: spin, then yield the core, then sleep. */
+#ifndef ISO_BACKOFF_H
+#define ISO_BACKOFF_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/compiler.h"
+
+struct iso_backoff_policy {
+    unsigned spins;     /* before the first yield */
+    uint64_t yield_for; /* before the first sleep */
+    bool timed;         /* add each wait to iso_time_waited */
+};
+
+extern struct iso_backoff_policy iso_backoff_policy ISO_HIDDEN;
+extern ISO_THREAD_LOCAL uint64_t iso_time_waited ISO_HIDDEN;
+
+/* Starts zeroed. */
+struct iso_backoff {
+    unsigned spins;
+    bool sleeping;
+    uint64_t began;      /* 0 while it only spins, unless timed */
+    uint64_t idle_since; /* 0 until the next yield */
+    uint64_t waited;     /* since `began`, as of the latest step */
+};
+
+/* Crowded means that the node has more PEs than cores. */
+void iso_backoff_configure(bool crowded, bool networked, bool timed);
+
+void iso_backoff_rest(struct iso_backoff *backoff);
+void iso_backoff_account(const struct iso_backoff *backoff);
+
+static inline void iso_cpu_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb" ::: "memory");
+#endif
+}
+
+static inline void iso_backoff_step(struct iso_backoff *backoff)
+{
+    if (ISO_LIKELY(backoff->spins < iso_backoff_policy.spins && !iso_backoff_policy.timed)) {
+        backoff->spins++;
+        iso_cpu_relax();
+    } else {
+        iso_backoff_rest(backoff);
+    }
+}
+
+/* Something happened, so more is likely soon: stay awake. */
+static inline void iso_backoff_rouse(struct iso_backoff *backoff)
+{
+    backoff->sleeping = false;
+    backoff->idle_since = 0;
+}
+
+static inline void iso_backoff_end(const struct iso_backoff *backoff)
+{
+    if (ISO_UNLIKELY(iso_backoff_policy.timed))
+        iso_backoff_account(backoff);
+}
+
+#endif

@@ -1,0 +1,10 @@
+base_sources = files(
+  'backoff.c',
+  'log.c',
+  'memory.c',
+  'os.c',
+  'settings.c',
+  'size.c',
+  'status.c',
+)
+base_sources += custom_target(input: entry_templates, output: 'routine_names.c', kwargs: generated)

@@ -1,0 +1,117 @@
+#include "base/os.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/log.h"
+
+uint64_t iso_now(void)
+{
+    struct timespec now;
+    if (clock_gettime(CLOCK_MONOTONIC, &now) != 0)
+        iso_fatal("cannot read the clock: %m");
+    return (uint64_t)now.tv_sec * ISO_SECOND + (uint64_t)now.tv_nsec;
+}
+
+struct timespec iso_timespec(uint64_t time)
+{
+    return (struct timespec){(time_t)(time / ISO_SECOND), (long)(time % ISO_SECOND)};
+}
+
+void iso_nap(uint64_t duration)
+{
+    struct timespec span = iso_timespec(duration);
+    nanosleep(&span, NULL);
+}
+
+void iso_futex_wait(uint32_t *word, uint32_t seen, uint64_t longest)
+{
+    struct timespec span = iso_timespec(longest);
+    long result =
+        syscall(SYS_futex, word, FUTEX_WAIT, seen, longest == ISO_FOREVER ? NULL : &span, NULL, 0);
+    if (result != 0 && errno != EAGAIN && errno != EINTR && errno != ETIMEDOUT)
+        iso_nap(ISO_MS); /* callers loop, so without futexes they merely poll */
+}
+
+void iso_futex_wake(uint32_t *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+size_t iso_page_size(void)
+{
+    return (size_t)getpagesize();
+}
+
+iso_status iso_random(uint64_t *value)
+{
+    while (getrandom(value, sizeof *value, 0) != (ssize_t)sizeof *value)
+        if (errno != EINTR)
+            return iso_fail("getrandom: %m");
+    return ISO_OK;
+}
+
+sigset_t iso_signals_block(void)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
+    sigset_t blocked;
+    sigset_t previous;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < ISO_COUNT(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_BLOCK, &blocked, &previous); /* fails only for an invalid request */
+    return previous;
+}
+
+void iso_signals_restore(const sigset_t *previous)
+{
+    pthread_sigmask(SIG_SETMASK, previous, NULL);
+}
+
+iso_status iso_thread_start(const char *name, void *(*run)(void *), pthread_t *thread)
+{
+    sigset_t previous = iso_signals_block();
+    int error = pthread_create(thread, NULL, run, NULL);
+    iso_signals_restore(&previous);
+    if (error)
+        return iso_fail("cannot start the thread %s: %s", name, strerror(error));
+    pthread_setname_np(*thread, name); /* only a courtesy to debuggers */
+    return ISO_OK;
+}
+
+int iso_thread_count(void)
+{
+    uint64_t count;
+    return iso_read_number("/proc/self/status", "\nThreads:", &count) ? (int)count : 0;
+}
+
+bool iso_read_number(const char *path, const char *label, uint64_t *number)
+{
+    char text[8192];
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    ssize_t length = read(fd, text, sizeof text - 1);
+    close(fd);
+    if (length <= 0)
+        return false;
+    text[length] = '\0';
+    const char *start = strstr(text, label);
+    if (!start)
+        return false;
+    start += strlen(label);
+    char *end;
+    uint64_t value = strtoull(start, &end, 10);
+    if (end == start)
+        return false;
+    *number = value;
+    return true;
+}

@@ -1,0 +1,44 @@
+/* Small services of the operating system: time, sleep, threads and numbers in /proc and /sys. */
+#ifndef ISO_OS_H
+#define ISO_OS_H
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/status.h"
+
+/* Times are nanoseconds. */
+#define ISO_US ((uint64_t)1000)
+#define ISO_MS (1000 * ISO_US)
+#define ISO_SECOND (1000 * ISO_MS)
+#define ISO_FOREVER UINT64_MAX
+
+uint64_t iso_now(void);
+struct timespec iso_timespec(uint64_t time);
+
+/* A signal may cut it short. */
+void iso_nap(uint64_t duration);
+
+/* Sleeps while *word is `seen`, or until iso_futex_wake from any process that maps the word. */
+void iso_futex_wait(uint32_t *word, uint32_t seen, uint64_t longest);
+void iso_futex_wake(uint32_t *word);
+
+size_t iso_page_size(void);
+iso_status iso_random(uint64_t *value);
+
+/* Threads inherit the mask, so this also keeps the program's handlers off the library's threads. */
+sigset_t iso_signals_block(void);
+void iso_signals_restore(const sigset_t *previous);
+
+iso_status iso_thread_start(const char *name, void *(*run)(void *), pthread_t *thread);
+
+/* The threads of this process, or 0 if /proc does not say. */
+int iso_thread_count(void);
+
+/* Reads the number that follows `label` in a small file; an empty label reads the first. */
+bool iso_read_number(const char *path, const char *label, uint64_t *number);
+
+#endif

@@ -1,0 +1,114 @@
+#include "heap/frames.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/arith.h"
+
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25
+#endif
+
+/* Less than this is kept, so that a loop which allocates and frees does not fault each time. */
+#define RELEASE_THRESHOLD (32 * ISO_MIB)
+
+/* Huge pages are committed at once, so a vast block, which may well be sparse, goes without. */
+#define AUTO_HUGE_BLOCK_LIMIT (256 * ISO_MIB)
+#define AUTO_HUGE_SHARE_OF_CAPACITY 4
+
+static bool wants_huge_pages(const struct iso_heap *heap, size_t size, bool zeroed)
+{
+    if (heap->pinned || heap->config.page_size >= heap->frame_size)
+        return false;
+    if (heap->huge_pages != ISO_HUGE_AUTO)
+        return heap->huge_pages == ISO_HUGE_ALWAYS;
+    size_t budget = iso_max(heap->config.capacity / AUTO_HUGE_SHARE_OF_CAPACITY, 64 * ISO_MIB);
+    return !zeroed && size <= AUTO_HUGE_BLOCK_LIMIT &&
+           heap->huge_bytes + size <= iso_min(budget, ISO_GIB);
+}
+
+/* Works even where shared transparent huge pages are off. Returns whether to go on trying. */
+static bool make_huge(struct iso_heap *heap, size_t frame)
+{
+    char *start = heap->base + frame * heap->frame_size;
+    __atomic_fetch_or(start, 0, __ATOMIC_RELAXED); /* the kernel wants one page to start from */
+    if (madvise(start, heap->frame_size, MADV_COLLAPSE) == 0) {
+        iso_bitset_add(&heap->huge_frames, frame);
+        heap->huge_bytes += heap->frame_size;
+        return true;
+    }
+    if (errno == EINVAL) /* this kernel or this kind of memory has none */
+        heap->huge_pages = ISO_HUGE_NEVER;
+    return errno == EAGAIN;
+}
+
+/* Handles the frames [first, end), none of which is in use. */
+static iso_status acquire_fresh(struct iso_heap *heap, size_t first, size_t end,
+                                struct iso_chunk range, bool huge)
+{
+    size_t unit = heap->frame_size;
+    if (iso_segment_commit(&heap->segment, (size_t)heap->slice * heap->stride + first * unit,
+                           (end - first) * unit) != ISO_OK)
+        return ISO_FAILED;
+    for (size_t frame = first; frame < end; frame++) {
+        iso_bitset_add(&heap->frames, frame);
+        /* A frame that the range only touches is made huge too, if the range fills most of it. */
+        size_t covered = iso_min((frame + 1) * unit, range.offset + range.size) -
+                         iso_max(frame * unit, range.offset);
+        if (huge && range.size >= unit && covered > unit / 2)
+            huge = make_huge(heap, frame);
+    }
+    return ISO_OK;
+}
+
+iso_status iso_frames_acquire(struct iso_heap *heap, struct iso_chunk range, bool zeroed)
+{
+    size_t unit = heap->frame_size;
+    size_t range_end = range.offset + range.size;
+    size_t end = ((range_end - 1) >> iso_log2(unit)) + 1;
+
+    for (size_t frame = range.offset >> iso_log2(unit); frame < end;) {
+        if (iso_bitset_has(&heap->frames, frame)) {
+            size_t from = iso_max(frame * unit, range.offset);
+            frame++;
+            if (zeroed)
+                memset(heap->base + from, 0, iso_min(frame * unit, range_end) - from);
+            continue;
+        }
+        size_t fresh_end = iso_min(iso_bitset_after(&heap->frames, frame), end);
+        if (acquire_fresh(heap, frame, fresh_end, range,
+                          wants_huge_pages(heap, range.size, zeroed)) != ISO_OK)
+            return ISO_FAILED;
+        frame = fresh_end;
+    }
+    return ISO_OK;
+}
+
+void iso_frames_release(struct iso_heap *heap, struct iso_chunk free_chunk, bool at_once)
+{
+    size_t unit = heap->frame_size;
+    if (heap->pinned || (free_chunk.size < RELEASE_THRESHOLD && !at_once))
+        return;
+    size_t chunk_end = free_chunk.offset + free_chunk.size;
+    size_t end =
+        (chunk_end == heap->allocator.capacity ? heap->opened : iso_min(chunk_end, heap->opened)) >>
+        iso_log2(unit);
+    size_t first = iso_bitset_from(&heap->frames, (free_chunk.offset + unit - 1) >> iso_log2(unit));
+
+    size_t held = 0;
+    for (size_t frame = first; frame < end && held < RELEASE_THRESHOLD; held += unit)
+        frame = iso_bitset_after(&heap->frames, frame);
+    if (held == 0 || (held < RELEASE_THRESHOLD && !at_once))
+        return;
+
+    /* If the file system cannot punch holes, the frames just stay in use. */
+    int advice = heap->segment.kind == ISO_SEGMENT_UCX ? MADV_DONTNEED : MADV_REMOVE;
+    if (madvise(heap->base + first * unit, (end - first) * unit, advice) != 0)
+        return;
+    for (size_t frame = first; frame < end; frame = iso_bitset_after(&heap->frames, frame)) {
+        iso_bitset_remove(&heap->frames, frame);
+        heap->huge_bytes -= iso_bitset_has(&heap->huge_frames, frame) ? unit : 0;
+        iso_bitset_remove(&heap->huge_frames, frame);
+    }
+}

@@ -1,0 +1,14 @@
+/* The memory behind the heap's blocks: committed when it is handed out, made huge where that pays,
+ * and given back to the system when enough of it is free. Private to the heap. */
+#ifndef ISO_FRAMES_H
+#define ISO_FRAMES_H
+
+#include "heap/heap.h"
+
+/* Readies a range that becomes part of a block. */
+iso_status iso_frames_acquire(struct iso_heap *heap, struct iso_chunk range, bool zeroed);
+
+/* Gives back the frames within a free chunk, if there are many of them or `at_once` is set. */
+void iso_frames_release(struct iso_heap *heap, struct iso_chunk free_chunk, bool at_once);
+
+#endif

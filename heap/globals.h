@@ -1,0 +1,22 @@
+/* Moves the executable's variables into shared memory, where neighbours reach them as they do the
+ * heap. They stay there for the life of the process; a forked child gets a private copy. */
+#ifndef ISO_GLOBALS_H
+#define ISO_GLOBALS_H
+
+#include "base/group.h"
+#include "heap/image.h"
+
+/* Collective. `slot_size` is the largest writable_size in the job. No thread but the caller may be
+ * writing the variables. Fails on every PE or on none; they remain usable either way. */
+iso_status iso_globals_share(const struct iso_group *group, const struct iso_image *image,
+                             size_t slot_size);
+
+bool iso_globals_are_shared(void);
+
+/* Where a neighbour's span starts here. It must run the same executable. */
+char *iso_globals_of(int local_rank, int span);
+
+/* Where all the neighbours' are. */
+struct iso_region iso_globals_mapping(void);
+
+#endif

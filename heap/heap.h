@@ -1,0 +1,74 @@
+/* The symmetric heap: its window, the memory behind it, and its blocks.
+ *
+ * A slice holds the user's bytes, a gap that faults, and the library's arena. Only the opened part
+ * of the user's bytes is accessible, so capacity that is not used costs nothing. Opening is
+ * collective; the calls on blocks are local, and their callers keep the PEs in step. */
+#ifndef ISO_HEAP_H
+#define ISO_HEAP_H
+
+#include "base/group.h"
+#include "heap/allocator.h"
+#include "heap/placement.h"
+#include "heap/segment.h"
+
+struct iso_heap_config {
+    size_t capacity;
+    size_t arena_size;
+    size_t unshared_arena_size; /* for the ucx kind, where every PE is a node */
+    size_t arena_needed;        /* committed from the start */
+    size_t page_size;           /* the largest iso_segment_page_size in the job */
+    enum iso_segment_kind kind;
+    struct iso_placement placement; /* its attempts, draws and seed */
+
+    /* Backs a range of the reservation for the ucx kind. */
+    iso_status (*provide)(void *start, size_t bytes);
+    /* Hears of each range of this PE's slice as it opens. */
+    void (*opened)(void *start, size_t bytes);
+};
+
+struct iso_heap {
+    struct iso_heap_config config;
+    struct iso_window window;
+    struct iso_segment segment;
+    int slice; /* this PE's */
+    int slices;
+    size_t stride;
+    size_t arena_offset;
+    char *base;
+    size_t opened;
+
+    struct iso_allocator allocator;
+    size_t high_water;
+
+    size_t frame_size;        /* pages are managed in frames of at least 2 MiB */
+    struct iso_bitset frames; /* those handed out since they were last zero */
+    enum iso_huge_pages huge_pages;
+    size_t huge_bytes; /* in frames that the kernel made huge */
+    struct iso_bitset huge_frames;
+    bool annotated; /* a memory tool is told about blocks */
+    bool pinned;    /* a device may hold the pages, so they must stay as they are */
+};
+
+/* What a slice holds beside the capacity. */
+size_t iso_heap_overhead(size_t arena_size);
+
+iso_status iso_heap_open(const struct iso_group *group, const struct iso_heap_config *config,
+                         struct iso_heap *heap);
+void iso_heap_close(struct iso_heap *heap);
+
+iso_status iso_heap_commit_arena(const struct iso_heap *heap, size_t offset, size_t bytes);
+
+/* A failure changes nothing. */
+iso_status iso_heap_allocate(struct iso_heap *heap, size_t size, size_t alignment, bool zeroed,
+                             struct iso_chunk *block);
+
+/* ISO_TAKEN if the block cannot grow where it is. */
+iso_status iso_heap_resize(struct iso_heap *heap, struct iso_chunk *block, size_t size);
+
+void iso_heap_free(struct iso_heap *heap, struct iso_chunk block);
+
+/* These take back what another PE failed to get, with all the memory that it took. */
+void iso_heap_undo(struct iso_heap *heap, struct iso_chunk block);
+void iso_heap_undo_growth(struct iso_heap *heap, struct iso_chunk *block, size_t old_size);
+
+#endif

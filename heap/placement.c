@@ -1,0 +1,120 @@
+#include "heap/placement.h"
+
+#include "base/arith.h"
+#include "base/os.h"
+#include "heap/address_space.h"
+
+#define ALIGNMENT ISO_GIB
+#define KERNEL_ATTEMPTS 8
+
+struct proposal {
+    uintptr_t address;
+    iso_status status;
+};
+
+static size_t bytes_below(const struct iso_placement *placement)
+{
+    return (size_t)placement->slice * placement->stride;
+}
+
+static size_t window_size(const struct iso_placement *placement)
+{
+    return (size_t)placement->slices * placement->stride;
+}
+
+static iso_status reserve_around(const struct iso_placement *placement, uintptr_t address)
+{
+    if (address <= bytes_below(placement))
+        return ISO_TAKEN;
+    return iso_space_reserve(address - bytes_below(placement), window_size(placement));
+}
+
+static iso_status reserve_anywhere(const struct iso_placement *placement, uintptr_t *address)
+{
+    uintptr_t start;
+    size_t skew = bytes_below(placement);
+    /* Aligning takes that much spare address space for a moment, which a limit may not allow. */
+    if (iso_space_reserve_anywhere(window_size(placement), skew, ALIGNMENT, &start) != ISO_OK &&
+        iso_space_reserve_anywhere(window_size(placement), skew, placement->unit, &start) != ISO_OK)
+        return ISO_FAILED;
+    *address = start + skew;
+    return ISO_OK;
+}
+
+static iso_status reserve_random(const struct iso_placement *placement, unsigned attempt,
+                                 uintptr_t *address)
+{
+    uintptr_t low;
+    uintptr_t high;
+    iso_space_quiet_range(&low, &high);
+    low = iso_round_up(low + window_size(placement), ALIGNMENT);
+    if (high < low + window_size(placement))
+        return ISO_TAKEN;
+    size_t slots = (high - window_size(placement) - low) / ALIGNMENT + 1;
+
+    uint64_t seed = placement->seed;
+    if (!placement->seeded && iso_random(&seed) != ISO_OK)
+        return ISO_FAILED;
+    iso_status status = ISO_TAKEN;
+    for (unsigned draw = 0; draw < placement->draws && status == ISO_TAKEN; draw++) {
+        uint64_t random = iso_mix(iso_mix(seed) + ((uint64_t)attempt << 32) + draw);
+        *address = low + random % slots * ALIGNMENT;
+        status = reserve_around(placement, *address);
+    }
+    return status;
+}
+
+static struct proposal propose(const struct iso_placement *placement, unsigned attempt)
+{
+    struct proposal proposal = {0, ISO_TAKEN};
+    if (attempt < placement->attempts - iso_min(KERNEL_ATTEMPTS, placement->attempts / 4))
+        proposal.status = reserve_random(placement, attempt, &proposal.address);
+    if (proposal.status == ISO_TAKEN)
+        proposal.status = reserve_anywhere(placement, &proposal.address);
+    return proposal;
+}
+
+/* Votes on a reservation, and drops it unless all PEs have theirs. */
+static iso_status settle(const struct iso_group *group, const struct iso_placement *placement,
+                         iso_status mine, uintptr_t address, iso_status *undone)
+{
+    iso_status outcome = group->vote(mine);
+    if (outcome != ISO_OK && mine == ISO_OK)
+        *undone = iso_space_release(address - bytes_below(placement), window_size(placement));
+    return outcome;
+}
+
+iso_status iso_place_window(const struct iso_group *group, const struct iso_placement *placement,
+                            struct iso_window *window)
+{
+    iso_status outcome = ISO_TAKEN;
+    iso_status undone = ISO_OK; /* a failure to undo is reported in the next vote */
+    uintptr_t address = 0;
+
+    for (unsigned attempt = 0; attempt < placement->attempts && outcome == ISO_TAKEN; attempt++) {
+        /* Taking turns matters once the kernel chooses: it would repeat itself to one PE. */
+        int proposer = (int)(attempt % (unsigned)group->size);
+        struct proposal proposal = {0, ISO_FAILED};
+        if (group->pe == proposer && undone == ISO_OK)
+            proposal = propose(placement, attempt);
+        group->broadcast(proposer, &proposal, sizeof proposal);
+        address = proposal.address;
+
+        iso_status mine = undone;
+        if (group->pe == proposer)
+            mine = proposal.status;
+        else if (mine == ISO_OK)
+            mine = proposal.status == ISO_OK ? reserve_around(placement, address) : ISO_TAKEN;
+        outcome = settle(group, placement, mine, address, &undone);
+    }
+
+    bool common = outcome == ISO_OK;
+    if (outcome == ISO_TAKEN) {
+        iso_status mine = undone == ISO_OK ? reserve_anywhere(placement, &address) : undone;
+        outcome = settle(group, placement, mine, address, &undone);
+    }
+    if (outcome == ISO_OK)
+        *window = (struct iso_window){address - bytes_below(placement), window_size(placement),
+                                      address, common};
+    return outcome;
+}

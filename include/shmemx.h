@@ -1,0 +1,30 @@
+/* Isoheap's extensions to OpenSHMEM. */
+#ifndef ISOHEAP_SHMEMX_H
+#define ISOHEAP_SHMEMX_H
+
+#include "shmem.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Sizes are bytes, for one PE. Blocks count as rounded up to 64 bytes. */
+typedef struct {
+    size_t capacity;
+    size_t in_use;
+    size_t high_water;   /* the most that was ever in use */
+    size_t largest_free; /* the largest block that shmem_malloc could return now */
+    size_t page_size;    /* of the largest pages in the heap now */
+    size_t huge_bytes;   /* how much of the heap the library has put on 2 MiB pages */
+    const char *segment; /* "memfd", "posix", "sysv", "file" or "ucx" */
+} shmemx_heap_info_t;
+
+/* Not collective. Returns 0. */
+ISOHEAP_EXPORT int shmemx_heap_info(shmemx_heap_info_t *info);
+ISOHEAP_EXPORT int pshmemx_heap_info(shmemx_heap_info_t *info);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,109 @@
+project(
+  'isoheap',
+  'c',
+  version: '0.1.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>=1.0',
+  default_options: ['c_std=c17', 'buildtype=release', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+pmix = dependency('pmix', version: '>=4.0')
+ucx = dependency('ucx', version: '>=1.13')
+hwloc = dependency('hwloc', version: '>=2.5')
+isoheap_private_deps = [ucx, pmix, hwloc, dependency('threads'), dependency('dl')]
+
+generated = {
+  'command': [find_program('tools/apigen/apigen.py'), '@OUTPUT@', '@INPUT@'],
+  'depend_files': files(
+    'tools/apigen/generics.py',
+    'tools/apigen/tables.py',
+    'tools/apigen/template.py',
+  ),
+  'env': {'PYTHONDONTWRITEBYTECODE': '1'},
+}
+
+entry_names = ['setup', 'teams', 'puts_and_gets', 'atomics', 'waits', 'collective_calls']
+entry_templates = []
+foreach name : entry_names
+  entry_templates += files('runtime/api/entry' / name + '.c.in')
+endforeach
+
+internal_includes = include_directories('.', 'include')
+internal_args = ['-D_GNU_SOURCE', '-DISOHEAP_NO_INLINE'] + cc.get_supported_arguments(
+  '-Wshadow',
+  '-Wmissing-prototypes',
+  '-Wno-missing-field-initializers', # the rest are zero, which is the point
+  '-fno-semantic-interposition',
+  '-fopenmp-simd',
+  '-fwrapv',
+  '-ffp-contract=off',
+)
+
+subdir('include')
+subdir('base')
+subdir('heap')
+subdir('transport')
+subdir('runtime')
+
+# The libraries that it was built against come before LD_LIBRARY_PATH, which some launchers set on remote
+# hosts only: PEs with different versions of UCX cannot talk. That takes an RPATH rather than a RUNPATH,
+# and the flag for it must follow those of PMIx.
+pinned_folders = []
+foreach each : [ucx, pmix, hwloc]
+  folder = each.get_variable(pkgconfig: 'libdir', default_value: '')
+  if folder != '' and folder not in pinned_folders
+    pinned_folders += folder
+  endif
+endforeach
+rpath_first = declare_dependency(link_args: '-Wl,--disable-new-dtags')
+
+version_script = meson.current_source_dir() / 'runtime/isoheap.map'
+libisoheap = both_libraries(
+  'isoheap',
+  base_sources,
+  heap_sources,
+  transport_sources,
+  runtime_sources,
+  public_headers,
+  c_args: internal_args,
+  include_directories: internal_includes,
+  dependencies: [isoheap_private_deps, rpath_first],
+  gnu_symbol_visibility: 'hidden',
+  build_rpath: ':'.join(pinned_folders),
+  install_rpath: ':'.join(pinned_folders),
+  link_args: [
+    '-Wl,--version-script=' + version_script,
+    '-Wl,-Bsymbolic-functions',
+    '-Wl,-z,nodelete', # its threads and exit handler outlive a dlclose
+  ],
+  link_depends: version_script,
+  version: meson.project_version(),
+  soversion: '0',
+  install: true,
+)
+
+isoheap_dep = declare_dependency(
+  include_directories: include_directories('include'),
+  sources: public_headers,
+  link_with: libisoheap.get_shared_lib(),
+  dependencies: dependency('threads'),
+)
+meson.override_dependency('isoheap', isoheap_dep)
+
+# For programs that reach inside the library.
+internals_dep = declare_dependency(
+  compile_args: internal_args,
+  include_directories: internal_includes,
+  sources: public_headers,
+  link_with: libisoheap.get_static_lib(),
+  dependencies: isoheap_private_deps,
+)
+executable('isoheap-info', 'tools/info/info.c', dependencies: internals_dep, install: true)
+
+subdir('tools/wrappers')
+subdir('packaging')
+subdir('man')
+if get_option('tests')
+  subdir('tests/unit')
+endif

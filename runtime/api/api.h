@@ -1,0 +1,118 @@
+/* What the generated entry points call: each function here checks its arguments, tells the checker
+ * and the profiler, and makes one call down. */
+#ifndef ISO_API_H
+#define ISO_API_H
+
+#include <pshmem.h>
+#include <shmemx.h>
+
+#include "base/routine.h"
+#include "runtime/api/arguments.h"
+#include "runtime/coll/kernels.h"
+#include "runtime/comm/watch.h"
+#include "transport/net.h"
+
+/* The generator starts each routine with this. */
+#define ISO_ENTER(number) (iso_routine = (number), iso_caller = __builtin_return_address(0))
+
+static inline uint64_t iso_bits_of(const void *value, size_t width)
+{
+    uint32_t narrow;
+    uint64_t wide;
+    memcpy(width == sizeof wide ? (void *)&wide : (void *)&narrow, value, width);
+    return width == sizeof wide ? wide : narrow;
+}
+
+/* setup.c */
+int iso_api_init_thread(int requested, int *provided);
+void iso_api_finalize(void);
+_Noreturn void iso_api_global_exit(int status);
+int iso_api_query(const int *field);
+int iso_api_pe_accessible(int pe);
+int iso_api_addr_accessible(const void *address, int pe);
+void *iso_api_ptr(shmem_team_t team, const void *address, int pe);
+void *iso_api_malloc(size_t size, long hints);
+void *iso_api_calloc(size_t count, size_t size);
+void *iso_api_align(size_t alignment, size_t size);
+void *iso_api_realloc(void *block, size_t size);
+void iso_api_heap_info(shmemx_heap_info_t *info);
+
+/* teams.c */
+struct iso_new_team {
+    const shmem_team_config_t *config;
+    long mask;
+    shmem_team_t *handle;
+};
+
+int iso_api_team_size(shmem_team_t team);
+int iso_api_translate_pe(shmem_team_t from, int pe, shmem_team_t to);
+int iso_api_team_config(shmem_team_t team, long mask, shmem_team_config_t *config);
+int iso_api_split_strided(shmem_team_t parent, struct iso_members subset,
+                          const struct iso_new_team *wanted);
+int iso_api_split_2d(shmem_team_t parent, int xrange, const struct iso_new_team *row,
+                     const struct iso_new_team *column);
+void iso_api_team_destroy(shmem_team_t team);
+
+/* contexts.c */
+int iso_api_ctx_create(shmem_team_t team, long options, shmem_ctx_t *ctx);
+void iso_api_ctx_destroy(shmem_ctx_t ctx);
+int iso_api_ctx_team(shmem_ctx_t ctx, shmem_team_t *team);
+void iso_api_session(shmem_ctx_t ctx, bool start, long options);
+void iso_api_fence(shmem_ctx_t ctx);
+void iso_api_quiet(shmem_ctx_t ctx);
+void iso_api_pe_quiet(shmem_ctx_t ctx, const int *pes, size_t count);
+
+/* transfers.c. A form fits in one register, so an entry point can jump to its function. */
+struct iso_form {
+    uint32_t width;
+    uint32_t flags;
+};
+
+void iso_api_put(shmem_ctx_t ctx, void *dest, const void *source, size_t count, int pe,
+                 struct iso_form form);
+void iso_api_get(shmem_ctx_t ctx, void *dest, const void *source, size_t count, int pe,
+                 struct iso_form form);
+void iso_api_put_signal(shmem_ctx_t ctx, void *dest, const void *source, size_t count, int pe,
+                        struct iso_form form, uint64_t *word, uint64_t signal, int operation);
+void iso_api_put_strided(shmem_ctx_t ctx, void *dest, const void *source,
+                         const struct iso_pattern *pattern, int pe);
+void iso_api_get_strided(shmem_ctx_t ctx, void *dest, const void *source,
+                         const struct iso_pattern *pattern, int pe);
+void iso_api_atomic(shmem_ctx_t ctx, void *fetched, const void *word,
+                    const struct iso_atomic *atomic, int pe);
+void iso_api_fetch_later(shmem_ctx_t ctx, void *fetched, const void *word,
+                         const struct iso_atomic *atomic, int pe);
+
+/* waiting.c */
+int iso_api_watch_one(const struct iso_watch *watch, bool block, uint64_t *seen);
+int iso_api_watch_all(const struct iso_watch *watch, bool block);
+size_t iso_api_watch_any(const struct iso_watch *watch, bool block);
+size_t iso_api_watch_some(const struct iso_watch *watch, bool block, size_t *indices);
+void iso_api_set_lock(long *lock);
+int iso_api_test_lock(long *lock);
+void iso_api_clear_lock(long *lock);
+
+/* collectives.c. A party is a team or an active set. */
+struct iso_party {
+    shmem_team_t team;
+    bool is_active_set;
+    int start;
+    int log_stride;
+    int size;
+    const long *psync;
+    const void *pwrk;
+};
+
+void iso_api_sync(const struct iso_party *party, bool quiet_first);
+void iso_api_broadcast(const struct iso_party *party, void *dest, const void *source, size_t count,
+                       size_t width, int root);
+void iso_api_collect(const struct iso_party *party, void *dest, const void *source, size_t count,
+                     size_t width);
+void iso_api_fcollect(const struct iso_party *party, void *dest, const void *source, size_t count,
+                      size_t width);
+void iso_api_alltoall(const struct iso_party *party, void *dest, const void *source,
+                      const struct iso_pattern *pattern);
+void iso_api_reduce(const struct iso_party *party, void *dest, const void *source, size_t count,
+                    enum iso_kernel_id kernel, enum iso_collective kind);
+
+#endif

@@ -1,0 +1,53 @@
+/* Recognises launchers that do not speak PMIx, under which each process would be a job alone. */
+#include <stdlib.h>
+
+#include "base/arith.h"
+#include "runtime/boot/boot.h"
+
+static const struct launcher {
+    const char *size; /* variables */
+    const char *rank;
+    const char *name;
+} launchers[] = {
+    {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "srun"},
+    {"PMI_SIZE", "PMI_RANK", "a PMI launcher such as MPICH's mpiexec"},
+    {"MPI_LOCALNRANKS", "PMI_ID", "MPICH's mpiexec"},
+    {"MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_RANK", "MVAPICH's launcher"},
+    {"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK", "an mpirun"},
+    {"PALS_LOCAL_SIZE", "PALS_RANKID", "PALS"},
+};
+
+static long number_in(const char *variable, long otherwise)
+{
+    const char *text = getenv(variable);
+    return text ? strtol(text, NULL, 10) : otherwise;
+}
+
+int iso_boot_rank_hint(void)
+{
+    long rank = number_in("PMIX_RANK", -1);
+    for (size_t i = 0; i < ISO_COUNT(launchers) && rank < 0; i++)
+        if (getenv(launchers[i].size))
+            rank = number_in(launchers[i].rank, -1);
+    return rank > 0 && rank <= INT32_MAX ? (int)rank : 0;
+}
+
+static iso_status refuse(const char *launcher, const char *variable)
+{
+    return iso_fail("%s started several processes (%s=%s) without PMIx, so each would run alone; "
+                    "use oshrun -np N, Open MPI's mpirun, prterun, or srun --mpi=pmix",
+                    launcher, variable, getenv(variable));
+}
+
+iso_status iso_boot_refuse_foreign_launcher(void)
+{
+    for (size_t i = 0; i < ISO_COUNT(launchers); i++)
+        if (number_in(launchers[i].size, 1) > 1)
+            return refuse(launchers[i].name, launchers[i].size);
+    /* A batch script also has SLURM_NTASKS, but is task 0 of no numbered step. */
+    long step = number_in("SLURM_STEP_ID", -1);
+    if (!getenv("SLURM_STEP_NUM_TASKS") && number_in("SLURM_NTASKS", 1) > 1 &&
+        (number_in("SLURM_PROCID", 0) > 0 || (step >= 0 && step <= INT32_MAX)))
+        return refuse("srun", "SLURM_NTASKS");
+    return ISO_OK;
+}

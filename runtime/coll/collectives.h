@@ -1,0 +1,48 @@
+/* The data collectives, on checked arguments. Short data travels inside one exchange. Otherwise an
+ * exchange comes first, so that nobody reads or writes a PE that has not arrived; neighbours then
+ * copy from each other's arrays in place, and leaders carry the data between nodes. */
+#ifndef ISO_COLLECTIVES_H
+#define ISO_COLLECTIVES_H
+
+#include "runtime/coll/exchange.h"
+#include "runtime/coll/kernels.h"
+
+struct iso_operands {
+    struct iso_team *team;
+    struct iso_place dest; /* meaningless if there is no data */
+    struct iso_place source;
+    uint32_t arrays; /* for the tag */
+};
+
+void iso_broadcast(const struct iso_operands *operands, size_t bytes, int root, bool to_root_too);
+
+/* `offsets` has each member's place in dest and then the total, or is NULL if all give `bytes`. */
+void iso_gather_all(const struct iso_operands *operands, size_t bytes, const size_t *offsets);
+
+/* Collective: fills in such offsets. */
+void iso_gather_offsets(struct iso_team *team, size_t bytes, size_t *offsets);
+
+/* `strides` describes the data for one peer. */
+void iso_alltoall(const struct iso_operands *operands, const struct iso_strides *strides);
+
+void iso_reduce(const struct iso_operands *operands, size_t count, enum iso_kernel_id kernel);
+void iso_scan(const struct iso_operands *operands, size_t count, enum iso_kernel_id kernel,
+              bool inclusive);
+
+/* The part of `count` elements that falls to one of `parts`: whole cache lines, where it can be. */
+struct iso_share {
+    size_t first;
+    size_t count;
+};
+
+static inline struct iso_share iso_share_of(size_t count, size_t width, int part, int parts)
+{
+    size_t each = iso_round_up((count + (size_t)parts - 1) / (size_t)parts, ISO_CACHE_LINE / width);
+    size_t first = iso_min(each * (size_t)part, count);
+    return (struct iso_share){first, iso_min(each, count - first)};
+}
+
+/* Once the leader's dest is complete, gives it to its neighbours. */
+void iso_spread_from_leader(const struct iso_operands *operands, struct iso_tag tag, size_t bytes);
+
+#endif

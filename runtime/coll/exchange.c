@@ -1,0 +1,208 @@
+#include "runtime/coll/exchange.h"
+
+#include <stdio.h>
+
+#include "base/routine.h"
+#include "runtime/coll/slot.h"
+#include "runtime/comm/rma.h"
+#include "runtime/comm/wait.h"
+
+/* Up to this many members on a node read each other directly, in one hop. More form a tree. */
+#define RADIX 8
+
+_Static_assert(sizeof(struct iso_cell) == 1024, "a cell wastes nothing");
+
+struct awaited {
+    const struct iso_team *team;
+    int pe;
+};
+
+static void describe(const void *subject, struct iso_wait_details *details)
+{
+    const struct awaited *awaited = subject;
+    snprintf(details->text, sizeof details->text, "for PE %d, in a collective of %d PEs",
+             awaited->pe, awaited->team->members.size);
+}
+
+static struct iso_wait wait_for(const struct awaited *awaited)
+{
+    uint64_t world_call = awaited->team == iso_world() ? awaited->team->calls + 1 : 0;
+    return (struct iso_wait){describe, awaited, world_call, .flushed = false};
+}
+
+static inline void await_cell(const struct iso_team *team, const struct iso_cell *cell,
+                              uint32_t step, struct iso_tag tag, int pe)
+{
+    if (__atomic_load_n(&cell->step, __ATOMIC_ACQUIRE) != step) {
+        struct awaited awaited = {team, pe};
+        struct iso_wait wait = wait_for(&awaited);
+        do
+            iso_wait_step(&wait);
+        while (__atomic_load_n(&cell->step, __ATOMIC_ACQUIRE) != step);
+        iso_wait_end(&wait);
+    }
+    if (ISO_UNLIKELY(cell->tag.kind != tag.kind || cell->tag.amount != tag.amount ||
+                     cell->tag.detail != tag.detail || cell->tag.arrays != tag.arrays))
+        iso_report_mismatch(tag, cell->tag, pe);
+}
+
+static inline void announce(struct iso_cell *cell, uint32_t step, struct iso_tag tag,
+                            const void *data, size_t bytes)
+{
+    if (bytes > 0)
+        iso_copy(cell->payload, data, bytes);
+    cell->tag = tag;
+    __atomic_store_n(&cell->step, step, __ATOMIC_RELEASE);
+}
+
+static inline void meet_directly(struct iso_team *team, struct iso_tag tag,
+                                 const struct iso_payload *payload)
+{
+    uint32_t step = ++team->steps;
+    announce(&iso_own_slot(team)->arrivals[step % 2], step, tag, payload->mine, payload->bytes);
+    for (int i = 0; i < team->local_size; i++)
+        if (i != team->local_index)
+            await_cell(team, &team->local_slots[i]->arrivals[step % 2], step, tag,
+                       team->local_pes[i]);
+    if (payload->bytes == 0)
+        return;
+    /* Starting from a copy makes even the padding of a long double the same everywhere. */
+    iso_copy(payload->result, team->local_slots[0]->arrivals[step % 2].payload, payload->bytes);
+    for (int i = 1; i < team->local_size; i++)
+        payload->combine(payload->result, payload->result,
+                         team->local_slots[i]->arrivals[step % 2].payload, payload->count);
+}
+
+static void mail(struct iso_team *team, unsigned round, const struct iso_cell *sum, size_t bytes)
+{
+    const struct iso_cell *box = &iso_own_slot(team)->mailboxes[round][team->far_steps % 2];
+    struct iso_atomic signal = {ISO_ATOMIC_SET, sizeof box->step, team->far_steps, 0};
+    size_t header = offsetof(struct iso_cell, payload) - offsetof(struct iso_cell, tag);
+    iso_net_put_signal(iso_partner(team, round), iso_slot_place(&box->tag), &sum->tag,
+                       header + bytes, iso_slot_place(&box->step), &signal, ISO_NET_UNTRACKED);
+}
+
+static char *collect_mail(struct iso_team *team, unsigned round, struct iso_tag tag)
+{
+    struct iso_cell *box = &iso_own_slot(team)->mailboxes[round][team->far_steps % 2];
+    await_cell(team, box, team->far_steps, tag, iso_partner(team, round));
+    return box->payload;
+}
+
+/* Both partners put the lower node's operand first, so both get the same bits. */
+static void combine_mail(struct iso_team *team, unsigned round, struct iso_cell *sum,
+                         const struct iso_payload *payload)
+{
+    char *theirs = collect_mail(team, round, sum->tag);
+    if (payload->bytes == 0)
+        return;
+    if (team->node_index & (1 << round)) {
+        payload->combine(theirs, theirs, sum->payload, payload->count);
+        memcpy(sum->payload, theirs, payload->bytes);
+    } else {
+        payload->combine(sum->payload, sum->payload, theirs, payload->count);
+    }
+}
+
+/* Recursive doubling. */
+static void meet_leaders(struct iso_team *team, struct iso_cell *sum,
+                         const struct iso_payload *payload)
+{
+    struct iso_cube cube = iso_cube_of(team);
+    team->far_steps++;
+    if (cube.is_extra) {
+        mail(team, cube.fold_round, sum, payload->bytes);
+        memcpy(sum->payload, collect_mail(team, cube.fold_round, sum->tag), payload->bytes);
+        return;
+    }
+    if (cube.fold_partner >= 0)
+        combine_mail(team, cube.fold_round, sum, payload);
+    for (unsigned round = 0; round < cube.fold_round; round++) {
+        mail(team, round, sum, payload->bytes);
+        combine_mail(team, round, sum, payload);
+    }
+    if (cube.fold_partner >= 0)
+        mail(team, cube.fold_round, sum, payload->bytes);
+}
+
+static void meet_through_leader(struct iso_team *team, struct iso_tag tag,
+                                const struct iso_payload *payload, bool all_nodes)
+{
+    uint32_t step = ++team->steps;
+    struct iso_cell sum;
+    memset(&sum, 0, offsetof(struct iso_cell, payload));
+    announce(&sum, step, tag, payload->mine, payload->bytes);
+    int first_child = team->local_index * RADIX + 1;
+    for (int i = first_child; i < first_child + RADIX && i < team->local_size; i++) {
+        const struct iso_cell *child = &team->local_slots[i]->arrivals[step % 2];
+        await_cell(team, child, step, tag, team->local_pes[i]);
+        if (payload->bytes > 0)
+            payload->combine(sum.payload, sum.payload, child->payload, payload->count);
+    }
+
+    struct iso_cell *result = &team->local_slots[0]->results[step % 2];
+    if (team->local_index == 0) {
+        if (all_nodes && team->node_count > 1)
+            meet_leaders(team, &sum, payload);
+        announce(result, step, tag, sum.payload, payload->bytes);
+    } else {
+        announce(&iso_own_slot(team)->arrivals[step % 2], step, tag, sum.payload, payload->bytes);
+        await_cell(team, result, step, tag, team->local_pes[0]);
+    }
+    if (payload->bytes > 0)
+        memcpy(payload->result, result->payload, payload->bytes);
+}
+
+static const struct iso_payload nothing;
+
+void iso_exchange(struct iso_team *team, struct iso_tag tag, const struct iso_payload *payload)
+{
+    tag.routine = (uint16_t)iso_routine;
+    if (team->node_count > 1 || team->local_size > RADIX)
+        meet_through_leader(team, tag, payload ? payload : &nothing, true);
+    else if (payload)
+        meet_directly(team, tag, payload);
+    else
+        meet_directly(team, tag, &nothing);
+}
+
+void iso_node_barrier(struct iso_team *team, struct iso_tag tag)
+{
+    tag.routine = (uint16_t)iso_routine;
+    if (team->local_size > RADIX)
+        meet_through_leader(team, tag, &nothing, false);
+    else
+        meet_directly(team, tag, &nothing);
+}
+
+static void overlay(void *out, const void *a, const void *b, size_t bytes)
+{
+#pragma omp simd
+    for (size_t i = 0; i < bytes; i++)
+        ((unsigned char *)out)[i] = ((const unsigned char *)a)[i] | ((const unsigned char *)b)[i];
+}
+
+void iso_exchange_pieces(struct iso_team *team, struct iso_tag tag, void *buffer, size_t bytes)
+{
+    iso_exchange(team, tag, &(struct iso_payload){buffer, buffer, bytes, bytes, overlay});
+}
+
+void iso_pair_send(struct iso_team *team, unsigned round, struct iso_place dest, const void *source,
+                   size_t bytes)
+{
+    struct iso_atomic signal = {ISO_ATOMIC_ADD, sizeof(uint64_t), 1, 0};
+    iso_net_fence();
+    iso_net_put_signal(iso_partner(team, round), dest, source, bytes,
+                       iso_slot_place(&iso_own_slot(team)->signals[round]), &signal,
+                       ISO_NET_UNTRACKED);
+}
+
+void iso_pair_wait(struct iso_team *team, unsigned round)
+{
+    struct awaited awaited = {team, iso_partner(team, round)};
+    struct iso_wait wait = wait_for(&awaited);
+    uint64_t wanted = ++team->signals_taken[round];
+    while (__atomic_load_n(&iso_own_slot(team)->signals[round], __ATOMIC_ACQUIRE) < wanted)
+        iso_wait_step(&wait);
+    iso_wait_end(&wait);
+}

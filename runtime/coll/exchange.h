@@ -1,0 +1,79 @@
+/* The step under every collective: all members meet, compare what they are doing, and combine a
+ * small payload. It takes O(log n) hops, and every member gets the same bits. Stores made before it
+ * are visible after it; it completes no operation on the network. */
+#ifndef ISO_EXCHANGE_H
+#define ISO_EXCHANGE_H
+
+#include "runtime/coll/team.h"
+
+#define ISO_EXCHANGE_BYTES 992
+
+enum iso_collective {
+    ISO_SYNC,
+    ISO_BROADCAST,
+    ISO_COLLECT,
+    ISO_FCOLLECT,
+    ISO_ALLTOALL,
+    ISO_REDUCE,
+    ISO_INSCAN,
+    ISO_EXSCAN,
+    ISO_SPLIT,
+    ISO_SPLIT_2D,
+    ISO_ALLOCATE,
+    ISO_ALLOCATE_ZEROED,
+    ISO_REALLOCATE,
+    ISO_FREE,
+    ISO_FINALIZE,
+};
+
+/* Members must agree on all of it but the routine, which has synonyms. */
+struct __attribute__((packed, aligned(4))) iso_tag {
+    uint16_t routine;
+    uint16_t kind;
+    uint64_t amount; /* bytes; a block's offset; or a split's start and stride */
+    uint32_t detail; /* the root, operation, alignment or size of a split */
+    uint32_t arrays; /* under the checker, a digest of the other arguments */
+};
+
+/* `out` may be `a` or `b`, and otherwise overlaps neither. */
+typedef void iso_combiner(void *out, const void *a, const void *b, size_t count);
+
+struct iso_payload {
+    const void *mine;
+    void *result; /* may be the same */
+    size_t bytes;
+    size_t count; /* for the combiner */
+    iso_combiner *combine;
+};
+
+/* `payload` may be NULL. */
+void iso_exchange(struct iso_team *team, struct iso_tag tag, const struct iso_payload *payload);
+
+/* Among the team's members on this node only. */
+void iso_node_barrier(struct iso_team *team, struct iso_tag tag);
+
+/* Gives every member the bytes that each has put at its own place in a buffer of zeros. */
+void iso_exchange_pieces(struct iso_team *team, struct iso_tag tag, void *buffer, size_t bytes);
+
+/* mismatch.c: ends the job with the difference between two tags. */
+_Noreturn void iso_report_mismatch(struct iso_tag mine, struct iso_tag theirs, int pe) ISO_COLD;
+
+/* mismatch.c: ends the job because two threads are in a team's collectives. */
+_Noreturn void iso_report_busy(void) ISO_COLD;
+
+/* These bracket each collective call. */
+static inline void iso_team_enter(struct iso_team *team)
+{
+    if (ISO_UNLIKELY(iso_job.checking ? __atomic_exchange_n(&team->busy, true, __ATOMIC_ACQUIRE)
+                                      : team->busy))
+        iso_report_busy();
+    team->busy = true;
+}
+
+static inline void iso_team_leave(struct iso_team *team)
+{
+    team->calls++;
+    __atomic_store_n(&team->busy, false, __ATOMIC_RELEASE);
+}
+
+#endif

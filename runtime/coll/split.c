@@ -1,0 +1,49 @@
+#include "runtime/coll/split.h"
+
+#include <stdlib.h>
+
+struct split {
+    struct iso_team *parent;
+    struct iso_tag tag;
+};
+
+static void combine_bids(void *out, const void *a, const void *b, size_t count)
+{
+    (void)count;
+    *(struct iso_bid *)out = iso_bid_merge(*(const struct iso_bid *)a, *(const struct iso_bid *)b);
+}
+
+static struct iso_bid merge_over_parent(void *context, struct iso_bid bid)
+{
+    const struct split *split = context;
+    iso_exchange(split->parent, split->tag,
+                 &(struct iso_payload){&bid, &bid, sizeof bid, 1, combine_bids});
+    return bid;
+}
+
+static struct iso_team *describe_subset(const struct iso_members *parent, struct iso_members subset)
+{
+    struct iso_members members = {subset.size, iso_member(parent, subset.start),
+                                  parent->stride * subset.stride, NULL};
+    if (parent->list) {
+        members.list = calloc((size_t)subset.size, sizeof *members.list);
+        if (!members.list)
+            return NULL;
+        for (int index = 0; index < subset.size; index++)
+            members.list[index] = parent->list[iso_member(&subset, index)];
+    }
+    return iso_team_describe(members);
+}
+
+bool iso_team_split(struct iso_team *parent, struct iso_tag tag, struct iso_members subset,
+                    struct iso_team **made)
+{
+    if (subset.size == 1)
+        subset.stride = 1; /* any was allowed, 0 included */
+    bool member = iso_member_index(&subset, parent->index) >= 0;
+    struct iso_team *team = member ? describe_subset(&parent->members, subset) : NULL;
+    unsigned flags = iso_team_establish(team, member && !team ? ISO_BID_FAILED : 0,
+                                        merge_over_parent, &(struct split){parent, tag});
+    *made = flags & ISO_BID_FAILED ? NULL : team;
+    return !(flags & ISO_BID_FAILED);
+}

@@ -1,0 +1,229 @@
+#include "runtime/coll/team.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "runtime/coll/slot.h"
+
+#define CLAIMED (-1)
+
+struct iso_team *iso_teams[ISO_TEAM_LIMIT];
+size_t iso_slot_size;
+
+static struct {
+    pthread_mutex_t lock;
+    /* CLAIMED; or how many releases a slot must have had to be free, which is 0 for a fresh one. */
+    int states[ISO_TEAM_LIMIT];
+    uintptr_t generation; /* outlives a finalize */
+} slots = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static size_t slot_size_for(int nodes)
+{
+    size_t rounds = nodes > 1 ? iso_log2((size_t)nodes) + 1 : 0;
+    return sizeof(struct iso_slot) + rounds * 2 * sizeof(struct iso_cell);
+}
+
+size_t iso_teams_arena_size(int nodes, unsigned teams)
+{
+    return ISO_ARENA_TEAMS + teams * slot_size_for(nodes);
+}
+
+static struct iso_slot *slot_of(int pe, unsigned slot)
+{
+    return (struct iso_slot *)iso_mapped(pe, iso_arena(iso_slot_offset(slot)));
+}
+
+static void free_team(struct iso_team *team)
+{
+    if (!team)
+        return;
+    free(team->members.list);
+    free(team->local_pes);
+    free((void *)team->local_slots);
+    free(team->leaders);
+    free(team->node_of);
+    free(team);
+}
+
+static bool find_nodes(struct iso_team *team)
+{
+    size_t size = (size_t)team->members.size;
+    int *numbers = calloc((size_t)iso_job.n_pes, sizeof *numbers); /* by node, from 1 */
+    team->node_of = calloc(size, sizeof *team->node_of);
+    team->leaders = calloc(size, sizeof *team->leaders); /* only the start is touched */
+    bool enough = numbers && team->node_of && team->leaders;
+    team->node_count = 0;
+    for (int index = 0; enough && index < team->members.size; index++) {
+        int pe = iso_member(&team->members, index);
+        int *number = &numbers[iso_node_of(pe)];
+        if (*number == 0) {
+            team->leaders[team->node_count] = pe;
+            *number = ++team->node_count;
+        }
+        team->node_of[index] = *number - 1;
+    }
+    if (enough)
+        team->node_index = team->node_of[team->index];
+    free(numbers);
+    return enough;
+}
+
+static bool find_neighbours(struct iso_team *team)
+{
+    int node = iso_node_of(iso_job.pe);
+    size_t count = 1;
+    for (int index = 0; index < team->members.size; index++)
+        count += index != team->index && iso_node_of(iso_member(&team->members, index)) == node;
+    team->local_pes = calloc(count, sizeof *team->local_pes);
+    team->local_slots = (struct iso_slot **)calloc(count, sizeof(struct iso_slot *));
+    if (!team->local_pes || !team->local_slots)
+        return false;
+    for (int index = 0; index < team->members.size; index++) {
+        int pe = iso_member(&team->members, index);
+        if (index == team->index)
+            team->local_index = team->local_size;
+        if (iso_node_of(pe) == node)
+            team->local_pes[team->local_size++] = pe;
+    }
+    return true;
+}
+
+struct iso_team *iso_team_describe(struct iso_members members)
+{
+    struct iso_team *team = malloc(sizeof *team);
+    if (!team) {
+        free(members.list);
+        return NULL;
+    }
+    *team = (struct iso_team){members, iso_member_index(&members, iso_job.pe), .node_count = 1};
+    if (find_neighbours(team) && (team->local_size == members.size || find_nodes(team)))
+        return team;
+    free_team(team);
+    return NULL;
+}
+
+static void move_in(struct iso_team *team, unsigned slot)
+{
+    team->slot = slot;
+    for (int i = 0; i < team->local_size; i++)
+        team->local_slots[i] = slot_of(team->local_pes[i], slot);
+    iso_teams[slot] = team;
+}
+
+/* The lowest free slot from `floor` on, wiped; or ISO_TEAM_LIMIT. */
+static unsigned claim(unsigned floor)
+{
+    unsigned slot = floor;
+    pthread_mutex_lock(&slots.lock);
+    for (; slot < ISO_TEAM_LIMIT; slot++) {
+        struct iso_slot *own = slot_of(iso_job.pe, slot);
+        int state = slots.states[slot];
+        if (state == CLAIMED ||
+            (state > 0 && (int)__atomic_load_n(&own->releases, __ATOMIC_ACQUIRE) < state))
+            continue;
+        if (state > 0)
+            memset(own, 0, iso_slot_size);
+        else if (iso_job.commit_arena(iso_slot_offset(slot), iso_slot_size) != ISO_OK)
+            slot = ISO_TEAM_LIMIT;
+        if (slot < ISO_TEAM_LIMIT)
+            slots.states[slot] = CLAIMED;
+        break;
+    }
+    pthread_mutex_unlock(&slots.lock);
+    return slot;
+}
+
+static void unclaim(unsigned slot, int releases_needed)
+{
+    pthread_mutex_lock(&slots.lock);
+    slots.states[slot] = releases_needed;
+    pthread_mutex_unlock(&slots.lock);
+}
+
+struct iso_bid iso_bid_merge(struct iso_bid a, struct iso_bid b)
+{
+    return (struct iso_bid){(uint16_t)iso_max(a.highest, b.highest),
+                            (uint16_t)iso_min(a.lowest, b.lowest), a.flags | b.flags};
+}
+
+/* Each PE claims a slot before it bids, so threads that make teams at once cannot get the same one.
+ * If the bids differ, all try again from the highest. */
+unsigned iso_team_establish(struct iso_team *team, unsigned flags,
+                            struct iso_bid (*merge_all)(void *context, struct iso_bid mine),
+                            void *context)
+{
+    for (unsigned floor = ISO_PREDEFINED_TEAMS;;) {
+        unsigned slot = team ? claim(floor) : ISO_TEAM_LIMIT;
+        struct iso_bid mine = {team ? (uint16_t)slot : 0, (uint16_t)slot, (uint16_t)flags};
+        if (team && slot == ISO_TEAM_LIMIT)
+            mine.flags |= ISO_BID_FAILED;
+        struct iso_bid all = merge_all(context, mine);
+
+        bool failed = all.flags & ISO_BID_FAILED;
+        if (!failed && all.highest <= all.lowest) {
+            if (team)
+                move_in(team, slot);
+            return all.flags;
+        }
+        if (slot < ISO_TEAM_LIMIT)
+            unclaim(slot, 0);
+        if (failed) {
+            free_team(team);
+            return all.flags;
+        }
+        floor = all.highest;
+    }
+}
+
+shmem_team_t iso_team_make_handle(struct iso_team *team)
+{
+    uintptr_t generation = __atomic_add_fetch(&slots.generation, 1, __ATOMIC_RELAXED);
+    team->handle = (shmem_team_t)(generation * 16 * ISO_TEAM_LIMIT + team->slot + 1);
+    return team->handle;
+}
+
+/* Other nodes need no part in this: whatever they write to a slot, its owner has waited for. */
+void iso_team_destroy(struct iso_team *team)
+{
+    iso_teams[team->slot] = NULL;
+    for (int i = 0; i < team->local_size; i++)
+        __atomic_fetch_add(&team->local_slots[i]->releases, 1, __ATOMIC_RELEASE);
+    unclaim(team->slot, team->local_size);
+    free_team(team);
+}
+
+static iso_status predefine(shmem_team_t handle, struct iso_members members)
+{
+    struct iso_team *team = iso_team_describe(members);
+    if (!team)
+        return iso_fail("malloc has no memory for the predefined teams");
+    team->handle = handle;
+    move_in(team, (unsigned)(uintptr_t)handle - 1);
+    slots.states[team->slot] = CLAIMED;
+    return ISO_OK;
+}
+
+iso_status iso_teams_open(int nodes)
+{
+    iso_slot_size = slot_size_for(nodes);
+    if (predefine(SHMEM_TEAM_WORLD, (struct iso_members){iso_job.n_pes, 0, 1, NULL}) != ISO_OK)
+        return ISO_FAILED;
+    size_t bytes = (size_t)iso_world()->local_size * sizeof(int);
+    int *neighbours = malloc(bytes);
+    if (!neighbours)
+        return iso_fail("malloc has no memory for the predefined teams");
+    memcpy(neighbours, iso_world()->local_pes, bytes);
+    return predefine(SHMEM_TEAM_SHARED,
+                     (struct iso_members){iso_world()->local_size, .list = neighbours});
+}
+
+void iso_teams_close(void)
+{
+    for (unsigned slot = 0; slot < ISO_TEAM_LIMIT; slot++) {
+        if (!iso_teams[slot] && slots.states[slot] == 0)
+            continue; /* so as not to touch the tables' pages */
+        free_team(iso_teams[slot]);
+        iso_teams[slot] = NULL;
+        slots.states[slot] = 0;
+    }
+}

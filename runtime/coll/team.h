@@ -1,0 +1,87 @@
+/* Teams. Each has a slot, at the same place in every member's arena, through which its collectives
+ * synchronise; so teams never disturb each other. It also knows its two levels: the members on
+ * this node, and one leader for each node. */
+#ifndef ISO_TEAM_H
+#define ISO_TEAM_H
+
+#include "runtime/comm/job.h"
+
+#define ISO_TEAM_LIMIT 4096
+#define ISO_PREDEFINED_TEAMS 2
+#define ISO_MAX_ROUNDS 32
+
+struct iso_slot;
+
+struct iso_team {
+    struct iso_members members;
+    int index; /* of this PE */
+    unsigned slot;
+    shmem_team_t handle; /* SHMEM_TEAM_INVALID for an active set */
+    int num_contexts;
+    bool transient; /* an active set that lasts for one call */
+
+    int local_size; /* in team order; the first is the leader */
+    int local_index;
+    int *local_pes;
+    struct iso_slot **local_slots;
+
+    int node_count; /* in the order of their leaders */
+    int node_index;
+    int *leaders;
+    int *node_of; /* for each member; NULL if there is one node */
+
+    bool busy;      /* a thread is in one of its collectives */
+    uint64_t calls; /* collectives completed */
+    uint32_t steps; /* exchanges on this node */
+    uint32_t far_steps;
+    uint64_t signals_taken[ISO_MAX_ROUNDS];
+};
+
+extern struct iso_team *iso_teams[ISO_TEAM_LIMIT] ISO_HIDDEN; /* by slot */
+
+/* The bytes of arena that the teams of a job on this many nodes use: at most, and at the start. */
+size_t iso_teams_arena_size(int nodes, unsigned teams);
+
+iso_status iso_teams_open(int nodes);
+void iso_teams_close(void);
+
+static inline struct iso_team *iso_world(void)
+{
+    return iso_teams[0];
+}
+
+/* NULL unless the handle is live. */
+static inline struct iso_team *iso_team_find(shmem_team_t handle)
+{
+    struct iso_team *team = iso_teams[((uintptr_t)handle - 1) % ISO_TEAM_LIMIT];
+    return handle != SHMEM_TEAM_INVALID && team && team->handle == handle ? team : NULL;
+}
+
+/* A team without a slot, which takes over the members' list. NULL if memory ran out. */
+struct iso_team *iso_team_describe(struct iso_members members);
+
+/* What PEs tell each other to agree on a slot. */
+struct iso_bid {
+    uint16_t highest;
+    uint16_t lowest;
+    uint16_t flags;
+};
+
+#define ISO_BID_FAILED 1
+#define ISO_BID_TRANSIENT 2 /* somebody has no room to keep an active set */
+
+struct iso_bid iso_bid_merge(struct iso_bid a, struct iso_bid b);
+
+/* Collective among the PEs that `merge_all` reaches: gives their teams one slot that is free on
+ * all of them. A PE that is in no new team passes NULL. Returns the merged flags; with
+ * ISO_BID_FAILED, the team has been freed. */
+unsigned iso_team_establish(struct iso_team *team, unsigned flags,
+                            struct iso_bid (*merge_all)(void *context, struct iso_bid mine),
+                            void *context);
+
+shmem_team_t iso_team_make_handle(struct iso_team *team);
+
+/* Waits for nobody: the slot is used again once the neighbours have let go of it too. */
+void iso_team_destroy(struct iso_team *team);
+
+#endif

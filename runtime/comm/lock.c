@@ -1,0 +1,172 @@
+/* One half of the long is the queue's tail, and counts only on the lock's home PE. The other is
+ * each PE's own node. PEs are stored as their number plus one, so a lock at rest is all zeros. */
+#include "runtime/comm/lock.h"
+
+#include <stdio.h>
+
+#include "base/log.h"
+#include "runtime/comm/rma.h"
+#include "runtime/comm/wait.h"
+
+#define QUEUED 0x80000000U /* this PE holds the lock or waits for it */
+#define HELD 0x40000000U
+#define SUCCESSOR 0x3fffffffU
+
+static struct iso_place node_in(struct iso_place lock)
+{
+    return iso_place_plus(lock, sizeof(uint32_t));
+}
+
+static iso_word32 *own_node(struct iso_place lock)
+{
+    return (iso_word32 *)iso_own(node_in(lock));
+}
+
+/* From the offset, which is the same everywhere, as the address need not be. */
+static int home_of(struct iso_place lock)
+{
+    if (lock.region >= ISO_REGION_GLOBALS && !iso_job.one_program) {
+        int pe = 0;
+        while (!iso_runs_my_program(pe))
+            pe++;
+        return pe;
+    }
+    return (int)((uint32_t)(lock.offset / sizeof(long)) % (uint32_t)iso_job.n_pes);
+}
+
+static _Noreturn void corrupt(struct iso_place lock, uint32_t found, int pe)
+{
+    iso_fatal("the lock at %p holds 0x%x on PE %d, which no lock routine wrote; set it to 0 on "
+              "every PE before its first use, and leave it alone afterwards",
+              (void *)iso_own(lock), found, pe);
+}
+
+static int pe_in(struct iso_place lock, uint32_t word, int where)
+{
+    if (word > (uint32_t)iso_job.n_pes || word == (uint32_t)iso_job.pe + 1)
+        corrupt(lock, word, where);
+    return (int)word - 1;
+}
+
+static void describe(const void *subject, struct iso_wait_details *details)
+{
+    details->is_lock = true;
+    details->lock = *(const struct iso_place *)subject;
+    snprintf(details->text, sizeof details->text, "for the lock at %p",
+             (void *)iso_own(details->lock));
+}
+
+static uint32_t wait_for_bits(struct iso_place lock, uint32_t bits)
+{
+    struct iso_wait wait = {.describe = describe, .subject = &lock};
+    uint32_t node;
+    while (!((node = __atomic_load_n(own_node(lock), __ATOMIC_ACQUIRE)) & bits))
+        iso_wait_step(&wait);
+    iso_wait_end(&wait);
+    return node;
+}
+
+static void tell(int pe, struct iso_place lock, uint32_t bits)
+{
+    iso_atomic(pe, node_in(lock), &(struct iso_atomic){ISO_ATOMIC_OR, sizeof bits, bits, 0}, NULL,
+               ISO_NET_UNTRACKED);
+}
+
+/* False if another thread of this PE, or the caller itself, is using the node. */
+static bool claim_node(struct iso_place lock)
+{
+    /* The other half means nothing away from home, so the queue would never notice. */
+    if (iso_job.checking && home_of(lock) != iso_job.pe && *(iso_word32 *)iso_own(lock) != 0)
+        corrupt(lock, *(iso_word32 *)iso_own(lock), iso_job.pe);
+    uint32_t node = __sync_val_compare_and_swap(own_node(lock), 0, QUEUED);
+    if (node != 0 && (!(node & QUEUED) || (node & SUCCESSOR) > (uint32_t)iso_job.n_pes))
+        corrupt(lock, node, iso_job.pe);
+    return node == 0;
+}
+
+static _Noreturn void already_held(struct iso_place lock)
+{
+    iso_fatal("this PE already holds the lock at %p, or waits for it; locks are not recursive, "
+              "and belong to a PE rather than a thread",
+              (void *)iso_own(lock));
+}
+
+/* The standard does not allow a second thread to ask, but waiting its turn is what it wants. */
+static ISO_COLD void wait_for_node(struct iso_place lock)
+{
+    if (iso_job.checking || iso_job.thread_level < SHMEM_THREAD_MULTIPLE)
+        already_held(lock);
+    struct iso_wait wait = {.describe = describe, .subject = &lock};
+    while (!claim_node(lock)) {
+        if (wait.reported_at && !iso_has_other_threads() && *own_node(lock) != 0)
+            already_held(lock);
+        iso_wait_step(&wait);
+    }
+    iso_wait_end(&wait);
+}
+
+void iso_lock_set(struct iso_place lock)
+{
+    uint32_t me = (uint32_t)iso_job.pe + 1;
+    int home = home_of(lock);
+    if (!claim_node(lock))
+        wait_for_node(lock);
+    uint32_t tail = iso_fetch32(home, lock, ISO_ATOMIC_SWAP, me, 0);
+    if (tail == 0) {
+        __atomic_fetch_or(own_node(lock), HELD, __ATOMIC_ACQ_REL);
+        return;
+    }
+    tell(pe_in(lock, tail, home), lock, me);
+    wait_for_bits(lock, HELD);
+}
+
+bool iso_lock_try(struct iso_place lock)
+{
+    if (claim_node(lock)) {
+        int home = home_of(lock);
+        uint32_t tail =
+            iso_fetch32(home, lock, ISO_ATOMIC_COMPARE_SWAP, (uint32_t)iso_job.pe + 1, 0);
+        if (tail == 0) {
+            __atomic_fetch_or(own_node(lock), HELD, __ATOMIC_ACQ_REL);
+            return true;
+        }
+        pe_in(lock, tail, home);
+        __atomic_store_n(own_node(lock), 0, __ATOMIC_RELEASE);
+    }
+    iso_wait_glance();
+    return false;
+}
+
+void iso_lock_clear(struct iso_place lock)
+{
+    uint32_t me = (uint32_t)iso_job.pe + 1;
+    uint32_t node = __atomic_load_n(own_node(lock), __ATOMIC_ACQUIRE);
+    if ((node & (QUEUED | HELD)) != (QUEUED | HELD))
+        iso_fatal("this PE does not hold the lock at %p; only the PE that set a lock may clear it, "
+                  "and only once",
+                  (void *)iso_own(lock));
+    iso_complete(ISO_NET_ALL_PES); /* the atomics below release the stores */
+
+    if (!(node & SUCCESSOR)) {
+        int home = home_of(lock);
+        uint32_t tail = iso_fetch32(home, lock, ISO_ATOMIC_COMPARE_SWAP, 0, me);
+        if (tail == 0)
+            corrupt(lock, tail, home);
+        if (tail != me) { /* somebody is joining, and about to say so */
+            pe_in(lock, tail, home);
+            node = wait_for_bits(lock, SUCCESSOR);
+        }
+    }
+    if (node & SUCCESSOR)
+        tell(pe_in(lock, node & SUCCESSOR, iso_job.pe), lock, HELD);
+    __atomic_store_n(own_node(lock), 0, __ATOMIC_RELEASE);
+}
+
+int iso_lock_holder(struct iso_place lock)
+{
+    for (int pe = 0; pe < iso_job.n_pes; pe++)
+        if ((lock.region < ISO_REGION_GLOBALS || iso_runs_my_program(pe)) &&
+            (iso_fetch32(pe, node_in(lock), ISO_ATOMIC_FETCH, 0, 0) & HELD))
+            return pe;
+    return -1;
+}

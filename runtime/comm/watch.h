@@ -1,0 +1,28 @@
+/* Waiting for, and testing, conditions on a PE's own variables. */
+#ifndef ISO_WATCH_H
+#define ISO_WATCH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct iso_watch {
+    const void *variables;
+    size_t count;
+    const int *excluded; /* NULL, or nonzero for each variable to leave out */
+    const void *values;
+    bool one_value; /* for all variables, rather than one each */
+    bool is_signed;
+    unsigned width;
+    int comparison; /* a valid SHMEM_CMP_ constant */
+};
+
+/* With `block` each waits as the standard's wait routine does; without, it is the test routine. */
+
+/* For a single variable. *seen is the value that was compared. */
+bool iso_watch_one(const struct iso_watch *watch, bool block, uint64_t *seen);
+bool iso_watch_all(const struct iso_watch *watch, bool block);
+size_t iso_watch_any(const struct iso_watch *watch, bool block);
+size_t iso_watch_some(const struct iso_watch *watch, bool block, size_t *indices);
+
+#endif

@@ -1,0 +1,166 @@
+#include "runtime/core/ending.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/routine.h"
+#include "runtime/boot/boot.h"
+#include "runtime/core/monitor.h"
+#include "transport/net.h"
+
+#define ELECTION_TIME (2 * ISO_SECOND)
+#define ENDING_TIME (8 * ISO_SECOND)
+
+/* Long enough for a launcher to end this process because rank 0 has failed in the same way. */
+#define DEFERENCE (3 * ISO_SECOND)
+
+static struct {
+    pthread_t thread;
+    pid_t process; /* 0 unless the monitor is running */
+} self;
+
+/* Returns whether the flag was raised in time. */
+static bool wait_for(uint32_t *flag, uint64_t longest)
+{
+    for (uint64_t end = iso_now() + longest, now; !iso_flag(flag) && (now = iso_now()) < end;)
+        iso_futex_wait(flag, 0, end - now);
+    return iso_flag(flag);
+}
+
+static void linger(uint64_t duration)
+{
+    uint32_t never = 0;
+    wait_for(&never, duration);
+}
+
+static _Noreturn void leave_abruptly(int status)
+{
+    if (ftrylockfile(stdout) == 0)
+        fflush_unlocked(stdout);
+    _exit(status);
+}
+
+static _Noreturn void end_alone(const struct iso_text *message)
+{
+    if (ftrylockfile(stdout) == 0)
+        fflush_unlocked(stdout);
+    if (iso_boot_rank_hint() > 0 && getenv("PMIX_RANK"))
+        linger(DEFERENCE);
+    iso_text_print(message);
+    _exit(EXIT_FAILURE);
+}
+
+static int status_of_verdict(int otherwise)
+{
+    uint32_t verdict = iso_flag(&iso_ending_words_of(iso_job.pe)->verdict);
+    return verdict & (ISO_VERDICT_ERROR | ISO_VERDICT_EXIT) ? (int)(verdict & 0xff) : otherwise;
+}
+
+static void end_job(const struct iso_text *message, enum iso_fault fault)
+{
+    if (self.process != getpid() || !iso_flag(&iso_monitor.armed))
+        end_alone(message);
+    bool is_monitor = pthread_equal(pthread_self(), self.thread);
+    /* What goes wrong while the job is ending is a consequence, and not worth a message. */
+    if (!iso_flag(&iso_ending_words_of(iso_job.pe)->verdict) &&
+        !__atomic_exchange_n(&iso_monitor.failing, 1, __ATOMIC_ACQ_REL)) {
+        iso_monitor.message = *message;
+        iso_monitor.fault = fault;
+        if (fault == ISO_FAULT_NETWORK) {
+            /* This thread may hold the network's lock, and the others may be out of reach. */
+            bool speaks = iso_monitor_win_node();
+            if (speaks)
+                iso_text_print(message);
+            iso_monitor_raise(&iso_monitor.message_settled);
+            iso_monitor_raise(&iso_monitor.has_message);
+            iso_monitor_ring(iso_job.pe);
+            linger(speaks ? 200 * ISO_MS : ISO_SECOND); /* the monitor flushes meanwhile */
+            leave_abruptly(EXIT_FAILURE);
+        }
+        iso_monitor_raise(&iso_monitor.has_message);
+        iso_monitor_ring(iso_job.pe);
+        if (is_monitor || !wait_for(&iso_monitor.message_settled, ELECTION_TIME))
+            iso_monitor_print_message();
+    }
+    if (!is_monitor)
+        linger(ENDING_TIME);
+    leave_abruptly(status_of_verdict(EXIT_FAILURE));
+}
+
+__attribute__((constructor(101))) static void take_over_fatal_errors(void)
+{
+    iso_log.end_job = end_job;
+}
+
+iso_status iso_ending_open(void)
+{
+    memset(&iso_monitor, 0, sizeof iso_monitor);
+    if (iso_thread_start("isoheap-end", iso_monitor_run, &self.thread) != ISO_OK)
+        return ISO_FAILED;
+    self.process = getpid();
+    return ISO_OK;
+}
+
+void iso_ending_arm(void)
+{
+    iso_monitor_raise(&iso_monitor.armed);
+}
+
+void iso_ending_close(void)
+{
+    if (!self.process)
+        return;
+    iso_monitor_raise(&iso_monitor.stop);
+    iso_monitor_raise(&iso_monitor.armed);
+    iso_monitor_ring(iso_job.pe);
+    pthread_join(self.thread, NULL);
+    self.process = 0;
+}
+
+void iso_ending_announce_exit(int status)
+{
+    __sync_bool_compare_and_swap(&iso_ending_words_of(iso_job.pe)->verdict, 0,
+                                 ISO_VERDICT_EXIT | ((unsigned)status & 0xff));
+    iso_monitor_ring(iso_job.pe);
+}
+
+void iso_ending_depart(int status)
+{
+    fflush(stdout); /* exit does so only after this, and the wait may be long */
+    iso_monitor.exit_status = status;
+    iso_monitor_raise(&iso_monitor.departing);
+    iso_monitor_ring(iso_job.pe);
+
+    /* A signal handler may have interrupted this thread while it held a lock that the monitor
+     * needs: the network's, which can be seen, or malloc's, which shows when the beats stop. */
+    uint64_t patience = iso_net_is_held_here() ? 200 * ISO_MS : ENDING_TIME / 2;
+    for (uint32_t beats = iso_flag(&iso_monitor.beats) - 1;
+         beats != iso_flag(&iso_monitor.beats);) {
+        beats = iso_flag(&iso_monitor.beats);
+        if (wait_for(&iso_monitor.finished, patience))
+            return;
+    }
+    if (!iso_flag(&iso_ending_words_of(iso_job.pe)->verdict) && iso_monitor_win_node()) {
+        iso_routine = ISO_ROUTINE_NONE;
+        iso_say("left without shmem_finalize, with status %d, while in the middle of a call; "
+                "ending the job",
+                status);
+    }
+    fcloseall();
+    _exit(status_of_verdict(status));
+}
+
+void iso_ending_say_alone(const char *failure)
+{
+    if (iso_boot_rank_hint() == 0) {
+        iso_say("%s", failure);
+        return;
+    }
+    /* Under PMIx the failure may be this PE's only; another launcher fails them all alike. */
+    bool may_be_alone = getenv("PMIX_RANK") != NULL;
+    linger(may_be_alone ? DEFERENCE : 500 * ISO_MS);
+    if (may_be_alone)
+        iso_say("%s", failure);
+}

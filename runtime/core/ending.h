@@ -1,0 +1,26 @@
+/* Every way for a job to end other than shmem_finalize: an error, shmem_global_exit, and PEs that
+ * leave main. Each PE has a monitor thread, asleep until then, that does the work: elects one PE
+ * to speak, tells the others, flushes their output and leaves the launcher in good order.
+ *
+ * The thread that asks may be anywhere, even in a signal handler. So it only sets flags and waits,
+ * and if the monitor cannot finish in time, it ends the process by itself. */
+#ifndef ISO_ENDING_H
+#define ISO_ENDING_H
+
+#include "base/status.h"
+
+/* Starts the monitor, which does nothing until it is armed at the end of start-up. */
+iso_status iso_ending_open(void);
+void iso_ending_arm(void);
+void iso_ending_close(void);
+
+/* The caller goes on to exit, and its exit handlers are given some time to run. */
+void iso_ending_announce_exit(int status);
+
+/* The process is exiting. Returns once all the others are too, and it may finish. */
+void iso_ending_depart(int status);
+
+/* For a failure that every process has, before they can reach each other. */
+void iso_ending_say_alone(const char *failure);
+
+#endif

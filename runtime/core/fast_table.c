@@ -1,0 +1,44 @@
+#include "runtime/core/fast_table.h"
+
+#include "base/log.h"
+#include "runtime/comm/job.h"
+
+static void cover(struct isoheap_range *range, struct iso_region region)
+{
+    range->start = (uintptr_t)region.base;
+    for (size_t i = 0; i < ISO_COUNT(range->limits); i++) {
+        size_t width = (size_t)1 << i;
+        /* Other threads may be reading it. */
+        __atomic_store_n(&range->limits[i], region.size >= width ? region.size - width + 1 : 0,
+                         __ATOMIC_RELAXED);
+    }
+}
+
+void iso_fast_table_fill(void)
+{
+    if (iso_job.gate != ISO_GATE_OPEN)
+        return;
+    if (iso_tool_is_linked() || iso_tool_is_loaded()) {
+        iso_debug("a tool defines some routines, so inlined calls go to the library");
+        return;
+    }
+    isoheap_fast_v1 = (struct isoheap_fast_table){
+        .peers = iso_job.peers,
+        .n_pes = iso_job.n_pes,
+        .my_pe = iso_job.pe,
+        .all_mapped = !iso_job.networked,
+    };
+    cover(&isoheap_fast_v1.globals, iso_job.regions[ISO_REGION_GLOBALS]);
+    iso_fast_table_grow();
+}
+
+void iso_fast_table_grow(void)
+{
+    if (isoheap_fast_v1.n_pes > 0)
+        cover(&isoheap_fast_v1.heap, iso_job.regions[ISO_REGION_HEAP]);
+}
+
+void iso_fast_table_empty(void)
+{
+    isoheap_fast_v1 = (struct isoheap_fast_table){0};
+}

@@ -1,0 +1,19 @@
+/* Fills and empties the table that inlined calls read. */
+#ifndef ISO_FAST_TABLE_H
+#define ISO_FAST_TABLE_H
+
+#include <stdbool.h>
+
+/* Leaves it empty if the job is watched, or if a tool has defined one of the routines. */
+void iso_fast_table_fill(void);
+
+/* The heap's region has grown. */
+void iso_fast_table_grow(void);
+
+void iso_fast_table_empty(void);
+
+/* tools.c and inlined.c.in: whether a tool has taken a routine's place, when loading or linking. */
+bool iso_tool_is_loaded(void);
+bool iso_tool_is_linked(void);
+
+#endif

@@ -1,0 +1,156 @@
+#include "runtime/core/greeting.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/annotate.h"
+#include "base/log.h"
+#include "base/os.h"
+#include "heap/capacity.h"
+#include "heap/heap.h"
+#include "runtime/boot/boot.h"
+#include "runtime/coll/team.h"
+#include "transport/net.h"
+
+struct greeting {
+    char version[32]; /* first in every version */
+    char ucx_version[16];
+    unsigned ucx_series;
+    bool failed;
+    bool capacity_is_set;
+    uint64_t settings[ISO_SETTING_COUNT];
+    struct iso_pe_facts facts;
+    struct iso_agreement wishes;
+};
+
+struct result {
+    struct greeting merged; /* starts as PE 0's */
+    char conflict[ISO_FAILURE_SIZE];
+    char ucx_conflict[ISO_FAILURE_SIZE];
+    struct iso_pe_facts facts[];
+};
+
+static char ucx_conflict[ISO_FAILURE_SIZE];
+
+static void compare(struct result *result, int pe, const struct greeting *theirs)
+{
+    const struct greeting *first = &result->merged;
+    for (enum iso_setting i = 0; i < ISO_SETTING_COUNT && !result->conflict[0]; i++)
+        if (iso_setting_is_shared(i) && first->settings[i] != theirs->settings[i])
+            snprintf(result->conflict, sizeof result->conflict,
+                     "%s is %s on PE 0 but %s on PE %d; give all PEs the same value, which oshrun "
+                     "or mpirun -x %s does",
+                     iso_setting_name(i), iso_setting_format(i, first->settings[i]).chars,
+                     iso_setting_format(i, theirs->settings[i]).chars, pe, iso_setting_name(i));
+    if (first->ucx_series != theirs->ucx_series && !result->ucx_conflict[0])
+        snprintf(result->ucx_conflict, sizeof result->ucx_conflict,
+                 "PE 0 has loaded UCX %.15s but PE %d has UCX %.15s, and they cannot talk; install "
+                 "the same version on all hosts, and check LD_LIBRARY_PATH and LD_PRELOAD there",
+                 first->ucx_version, pe, theirs->ucx_version);
+}
+
+static void merge(struct greeting *merged, const struct greeting *theirs)
+{
+    struct iso_agreement *all = &merged->wishes;
+    const struct iso_agreement *one = &theirs->wishes;
+    /* The largest capacity that was asked for, or else the least that a node can give. */
+    if (theirs->capacity_is_set == merged->capacity_is_set)
+        all->capacity = (merged->capacity_is_set ? iso_max : iso_min)(all->capacity, one->capacity);
+    else if (theirs->capacity_is_set)
+        all->capacity = one->capacity;
+    merged->capacity_is_set |= theirs->capacity_is_set;
+    merged->failed |= theirs->failed;
+    all->page_size = iso_max(all->page_size, one->page_size);
+    all->globals_size = iso_max(all->globals_size, one->globals_size);
+    all->hosts += one->hosts;
+    all->most_local_pes = (int)iso_max((size_t)all->most_local_pes, (size_t)one->most_local_pes);
+    all->can_move_globals &= one->can_move_globals;
+    all->memory_tool |= one->memory_tool;
+    all->threads_requested |= one->threads_requested;
+}
+
+static void fold(void *argument, int pe, const void *data, size_t bytes)
+{
+    struct result *result = argument;
+    const struct greeting *theirs = data;
+    /* Against its own version, since a greeting of another cannot be read. */
+    if (bytes != sizeof *theirs || strncmp(theirs->version, ISOHEAP_VERSION, 32) != 0) {
+        if (!result->conflict[0])
+            snprintf(result->conflict, sizeof result->conflict,
+                     "PE %d has loaded Isoheap %s but PE %d has Isoheap %.*s; install the same "
+                     "version on all hosts",
+                     iso_boot.group.pe, ISOHEAP_VERSION, pe, (int)iso_min(bytes, 31),
+                     theirs->version);
+        return;
+    }
+    result->facts[pe] = theirs->facts;
+    if (pe == 0) {
+        result->merged = *theirs;
+        return;
+    }
+    if (!theirs->failed && !result->merged.failed)
+        compare(result, pe, theirs);
+    merge(&result->merged, theirs);
+}
+
+static size_t own_capacity(void)
+{
+    if (iso_settings[ISO_SET_SYMMETRIC_SIZE].variable)
+        return iso_settings[ISO_SET_SYMMETRIC_SIZE].number;
+    const struct iso_group *group = &iso_boot.group;
+    /* As if the PEs of other nodes were a node each, since they have not been counted yet. */
+    size_t arena = iso_teams_arena_size(group->size - group->local_size + 1, ISO_TEAM_LIMIT);
+    return iso_capacity_default(group->local_size, iso_heap_overhead(arena));
+}
+
+static void compose(const struct iso_introduction *introduction, struct greeting *mine)
+{
+    memset(mine, 0, sizeof *mine);
+    snprintf(mine->version, sizeof mine->version, "%s", ISOHEAP_VERSION);
+    snprintf(mine->ucx_version, sizeof mine->ucx_version, "%s", iso_net_version_string());
+    mine->ucx_series = iso_net_version();
+    mine->capacity_is_set = iso_settings[ISO_SET_SYMMETRIC_SIZE].variable != NULL;
+    for (int i = 0; i < ISO_SETTING_COUNT; i++)
+        mine->settings[i] = iso_settings[i].number;
+    mine->facts = (struct iso_pe_facts){iso_boot.local_pes[0], introduction->image->identity};
+
+    struct iso_agreement *wishes = &mine->wishes;
+    wishes->capacity = own_capacity();
+    wishes->page_size =
+        iso_segment_page_size((enum iso_segment_kind)iso_settings[ISO_SET_SEGMENT].number);
+    wishes->globals_size = introduction->image->writable_size;
+    wishes->hosts = iso_boot.group.local_rank == 0;
+    wishes->most_local_pes = iso_boot.group.local_size;
+    wishes->can_move_globals = introduction->single_threaded;
+    wishes->memory_tool = iso_under_memory_tool();
+    wishes->threads_requested = introduction->threads_requested;
+    mine->failed = introduction->status != ISO_OK || iso_random(&wishes->token) != ISO_OK;
+}
+
+iso_status iso_greet(const struct iso_introduction *introduction, struct iso_agreement *agreement,
+                     struct iso_pe_facts *facts)
+{
+    size_t facts_size = (size_t)iso_boot.group.size * sizeof *facts;
+    struct result *result = calloc(1, sizeof *result + facts_size);
+    if (!result)
+        iso_fatal("malloc has no memory for a table of %d PEs", iso_boot.group.size);
+    struct greeting mine;
+    compose(introduction, &mine);
+    iso_boot_fold(&mine, sizeof mine, fold, result, sizeof *result + facts_size);
+
+    iso_status status = ISO_OK;
+    if (result->conflict[0])
+        status = iso_fail("%s", result->conflict);
+    else if (result->merged.failed)
+        status = iso_boot_vote(mine.failed ? ISO_FAILED : ISO_OK);
+    *agreement = result->merged.wishes;
+    memcpy(facts, result->facts, facts_size);
+    memcpy(ucx_conflict, result->ucx_conflict, sizeof ucx_conflict);
+    free(result);
+    return status;
+}
+
+iso_status iso_greeting_check_ucx(void)
+{
+    return ucx_conflict[0] ? iso_fail("%s", ucx_conflict) : ISO_OK;
+}

@@ -1,0 +1,107 @@
+#include "runtime/core/lifecycle.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/routine.h"
+#include "runtime/coll/exchange.h"
+#include "runtime/comm/rma.h"
+#include "runtime/core/ending.h"
+#include "runtime/core/memory.h"
+#include "runtime/core/startup.h"
+#include "runtime/inspect/check.h"
+#include "runtime/inspect/profile.h"
+
+static struct {
+    int depth;
+    bool finalize_at_exit;
+    pid_t process; /* a forked child is no PE */
+    int exit_status;
+} life;
+
+bool iso_is_initialized(void)
+{
+    return __atomic_load_n(&life.depth, __ATOMIC_ACQUIRE) > 0;
+}
+
+static void note_exit_status(int status, void *unused)
+{
+    (void)unused;
+    life.exit_status = status;
+}
+
+static bool init(int thread_level, bool threads_requested)
+{
+    if (life.depth == 0) {
+        if (!life.process && on_exit(note_exit_status, NULL) != 0)
+            iso_fatal("malloc has no memory for an exit handler");
+        life.process = getpid();
+        if (iso_start_job(thread_level, threads_requested) != ISO_OK)
+            return false;
+    } else if (thread_level > iso_job.thread_level) {
+        iso_job.thread_level = thread_level; /* the library is always ready for threads */
+    }
+    __atomic_store_n(&life.depth, life.depth + 1, __ATOMIC_RELEASE);
+    return true;
+}
+
+bool iso_init(int thread_level)
+{
+    return init(thread_level, thread_level == SHMEM_THREAD_MULTIPLE);
+}
+
+void iso_init_or_exit(bool finalize_at_exit)
+{
+    if (finalize_at_exit && life.finalize_at_exit)
+        return;
+    if (!init(SHMEM_THREAD_MULTIPLE, false))
+        exit(EXIT_FAILURE);
+    life.finalize_at_exit |= finalize_at_exit;
+}
+
+void iso_finalize(void)
+{
+    bool last = life.depth == 1;
+    if (last && iso_job.checking) {
+        iso_check_finalizing_thread();
+        iso_check_no_private_contexts(SHMEM_TEAM_INVALID);
+    }
+    iso_team_enter(iso_world());
+    iso_complete(ISO_NET_ALL_PES);
+    iso_exchange(iso_world(), (struct iso_tag){.kind = last ? ISO_FINALIZE : ISO_SYNC}, NULL);
+    iso_team_leave(iso_world());
+    if (last) {
+        if (iso_job.checking && iso_job.pe == 0)
+            iso_check_list_live_blocks();
+        iso_profile_write(iso_memory_heap()->allocator.capacity, iso_memory_heap()->high_water);
+        iso_stop_job();
+        life.finalize_at_exit = false;
+    }
+    __atomic_store_n(&life.depth, life.depth - 1, __ATOMIC_RELEASE);
+}
+
+void iso_global_exit(int status)
+{
+    if (getpid() == life.process) {
+        iso_job.leaving = true;
+        iso_ending_announce_exit(status);
+    }
+    exit(status);
+}
+
+/* A destructor, because those run after the program's own exit handlers, which may still finalize.
+ * It may be running inside a signal handler that interrupted the library. */
+__attribute__((destructor(101))) static void at_exit(void)
+{
+    if (life.depth == 0 || getpid() != life.process)
+        return;
+    if (life.finalize_at_exit && life.exit_status == 0 && !iso_job.leaving && !iso_world()->busy &&
+        !iso_net_is_held_here()) {
+        iso_routine = ISO_ROUTINE_NONE;
+        life.depth = 1;
+        iso_job.checking = false; /* an implicit finalize has no rules to break */
+        iso_finalize();
+        return;
+    }
+    iso_ending_depart(life.exit_status & 0xff);
+}

@@ -1,0 +1,279 @@
+#include "runtime/core/memory.h"
+
+#include "base/annotate.h"
+#include "base/os.h"
+#include "base/size.h"
+#include "runtime/coll/exchange.h"
+#include "runtime/comm/rma.h"
+#include "runtime/core/fast_table.h"
+#include "runtime/inspect/check.h"
+
+static struct iso_heap heap;
+
+static struct {
+    bool padded;
+    bool warned_of_sizes;
+    bool warned_of_failure;
+} calls;
+
+iso_status iso_memory_open(const struct iso_group *group, const struct iso_heap_config *config,
+                           bool padded)
+{
+    calls.padded = padded;
+    return iso_heap_open(group, config, &heap);
+}
+
+void iso_memory_close(void)
+{
+    if (heap.base)
+        iso_heap_close(&heap);
+}
+
+const struct iso_heap *iso_memory_heap(void)
+{
+    return &heap;
+}
+
+struct iso_heap_window iso_memory_window(void)
+{
+    return (struct iso_heap_window){{(char *)heap.window.start, heap.window.size},
+                                    {heap.base, heap.stride}};
+}
+
+void iso_memory_describe(shmemx_heap_info_t *info)
+{
+    *info = (shmemx_heap_info_t){
+        .capacity = heap.allocator.capacity,
+        .in_use = heap.allocator.in_use,
+        .high_water = heap.high_water,
+        .largest_free = iso_allocator_largest_free(&heap.allocator),
+        .page_size = heap.huge_bytes ? heap.frame_size : iso_segment_page_size(heap.segment.kind),
+        .huge_bytes = heap.huge_bytes,
+        .segment = iso_segment_kind_name(heap.segment.kind),
+    };
+}
+
+void iso_memory_publish(void)
+{
+    struct iso_region open = {heap.base, iso_min(heap.opened, heap.allocator.capacity)};
+    struct iso_region *known = &iso_job.regions[ISO_REGION_HEAP];
+    if (ISO_LIKELY(known->base == open.base && known->size == open.size))
+        return;
+    *known = open;
+    iso_fast_table_grow();
+    if (iso_job.networked)
+        iso_net_set_region(ISO_REGION_HEAP, open.base, open.size);
+}
+
+void iso_memory_pin(void)
+{
+    heap.pinned = true;
+}
+
+/* Fits in the cache line of an exchange. Among equals, the lowest PE is named. */
+struct ballot {
+    uint64_t largest;
+    uint64_t smallest;
+    int largest_pe;
+    int smallest_pe;
+    int failed_pe; /* INT32_MAX if none */
+};
+
+static void merge_ballots(void *out, const void *left, const void *right, size_t count)
+{
+    (void)count;
+    struct ballot a = *(const struct ballot *)left;
+    const struct ballot *b = right;
+    if (b->largest > a.largest || (b->largest == a.largest && b->largest_pe < a.largest_pe)) {
+        a.largest = b->largest;
+        a.largest_pe = b->largest_pe;
+    }
+    if (b->smallest < a.smallest || (b->smallest == a.smallest && b->smallest_pe < a.smallest_pe)) {
+        a.smallest = b->smallest;
+        a.smallest_pe = b->smallest_pe;
+    }
+    if (b->failed_pe < a.failed_pe)
+        a.failed_pe = b->failed_pe;
+    *(struct ballot *)out = a;
+}
+
+static ISO_COLD void report_sizes(const struct ballot *ballot)
+{
+    if (iso_job.checking)
+        iso_fatal("sizes differ: PE %d asks for %zu bytes and PE %d for %zu; all PEs must pass the "
+                  "same size",
+                  ballot->smallest_pe, ballot->smallest, ballot->largest_pe, ballot->largest);
+    if (iso_job.pe == 0 && !calls.warned_of_sizes)
+        iso_say("warning: sizes differ: PE %d asks for %zu bytes and PE %d for %zu; every PE gets "
+                "the largest, but a portable program passes the same size on all",
+                ballot->smallest_pe, ballot->smallest, ballot->largest_pe, ballot->largest);
+    calls.warned_of_sizes = true;
+}
+
+/* The call's barrier. It comes after the local work, so a PE that leaves it can use the block on
+ * any other. */
+static struct ballot vote(struct iso_tag tag, size_t size, iso_status mine)
+{
+    int pe = iso_job.pe;
+    struct ballot ballot = {size, size, pe, pe, mine == ISO_OK ? INT32_MAX : pe};
+    iso_memory_publish();
+    iso_complete(ISO_NET_ALL_PES);
+    iso_exchange(iso_world(), tag,
+                 &(struct iso_payload){&ballot, &ballot, sizeof ballot, 1, merge_ballots});
+    if (ISO_UNLIKELY(ballot.largest != ballot.smallest))
+        report_sizes(&ballot);
+    return ballot;
+}
+
+/* Only the first failure is reported, as programs probe for the largest block that fits. */
+static ISO_COLD void report_failure(const struct ballot *ballot)
+{
+    if (iso_job.pe == ballot->failed_pe)
+        (calls.warned_of_failure ? iso_debug : iso_say)(
+            "warning: returning NULL on all PEs for %s (%zu bytes): %s",
+            iso_size_format(ballot->largest).chars, ballot->largest, iso_failure());
+    calls.warned_of_failure = true;
+}
+
+/* Decided from the allocator's state alone, so alike on every PE; and never what makes a block not
+ * fit. */
+static size_t with_padding(size_t size, size_t alignment)
+{
+    if (ISO_LIKELY(!calls.padded))
+        return size;
+    size_t padded = iso_saturating_add(size, ISO_GRANULE);
+    size_t slack = alignment > ISO_GRANULE ? alignment : 0;
+    return iso_fits(slack, padded, iso_allocator_largest_free(&heap.allocator)) ? padded : size;
+}
+
+static void *hand_out(struct iso_chunk block, size_t size)
+{
+    char *start = heap.base + block.offset;
+    if (heap.annotated)
+        iso_annotate_forbidden(start + size, block.size - size);
+    if (iso_job.checking)
+        iso_check_allocated(start, size, block.size);
+    return start;
+}
+
+static iso_status take(const struct iso_request *request, struct iso_chunk *block)
+{
+    size_t alignment = request->aligned ? request->alignment : ISO_GRANULE;
+    if (!iso_is_power_of_two(alignment))
+        return iso_fail("the alignment is %zu, and must be a power of two", alignment);
+    return iso_heap_allocate(&heap, with_padding(request->size, alignment), alignment,
+                             request->zeroed, block);
+}
+
+void *iso_memory_allocate(struct iso_request request)
+{
+    struct iso_tag tag = {.kind = request.zeroed ? ISO_ALLOCATE_ZEROED : ISO_ALLOCATE,
+                          .amount = request.alignment,
+                          .arrays = iso_job.checking ? (uint32_t)request.hints : 0};
+    struct iso_chunk block;
+    iso_team_enter(iso_world());
+    iso_status mine = take(&request, &block);
+    struct ballot ballot = vote(tag, request.size, mine);
+    if (ISO_UNLIKELY(ballot.largest != ballot.smallest)) {
+        if (mine == ISO_OK)
+            iso_heap_free(&heap, block);
+        request.size = ballot.largest;
+        mine = take(&request, &block);
+        ballot = vote(tag, request.size, mine);
+    }
+
+    void *pointer = NULL;
+    if (ISO_LIKELY(ballot.failed_pe == INT32_MAX)) {
+        pointer = hand_out(block, request.size);
+    } else {
+        if (mine == ISO_OK)
+            iso_heap_undo(&heap, block);
+        report_failure(&ballot);
+        /* Where PEs share a file system, the next call needs the room that the others took. */
+        iso_exchange(iso_world(), tag, NULL);
+    }
+    iso_team_leave(iso_world());
+    return pointer;
+}
+
+static struct iso_chunk block_at(const void *pointer)
+{
+    size_t offset = (uintptr_t)pointer - (uintptr_t)heap.base;
+    struct iso_chunk block;
+    if (offset >= iso_job.regions[ISO_REGION_HEAP].size)
+        iso_fatal("%p is not a block of the symmetric heap: it is %s; pass a pointer that "
+                  "shmem_malloc returned",
+                  pointer, iso_address_kind(pointer, iso_memory_window()));
+    if (!iso_allocator_find(&heap.allocator, offset, &block))
+        iso_fatal("%p was already freed, or never allocated; free each block once", pointer);
+    if (block.offset != offset)
+        iso_fatal("%p is %zu bytes inside the %zu-byte block at %p; pass the pointer that "
+                  "shmem_malloc returned",
+                  pointer, offset - block.offset,
+                  iso_job.checking ? iso_check_size_of(heap.base + block.offset) : block.size,
+                  (void *)(heap.base + block.offset));
+    if (iso_job.checking)
+        iso_check_nothing_pending(pointer);
+    return block;
+}
+
+static void give_back(struct iso_chunk block)
+{
+    if (iso_job.checking)
+        iso_check_freed(heap.base + block.offset);
+    iso_heap_free(&heap, block);
+}
+
+void iso_memory_free(void *pointer)
+{
+    iso_team_enter(iso_world());
+    struct iso_chunk block = block_at(pointer);
+    iso_complete(ISO_NET_ALL_PES);
+    iso_exchange(iso_world(), (struct iso_tag){.kind = ISO_FREE, .amount = block.offset}, NULL);
+    give_back(block);
+    iso_team_leave(iso_world());
+}
+
+/* The old block stays whole until all PEs are known to have the new one. */
+static iso_status grow_or_copy(struct iso_chunk old, size_t size, struct iso_chunk *block)
+{
+    size_t room = with_padding(size, 0);
+    *block = old;
+    if (heap.annotated)
+        iso_annotate_usable(heap.base + old.offset, old.size);
+    iso_status status = iso_heap_resize(&heap, block, room);
+    if (status != ISO_TAKEN)
+        return status;
+    status = iso_heap_allocate(&heap, room, ISO_GRANULE, false, block);
+    if (status == ISO_OK)
+        memcpy(heap.base + block->offset, heap.base + old.offset, iso_min(old.size, size));
+    return status;
+}
+
+void *iso_memory_reallocate(void *pointer, size_t size)
+{
+    iso_team_enter(iso_world());
+    struct iso_chunk old = block_at(pointer);
+    struct iso_tag tag = {.kind = ISO_REALLOCATE, .amount = old.offset};
+    size = vote(tag, size, ISO_OK).largest;
+
+    struct iso_chunk block;
+    iso_status mine = grow_or_copy(old, size, &block);
+    struct ballot ballot = vote(tag, size, mine);
+    bool moved = mine == ISO_OK && block.offset != old.offset;
+    if (ballot.failed_pe == INT32_MAX) {
+        if (moved)
+            give_back(old);
+        pointer = hand_out(block, size);
+    } else {
+        if (moved)
+            iso_heap_undo(&heap, block);
+        else if (mine == ISO_OK)
+            iso_heap_undo_growth(&heap, &block, old.size);
+        report_failure(&ballot);
+        iso_exchange(iso_world(), tag, NULL);
+        pointer = NULL;
+    }
+    iso_team_leave(iso_world());
+    return pointer;
+}

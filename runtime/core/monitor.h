@@ -1,0 +1,62 @@
+/* What the two sides of ending.h share: ending.c, which any thread calls, and monitor.c. */
+#ifndef ISO_MONITOR_H
+#define ISO_MONITOR_H
+
+#include "base/log.h"
+#include "runtime/comm/job.h"
+
+/* At ISO_ARENA_ENDING. */
+struct iso_ending_words {
+    uint32_t doorbell;
+    uint32_t verdict;
+    uint32_t speaker;  /* on each node's first PE, and on PE 0 for the job */
+    uint32_t departed; /* on PE 0: how many PEs have left main */
+};
+
+/* A verdict is one of these, with an exit status in its low byte. */
+#define ISO_VERDICT_ERROR 0x100U
+#define ISO_VERDICT_EXIT 0x200U
+#define ISO_VERDICT_ALL_DEPARTED 0x400U
+
+/* The flags are set once, and are futexes where somebody waits for them. */
+struct iso_monitor {
+    uint32_t armed;
+    uint32_t stop;
+    uint32_t beats;
+
+    uint32_t failing;
+    uint32_t has_message;
+    uint32_t message_settled; /* printed, or left to another PE */
+    enum iso_fault fault;
+    struct iso_text message;
+
+    uint32_t departing;
+    int exit_status;
+    uint32_t finished; /* the departing thread may go on */
+};
+
+extern struct iso_monitor iso_monitor ISO_HIDDEN;
+
+static inline uint32_t iso_flag(const uint32_t *flag)
+{
+    return __atomic_load_n(flag, __ATOMIC_ACQUIRE);
+}
+
+static inline struct iso_ending_words *iso_ending_words_of(int pe)
+{
+    return (struct iso_ending_words *)iso_mapped(pe, iso_arena(ISO_ARENA_ENDING));
+}
+
+void iso_monitor_raise(uint32_t *flag);
+void iso_monitor_ring(int pe); /* which must be mapped */
+
+/* Returns whether this PE is the first of its node to have something to say. */
+bool iso_monitor_win_node(void);
+
+/* Unless that has been settled already. */
+void iso_monitor_print_message(void);
+
+void iso_monitor_flush_output(void);
+void *iso_monitor_run(void *unused);
+
+#endif

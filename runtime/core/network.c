@@ -1,0 +1,70 @@
+#include "runtime/core/network.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/settings.h"
+#include "runtime/boot/boot.h"
+#include "runtime/comm/job.h"
+#include "transport/net.h"
+
+static void *address_of(int pe)
+{
+    size_t bytes;
+    return iso_boot_look_up(pe, "ucx", &bytes);
+}
+
+static void host_of(int pe, char *name, size_t room)
+{
+    size_t bytes;
+    char *published = iso_boot_look_up(iso_job.facts[pe].host, "host", &bytes);
+    snprintf(name, room, "%.*s", (int)bytes, published);
+    free(published);
+}
+
+static bool is_on_this_host(int pe)
+{
+    return iso_job.facts[pe].host == iso_job.facts[iso_job.pe].host;
+}
+
+/* Hosts watch each other in a ring, so that one which nobody talks to is still missed. */
+static int next_host(void)
+{
+    if (iso_boot.group.local_rank != 0)
+        return -1;
+    for (int pe = iso_job.pe + 1; pe < iso_job.n_pes; pe++)
+        if (iso_job.facts[pe].host == pe)
+            return pe;
+    return iso_job.pe == 0 ? -1 : 0;
+}
+
+iso_status iso_network_start(uint64_t token, void (*place_thread)(void))
+{
+    char host[256] = "";
+    if (gethostname(host, sizeof host - 1) != 0)
+        return iso_fail("gethostname: %m");
+    if (iso_net_open() != ISO_OK)
+        return ISO_FAILED;
+    const void *address;
+    size_t bytes;
+    iso_net_address(&address, &bytes);
+    iso_boot_publish("ucx", address, bytes);
+    if (iso_boot.group.local_rank == 0)
+        iso_boot_publish("host", host, strlen(host) + 1);
+
+    for (unsigned id = 0; id < ISO_REGION_COUNT; id++)
+        iso_net_set_region(id, iso_job.regions[id].base, iso_job.regions[id].size);
+    return iso_net_start(&(struct iso_net_config){
+        .pe = iso_job.pe,
+        .n_pes = iso_job.n_pes,
+        .token = token,
+        .batching = iso_settings[ISO_SET_BATCH].number,
+        .peer_timeout = iso_settings[ISO_SET_PEER_TIMEOUT].number * ISO_SECOND,
+        .watched_pe = next_host(),
+        .address_of = address_of,
+        .host_of = host_of,
+        .is_on_this_host = is_on_this_host,
+        .place_thread = place_thread,
+    });
+}

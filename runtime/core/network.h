@@ -1,0 +1,12 @@
+/* Starts the transport with what it needs from the launcher and the job. */
+#ifndef ISO_NETWORK_H
+#define ISO_NETWORK_H
+
+#include <stdint.h>
+
+#include "base/status.h"
+
+/* Local. Peers can be reached after the next collective step of start-up. */
+iso_status iso_network_start(uint64_t token, void (*place_thread)(void));
+
+#endif

@@ -1,0 +1,152 @@
+/* isoheap-info: the versions, the settings, and what this machine offers. */
+#include <limits.h>
+#include <shmem.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/arith.h"
+#include "base/os.h"
+#include "base/size.h"
+#include "heap/capacity.h"
+#include "heap/heap.h"
+#include "runtime/boot/boot.h"
+#include "runtime/topo/topo.h"
+#include "transport/net.h"
+
+#define USAGE                                                                                      \
+    "usage: isoheap-info [--help | --version]\n"                                                   \
+    "Prints Isoheap's versions, its settings, and what this machine offers.\n"
+
+static iso_status own_vote(iso_status mine)
+{
+    return mine;
+}
+
+static void tell_nobody(int root, void *data, size_t bytes)
+{
+    (void)root, (void)data, (void)bytes;
+}
+
+static void tell_no_neighbour(void *data, size_t bytes)
+{
+    tell_nobody(0, data, bytes);
+}
+
+static void leave_in_place(void *start, size_t bytes)
+{
+    (void)start, (void)bytes;
+}
+
+static iso_status provide(void *start, size_t bytes)
+{
+    return iso_net_open() == ISO_OK ? iso_net_allocate(start, bytes) : ISO_FAILED;
+}
+
+/* Makes a small heap of the kind, and a block in it, as a job of one PE would. */
+static void try_segment(enum iso_segment_kind kind)
+{
+    static const struct iso_group alone = {0, 1, 0, 1, own_vote, tell_nobody, tell_no_neighbour};
+    size_t page = iso_segment_page_size(kind);
+    struct iso_heap_config config = {
+        .capacity = 4 * ISO_MIB,
+        .arena_size = page,
+        .unshared_arena_size = page,
+        .page_size = page,
+        .kind = kind,
+        .provide = provide,
+        .opened = leave_in_place,
+    };
+    struct iso_heap heap;
+    struct iso_chunk block;
+    printf("    %-6s", iso_segment_kind_name(kind));
+    if (iso_heap_open(&alone, &config, &heap) != ISO_OK) {
+        printf("no: %s\n", iso_failure());
+        return;
+    }
+    if (iso_heap_allocate(&heap, config.capacity, ISO_GRANULE, false, &block) != ISO_OK)
+        printf("no: %s\n", iso_failure());
+    else
+        printf("yes, with pages of %s%s\n", iso_size_format(page).chars,
+               heap.huge_bytes ? ", and of 2 MiB for large blocks" : "");
+    iso_net_close(false);
+    iso_heap_close(&heap);
+}
+
+static void print_transports(void)
+{
+    char *description = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&description, &size);
+    if (!stream || iso_net_open() != ISO_OK) {
+        printf("    none: %s\n", stream ? iso_failure() : "out of memory");
+    } else {
+        iso_net_describe(stream);
+        iso_net_close(false);
+    }
+    if (stream && fclose(stream) == 0) {
+        /* Each "resource" line of UCX's description ends in transport/device. */
+        char *rest;
+        for (char *line = strtok_r(description, "\n", &rest); line;
+             line = strtok_r(NULL, "\n", &rest))
+            if (strstr(line, " resource "))
+                printf("    %s\n", strrchr(line, ' ') + 1);
+    }
+    free(description);
+}
+
+static void print_launcher(const char *name)
+{
+    const char *folders = getenv("PATH");
+    while (folders && *folders) {
+        char path[PATH_MAX];
+        int length = (int)strcspn(folders, ":");
+        snprintf(path, sizeof path, "%.*s/%s", length, folders, name);
+        if (length > 0 && access(path, X_OK) == 0) {
+            printf("    %-16s%s\n", name, path);
+            return;
+        }
+        folders += length + (folders[length] == ':');
+    }
+    printf("    %-16snot on PATH\n", name);
+}
+
+static void print_machine(void)
+{
+    static const char *const launchers[] = {"mpirun", "mpirun.openmpi", "prterun", "srun"};
+    printf("\nThis machine\n");
+    printf("  Default capacity: %s, divided among the node's PEs\n",
+           iso_size_format(iso_capacity_default(1, 0)).chars);
+    printf("  Segment kinds and page sizes:\n");
+    for (enum iso_segment_kind kind = ISO_SEGMENT_MEMFD; kind <= ISO_SEGMENT_UCX; kind++)
+        try_segment(kind);
+    printf("  UCX transports:\n");
+    print_transports();
+    printf("  Launchers:\n");
+    for (size_t i = 0; i < ISO_COUNT(launchers); i++)
+        print_launcher(launchers[i]);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0))
+        return fputs(USAGE, stdout) < 0;
+    if (argc > 2 || (argc == 2 && strcmp(argv[1], "--version") != 0)) {
+        fprintf(stderr, "isoheap-info: unknown argument %s\n" USAGE, argv[argc - 1]);
+        return 2;
+    }
+    printf("%s, OpenSHMEM %d.%d\n", SHMEM_VENDOR_STRING, SHMEM_MAJOR_VERSION, SHMEM_MINOR_VERSION);
+    if (argc == 2)
+        return fflush(stdout) != 0;
+    printf("  PMIx:  %s\n  UCX:   %s\n  hwloc: %s\n", iso_boot_version(), iso_net_version_string(),
+           iso_topo_version());
+
+    iso_status settings = iso_settings_read();
+    if (settings != ISO_OK)
+        fprintf(stderr, "isoheap-info: %s\n", iso_failure());
+    iso_settings_warn_unknown();
+    printf("\nSettings\n");
+    iso_settings_print(stdout);
+    print_machine();
+    return fflush(stdout) != 0 || settings != ISO_OK;
+}
