@@ -15,8 +15,10 @@ enum iso_region_id {
     ISO_REGION_HEAP,
     ISO_REGION_ARENA,   /* the library's own symmetric state */
     ISO_REGION_GLOBALS, /* the first of the executable's writable spans */
-    ISO_REGION_COUNT = ISO_REGION_GLOBALS + 4,
-    /* Read-only data, whose offset is its address here: every PE's copy is the same. */
+    /* Constants that hold addresses, which differ between PEs. Read-only. */
+    ISO_REGION_RELOCATED = ISO_REGION_GLOBALS + 4,
+    ISO_REGION_COUNT,
+    /* Other read-only data, whose offset is its address here: every PE's copy is the same. */
     ISO_REGION_CONSTANT
 };
 

@@ -163,6 +163,9 @@ iso_status iso_globals_share(const struct iso_group *group, const struct iso_ima
     globals.image = *image;
     globals.slot_size = slot_size;
     globals.own_slot = slot_size * (size_t)group->local_rank;
+    /* These never change, so a copy serves. */
+    copy_sparsely(iso_globals_relocated_of(group->local_rank), image->relocated.base,
+                  iso_round_up(image->relocated.size, sizeof(uint64_t)));
     iso_status status =
         group->vote(globals.fork_is_safe ? move_spans() : iso_fail("pthread_atfork failed"));
     globals.shared = status == ISO_OK;
@@ -179,6 +182,12 @@ char *iso_globals_of(int local_rank, int span)
     const struct iso_span *own = &globals.image.spans[span];
     return (char *)globals.segment.address + globals.slot_size * (size_t)local_rank +
            offset_in_slot(span) + (own->bytes.base - own->pages.base);
+}
+
+char *iso_globals_relocated_of(int local_rank)
+{
+    return (char *)globals.segment.address + globals.slot_size * (size_t)local_rank +
+           offset_in_slot(globals.image.span_count);
 }
 
 struct iso_region iso_globals_mapping(void)

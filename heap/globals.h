@@ -15,6 +15,7 @@ bool iso_globals_are_shared(void);
 
 /* Where a neighbour's span starts here. It must run the same executable. */
 char *iso_globals_of(int local_rank, int span);
+char *iso_globals_relocated_of(int local_rank);
 
 /* Where all the neighbours' are. */
 struct iso_region iso_globals_mapping(void);

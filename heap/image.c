@@ -62,6 +62,13 @@ void iso_image_inspect(struct iso_image *image)
         const ElfW(Phdr) *header = &object.dlpi_phdr[i];
         if (header->p_type == PT_LOAD && (header->p_flags & PF_W))
             add_span(image, &object, header);
+        if (header->p_type == PT_GNU_RELRO) {
+            uintptr_t start = object.dlpi_addr + header->p_vaddr;
+            uintptr_t first_page = iso_round_down(start, iso_page_size());
+            image->relocated =
+                (struct iso_region){(char *)first_page, start + header->p_memsz - first_page};
+            image->writable_size += iso_round_up(image->relocated.size, iso_page_size());
+        }
         if (header->p_type == PT_NOTE) /* holds the build id */
             hash = iso_hash(hash, (void *)(object.dlpi_addr + header->p_vaddr), header->p_memsz);
     }

@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 
-#define ISO_IMAGE_SPANS (ISO_REGION_COUNT - ISO_REGION_GLOBALS)
+#define ISO_IMAGE_SPANS (ISO_REGION_RELOCATED - ISO_REGION_GLOBALS)
 
 /* A writable load segment, less the part that is read-only after relocation. */
 struct iso_span {
@@ -19,13 +19,15 @@ struct iso_span {
 struct iso_image {
     struct iso_span spans[ISO_IMAGE_SPANS];
     int span_count;
-    size_t writable_size; /* of all the spans' pages */
-    uint32_t identity;    /* equal between processes that run the same executable */
+    struct iso_region relocated; /* read-only after relocation */
+    size_t writable_size;        /* of all the spans' pages, and that */
+    uint32_t identity;           /* equal between processes that run the same executable */
 };
 
 void iso_image_inspect(struct iso_image *image);
 
-/* Whether the bytes are constants of the executable, and so the same on every PE that runs it. */
+/* Whether the bytes are constants of the executable. Outside `relocated`, those are the same
+ * on every PE that runs it. */
 bool iso_image_is_constant(const void *start, size_t bytes);
 
 #endif

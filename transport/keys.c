@@ -95,6 +95,8 @@ void iso_net_make_key(struct iso_place place, struct iso_wire_key *key)
 ucp_rkey_h iso_net_remote_key(struct iso_net_peer *peer, struct iso_place place, uint64_t *address)
 {
     struct iso_place start = {extent_start(place.offset), place.region};
+    if (place.region == ISO_REGION_RELOCATED) /* read-only, so it cannot be registered */
+        return NULL;
     struct iso_remote_key *found = peer->keys;
     while (found && (found->start.region != start.region || found->start.offset != start.offset))
         found = found->next;

@@ -27,6 +27,10 @@ static const char *check_target(const struct iso_wire_receiver *receiver,
         return "a record names no region";
     const struct iso_region *region = &receiver->regions[record->region];
     size_t extent = record->length;
+    bool reads = record->kind == ISO_WIRE_GET || record->kind == ISO_WIRE_GET_STRIDED ||
+                 (record->kind == ISO_WIRE_FETCH && record->op == ISO_ATOMIC_FETCH);
+    if (record->region == ISO_REGION_RELOCATED && !reads)
+        return "a record would write to constants";
 
     if (record->kind == ISO_WIRE_PUT_STRIDED || record->kind == ISO_WIRE_GET_STRIDED) {
         struct iso_wire_stride stride = stride_in(payload);

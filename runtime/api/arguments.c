@@ -73,13 +73,25 @@ static _Noreturn void leaves_region(const char *name, const void *address, size_
               bytes - (iso_job.regions[start.region].size - start.offset));
 }
 
+bool iso_locate_constant(const void *address, size_t bytes, struct iso_place *place)
+{
+    const struct iso_region *relocated = &iso_job.regions[ISO_REGION_RELOCATED];
+    size_t offset = (uintptr_t)address - (uintptr_t)relocated->base;
+    if (!iso_image_is_constant(address, bytes))
+        return false;
+    *place = iso_fits(offset, bytes, relocated->size)
+                 ? (struct iso_place){offset, ISO_REGION_RELOCATED}
+                 : (struct iso_place){(uintptr_t)address, ISO_REGION_CONSTANT};
+    return true;
+}
+
 struct iso_place iso_arg_outside_regions(const char *name, const void *address, size_t bytes,
                                          enum iso_access access)
 {
     struct iso_place start;
     iso_arg_pointer(name, address);
-    if (access == ISO_READ && iso_image_is_constant(address, bytes))
-        return (struct iso_place){(uintptr_t)address, ISO_REGION_CONSTANT};
+    if (access == ISO_READ && iso_locate_constant(address, bytes, &start))
+        return start;
     if (iso_locate(address, 1, &start))
         leaves_region(name, address, bytes, start);
     iso_fatal("%s (%p) is not symmetric: it is %s; use memory from shmem_malloc, or a global or "

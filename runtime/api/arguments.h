@@ -56,6 +56,9 @@ _Noreturn void iso_bad_context(shmem_ctx_t ctx) ISO_COLD;
 _Noreturn void iso_bad_team(shmem_team_t team) ISO_COLD;
 _Noreturn void iso_bad_program(const char *name, int pe) ISO_COLD;
 
+/* As iso_locate, for the executable's read-only data. */
+bool iso_locate_constant(const void *address, size_t bytes, struct iso_place *place);
+
 /* Accepts a constant that is only read; anything else ends the job. */
 struct iso_place iso_arg_outside_regions(const char *name, const void *address, size_t bytes,
                                          enum iso_access access);

@@ -1,6 +1,5 @@
 /* The life cycle, questions about the job, and the heap. */
 #include "base/log.h"
-#include "heap/image.h"
 #include "runtime/api/api.h"
 #include "runtime/core/lifecycle.h"
 #include "runtime/core/memory.h"
@@ -55,11 +54,8 @@ int iso_api_pe_accessible(int pe)
 
 static bool is_symmetric_on(int pe, const void *address, struct iso_place *place)
 {
-    if (!iso_locate(address, 1, place)) {
-        if (!iso_image_is_constant(address, 1))
-            return false;
-        *place = (struct iso_place){(uintptr_t)address, ISO_REGION_CONSTANT};
-    }
+    if (!iso_locate(address, 1, place) && !iso_locate_constant(address, 1, place))
+        return false;
     return place->region < ISO_REGION_GLOBALS || iso_runs_my_program(pe);
 }
 

@@ -70,10 +70,10 @@ static inline bool iso_runs_my_program(int pe)
     return iso_job.one_program || iso_job.facts[pe].program == iso_job.facts[iso_job.pe].program;
 }
 
-/* Finds the region that holds all the bytes. */
+/* Finds the writable region that holds all the bytes. */
 static inline bool iso_locate(const void *address, size_t bytes, struct iso_place *place)
 {
-    for (unsigned id = 0; id < ISO_REGION_COUNT; id++) {
+    for (unsigned id = 0; id < ISO_REGION_RELOCATED; id++) {
         size_t offset = (uintptr_t)address - (uintptr_t)iso_job.regions[id].base;
         if (id != ISO_REGION_ARENA && offset < iso_job.regions[id].size &&
             bytes <= iso_job.regions[id].size - offset) {

@@ -131,6 +131,10 @@ static void map_regions(const struct iso_image *image)
             iso_job.shifts[ISO_REGION_GLOBALS + i] =
                 (size_t)(iso_globals_of(0, i) - iso_globals_of(0, 0));
     }
+    iso_job.regions[ISO_REGION_RELOCATED] = image->relocated;
+    if (iso_globals_are_shared())
+        iso_job.shifts[ISO_REGION_RELOCATED] =
+            (size_t)(iso_globals_relocated_of(0) - iso_globals_of(0, 0));
     for (int i = 0; iso_job.shares_heap && i < iso_boot.group.local_size; i++) {
         int pe = iso_boot.local_pes[i];
         iso_job.peers[pe].heap = (char *)heap->window.start + (size_t)i * heap->stride;
