@@ -80,7 +80,7 @@ KEYWORDS = """
     default delete do double else enum extern false float for goto if inline int long namespace
     noexcept nullptr operator reinterpret_cast return short signed sizeof static static_assert
     static_cast struct switch template true typedef typename union unsigned using void volatile
-    while
+    while and or xor not
 """.split()
 
 

@@ -47,7 +47,7 @@ def test_every_wait_set(layout):
 def test_counts_past_two_gibibytes(layout):
     if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 8 << 30:
         pytest.skip("needs 8 GiB of memory")
-    check("huge_counts", layout)
+    check("huge_counts", layout, env={"ISOHEAP_HUGE_PAGES": "always"})  # fewer faults to wait for
 
 
 @pytest.mark.parametrize("layout", ["5", "2+1+2"])
