@@ -69,7 +69,11 @@ static bool read_unit(const char *text, unsigned *shift)
         return true;
     }
     *shift = 0;
-    text += *text == 'b' || *text == 'B';
+    /* The heap's own messages say "bytes", so that can be pasted back. */
+    size_t matched = 0;
+    while (matched < 5 && (text[matched] | 0x20) == "bytes"[matched])
+        matched++;
+    text += matched >= 4 ? matched : matched > 0;
     return text[strspn(text, SPACES)] == '\0';
 }
 

@@ -2,8 +2,25 @@ cmocka = dependency('cmocka')
 
 # Each program's name, and its other sources.
 unit_tests = {
+  'address_space': [],
+  'allocator': ['allocator_model.c'],
+  'bitset': [],
+  'capacity': [],
+  'placement': ['forked_group.c'],
+  'settings': [],
   'size': [],
+  'topo': [],
+  'wire': ['wire_model.c'],
 }
 foreach name, others : unit_tests
-  test(name, executable(name, name + '.c', others, dependencies: [internals_dep, cmocka]), timeout: 120)
+  program = executable(name, name + '.c', others, dependencies: [internals_dep, cmocka])
+  test(name, program, timeout: 120)
 endforeach
+
+# tests/test_fuzz.py links these with libFuzzer. Here they meet the warnings and the linter.
+static_library(
+  'fuzz_targets',
+  files('../fuzz/allocator.c', '../fuzz/size.c', '../fuzz/wire.c'),
+  c_args: internal_args,
+  include_directories: internal_includes,
+)

@@ -20,9 +20,10 @@ static void assert_refused(const char *text, const char *cause)
 TEST(spellings_of_one_size_agree)
 {
     static const char *const spellings[] = {
-        "201326592", "201326592B", "201326592 b", "196608k", "196608K",    "192M",      "192m",
-        "192MB",     "192MiB",     "192 M",       ".1875G",  "0.1875g",    "192.M",     "+192M",
-        "0192M",     "1.92e2M",    "19200E-2M",   "  192M ", "\t192M\r\n", "192 MiB\r",
+        "201326592", "201326592B", "201326592 b", "201326592 Bytes", "196608k", "196608K",
+        "192M",      "192m",       "192MB",       "192MiB",          "192 M",   ".1875G",
+        "0.1875g",   "192.M",      "+192M",       "0192M",           "1.92e2M", "19200E-2M",
+        "  192M ",   "\t192M\r\n", "192 MiB\r",
     };
     for (size_t i = 0; i < ISO_COUNT(spellings); i++)
         assert_size(spellings[i], 201326592);

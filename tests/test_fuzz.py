@@ -1,0 +1,56 @@
+"""Builds the libFuzzer targets of tests/fuzz under ASan and UBSan, and gives each a seeded run.
+
+ISOHEAP_TEST_FUZZ_SECONDS=60 runs each for that long instead, from a new seed.
+"""
+
+import os
+import struct
+
+import pytest
+from harness import ROOT, execute
+
+
+def record(kind, length, *words, op=0):
+    return struct.pack(f"=BBHIQ{len(words)}Q", kind, 0, op, length, 8, *words)
+
+
+# The sources beside the target's own, the first inputs, and the number of runs.
+TARGETS = {
+    "size": (
+        ["base/size.c"],
+        [b"192M", b" .1875 GiB\r", b"+2.1e-8t", b"9223372036854775807 bytes", b"1." + b"9" * 30],
+        30000,
+    ),
+    "allocator": (
+        ["heap/allocator.c", "heap/bins.c", "heap/bitset.c", "base/size.c", "base/status.c",
+         "tests/unit/allocator_model.c"],
+        [bytes([255, 12, *range(0, 200, 3)])],
+        3000,
+    ),
+    "wire": (
+        ["transport/wire.c", "base/memory.c", "tests/unit/wire_model.c"],
+        [record(0, 8, 1), record(1, 8, 16, 4, 1), record(2, 100), record(3, 32, 24, 8),
+         record(4, 8, 1, op=4), record(5, 4, 1, 2, op=3), record(6, 1), record(7, 8, 1)],
+        20000,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_target_agrees_with_its_oracle(name, tmp_path):
+    sources, inputs, runs = TARGETS[name]
+    execute(["clang", "-std=c17", "-D_GNU_SOURCE", "-O1", "-g", "-I.", "-o", tmp_path / name,
+             "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all",
+             f"tests/fuzz/{name}.c", *sources], cwd=ROOT).ok()
+    corpus = tmp_path / "corpus"
+    corpus.mkdir()
+    for index, data in enumerate(inputs):
+        (corpus / str(index)).write_bytes(data)
+
+    seconds = int(os.environ.get("ISOHEAP_TEST_FUZZ_SECONDS", 0))
+    length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={runs}"]
+    result = execute([tmp_path / name, *length, "-max_len=512", "-timeout=20", corpus],
+                     cwd=tmp_path, timeout=seconds + 120).ok()
+    summary = result.err.splitlines()[-1]
+    print(summary)
+    assert summary.startswith("Done ")
