@@ -1,0 +1,59 @@
+/* Uses MPI and OpenSHMEM together. The arguments, each "mpi" or "shmem", say which is initialised
+ * first and which is finalised first. Each must work while the other is not there, too. */
+#include "exchange.h"
+
+#include <mpi.h>
+#include <string.h>
+
+static void use_mpi(void)
+{
+    int rank, size, sum;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    CHECK_EQUAL(sum, size * (size - 1) / 2);
+}
+
+static void use_both(void)
+{
+    int rank, size;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    CHECK_EQUAL(shmem_my_pe(), rank);
+    CHECK_EQUAL(shmem_n_pes(), size);
+
+    /* The put completes although its target waits in MPI, and MPI can use symmetric buffers. */
+    long *word = shmem_calloc(1, sizeof *word), sum;
+    shmem_long_p(word, rank + 1, (rank + 1) % size);
+    shmem_quiet();
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Allreduce(word, &sum, 1, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
+    CHECK_EQUAL(sum, size * (size + 1) / 2);
+    shmem_free(word);
+    exchange();
+}
+
+int main(int argc, char **argv)
+{
+    CHECK(argc == 3);
+    if (strcmp(argv[1], "mpi") == 0) {
+        MPI_Init(NULL, NULL);
+        use_mpi();
+        shmem_init();
+    } else {
+        shmem_init();
+        exchange();
+        MPI_Init(NULL, NULL);
+    }
+    use_both();
+    if (strcmp(argv[2], "mpi") == 0) {
+        MPI_Finalize();
+        exchange();
+        shmem_finalize();
+    } else {
+        shmem_finalize();
+        use_mpi();
+        MPI_Finalize();
+    }
+    return 0;
+}

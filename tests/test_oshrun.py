@@ -1,0 +1,249 @@
+"""oshrun over real launchers, and its choice among them over stand-ins."""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from harness import LAUNCHER_ENV, PREFIX, build, execute, launcher_command, on_hosts
+
+OSHRUN = PREFIX / "bin" / "oshrun"
+# The harness and the test hosts allow root by themselves, which would hide oshrun's part.
+UNAIDED = ["env", *(f"--unset={name}" for name in LAUNCHER_ENV if "ROOT" in name)]
+CORES = len({
+    Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list").read_text()
+    for cpu in os.sched_getaffinity(0)
+})
+
+
+@pytest.fixture(params=["mpirun4", "mpirun5", "prterun"])
+def oshrun(request):
+    """The words that run oshrun over each real launcher."""
+    if request.param == "mpirun4":
+        return [*UNAIDED, OSHRUN]
+    prterun = launcher_command("prterun")[0]
+    if request.param == "mpirun5":
+        return [*UNAIDED, f"PATH={prterun.parent}:{os.environ['PATH']}", OSHRUN]
+    return [*UNAIDED, f"ISOHEAP_LAUNCHER={prterun}", OSHRUN]
+
+
+def lines(command, **options):
+    return sorted(execute(command, timeout=60, **options).ok().out.splitlines())
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["-np {}", "-n {} --host localhost", "-n {} --map-by node", "-n {} --bind-to core",
+     "--host localhost:{}", "--map-by ppr:{}:node", "--oversubscribe --np={}"],
+)
+def test_more_pes_than_cores_or_slots(oshrun, options):
+    job = execute([*oshrun, *options.format(CORES + 1).split(), build("interop/ring.c")]).ok()
+    assert (job.out, job.err) == (f"ring of {CORES + 1}\n", "")
+
+
+def test_user_can_forbid_oversubscription(oshrun):
+    job = execute([*oshrun, "-n", CORES + 1, "--map-by", "slot:nooversubscribe", "true"])
+    assert job.status != 0 and "not enough slots" in job.err
+
+
+def test_pes_that_fit_get_a_core_each_unless_told_otherwise(oshrun):
+    pes = min(CORES, 2)
+    report = ["grep", "Cpus_allowed_list", "/proc/self/status"]
+    unbound = lines(report)
+    for options in [], ["--bind-to", "core"]:
+        bound = lines([*oshrun, "-np", pes, *options, *report])
+        assert len(set(bound)) == pes and (pes == 1 or unbound[0] not in bound)
+    assert lines([*oshrun, "-np", pes, "--bind-to", "none", *report]) == pes * unbound
+
+
+def test_settings_reach_other_hosts(oshrun):
+    env = {"ISOHEAP_TEST_A": "a b", "SHMEM_B": "b", "SMA_C": "c", "UCX_D": "d", "UCX_E": "lost",
+           "NAMED": "f"}
+    echo = ["sh", "-c", "echo $(hostname) $ISOHEAP_TEST_A $SHMEM_B $SMA_C $UCX_D $UCX_E $NAMED"]
+    options = ["-x", "UCX_E=e", "-x", "NAMED", "--host", "host0,host1", "-np", 4]
+    seen = lines(on_hosts(2, [*oshrun, *options, *echo]), env=env)
+    assert seen == 2 * ["host0 a b b c d e f"] + 2 * ["host1 a b b c d e f"]
+
+
+@pytest.mark.parametrize("path", ["", "/some/libraries"])
+def test_every_host_looks_for_the_same_libraries(oshrun, path):
+    echo = ["--host", "host0,host1", "sh", "-c", "echo [$LD_LIBRARY_PATH]"]
+    assert lines(on_hosts(2, [*oshrun, *echo]), env={"LD_LIBRARY_PATH": path}) == 2 * [f"[{path}]"]
+
+
+def test_settings_reach_every_program_of_a_job(oshrun):
+    echo = ["-np", 1, "--host", "host1", "printenv", "SHMEM_A"]
+    assert lines(on_hosts(2, [*oshrun, *echo, ":", *echo]), env={"SHMEM_A": "a"}) == ["a", "a"]
+
+
+def test_settings_join_open_mpis_own_list_of_variables():
+    env = {"OMPI_MCA_mca_base_env_list": "LISTED=1", "SHMEM_A": "a"}
+    command = [OSHRUN, "-np", 1, "--host", "host1", "printenv", "LISTED", "SHMEM_A"]
+    assert lines(on_hosts(2, command), env=env) == ["1", "a"]
+
+
+def test_job_from_a_host_file(oshrun, tmp_path):
+    (tmp_path / "hosts").write_text("# two hosts\nhost0 slots=1\n\nhost1 slots=1 # slots=9\n")
+    command = [*oshrun, "--hostfile", tmp_path / "hosts", "-np", 3, build("interop/ring.c")]
+    assert lines(on_hosts(2, command)) == ["ring of 3"]
+
+
+def test_arguments_input_and_status_pass_through(oshrun):
+    arguments = ["--help", "-np", "x", "two words", "", "--hostfile", "--show"]
+    script = 'printf "[%s]" "$@"; cat; exit 7'
+    job = execute([*oshrun, "-np", 1, "sh", "-c", script, "sh", *arguments], stdin="input\n")
+    assert job.status == 7
+    assert job.out.startswith("".join(f"[{word}]" for word in arguments) + "input\n")
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+
+
+def test_signals_reach_the_pes(oshrun, tmp_path):
+    script = "trap 'touch usr1' USR1; echo $$ >pid; for i in $(seq 600); do sleep 0.1; done"
+    command = [str(word) for word in (*oshrun, "-np", 1, "sh", "-c", script)]
+    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.DEVNULL) as job:
+        try:
+            wait_for(lambda: (tmp_path / "pid").exists())
+            job.send_signal(signal.SIGUSR1)
+            wait_for((tmp_path / "usr1").exists)
+        finally:
+            job.terminate()
+        assert job.wait(30) != 0
+    pe = Path("/proc", (tmp_path / "pid").read_text().strip(), "cwd")
+    wait_for(lambda: not pe.exists())
+
+
+def test_pes_keep_the_users_path():
+    path = f"/nowhere:{os.environ['PATH']}"
+    assert lines([OSHRUN, "-np", 1, "printenv", "PATH"], env={"PATH": path}) == [path]
+
+
+class Machine:
+    """A PATH with only the launchers that a test puts there. They print their arguments."""
+
+    def __init__(self, root):
+        self.root = root
+        self.folders = []
+        self.folder("tools").joinpath("readlink").symlink_to(shutil.which("readlink"))
+        self.folder("tools").joinpath("cat").symlink_to(shutil.which("cat"))
+
+    def folder(self, name):
+        folder = self.root / name
+        if folder not in self.folders:
+            folder.mkdir()
+            self.folders.append(folder)
+        return folder
+
+    def add(self, folder, name, link=None, version=None):
+        program = self.folder(folder) / name
+        answer = f"echo '{version}'" if version else f": >'{self.root}/asked'"
+        program.write_text(
+            f'#!/bin/sh\n[ "$1" != --version ] || {{ {answer}; exit; }}\necho {folder} "$@"\n'
+        )
+        program.chmod(0o755)
+        if link:
+            program.with_name(link).symlink_to(name)
+
+    def oshrun(self, arguments, **env):
+        path = ":".join(map(str, self.folders))
+        return execute([OSHRUN, *shlex.split(arguments)], env={"PATH": path, **env}, timeout=10)
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    for name in os.environ:
+        if name.startswith(("ISOHEAP_", "SHMEM_", "SMA_", "UCX_", "SLURM_", "LD_")):
+            monkeypatch.delenv(name)
+    return Machine(tmp_path)
+
+
+def test_help_and_version_need_no_launcher(machine):
+    assert "-np N" in machine.oshrun("--help").ok().out
+    assert machine.oshrun("--version").ok().out.startswith("oshrun (Isoheap) ")
+
+
+def test_passes_over_mpich_and_itself_without_running_them(machine):
+    machine.add("mpich", "mpiexec.hydra", link="mpirun")
+    machine.folder("self").joinpath("mpirun").symlink_to(OSHRUN)
+    refusal = machine.oshrun("-np 2 program")
+    assert refusal.status == 2 and "no PMIx launcher" in refusal.err
+
+    machine.add("ompi", "orterun", link="mpirun")
+    assert machine.oshrun("-np 2 program").ok().out == "ompi -np 2 program\n"
+    assert not (machine.root / "asked").exists()
+
+
+def test_asks_a_launcher_that_the_file_system_says_nothing_about(machine):
+    machine.add("intel", "mpirun", version="Intel(R) MPI Library for Linux* OS")
+    machine.add("site", "mpirun", version="mpirun (Open MPI) 5.0.3")
+    assert machine.oshrun("-np 1 program").ok().out.startswith("site -np 1 ")
+
+
+def test_unknown_launcher_gets_the_plain_command_line(machine):
+    machine.add("flux", "flux")
+    job = machine.oshrun("-np 2 --label-io program", ISOHEAP_LAUNCHER="flux run", SHMEM_A="a")
+    assert job.ok().out == "flux run -n 2 --label-io program\n"
+
+
+@pytest.mark.parametrize(
+    "launcher, cause",
+    [("missing", "no such program"), ("mpirun", "MPICH"), (str(OSHRUN), "itself")],
+)
+def test_unusable_named_launcher_is_reported(machine, launcher, cause):
+    machine.add("mpich", "mpiexec.hydra", link="mpirun")
+    job = machine.oshrun("-np 2 program", ISOHEAP_LAUNCHER=launcher)
+    assert job.status == 2 and "ISOHEAP_LAUNCHER" in job.err and cause in job.err
+
+
+@pytest.mark.parametrize(
+    "arguments, cause",
+    [("", "usage"), ("-np", "needs a value"), ("-np 2", "no program"), ("-np 0 a", "positive"),
+     ("-np program", "positive"), ("--hostfile nowhere -np 1 a", "cannot read")],
+)
+def test_wrong_command_line_is_reported(machine, arguments, cause):
+    machine.add("ompi", "orterun", link="mpirun")
+    job = machine.oshrun(arguments)
+    assert (job.status, job.out) == (2, "") and cause in job.err
+
+
+def test_show_prints_a_command_and_starts_nothing(tmp_path):
+    command = execute([OSHRUN, "--show", "-np", 1, "touch", "a file"], cwd=tmp_path).ok().out
+    assert not (tmp_path / "a file").exists()
+    execute([*UNAIDED, "bash", "-c", command], cwd=tmp_path).ok()
+    assert (tmp_path / "a file").exists()
+
+
+@pytest.mark.parametrize(
+    "arguments, translation",
+    [
+        ("-np 10", "--ntasks=10"),
+        ("-n 11", "--ntasks=11 --overcommit"),
+        ("-np 2 -c 2 --label -x A=1 --bind-to none", "--ntasks=2 -c 2 --label --cpu-bind=none"),
+        ("-np 3 --host a,b", "--ntasks=3 --nodelist=a,a,b --distribution=arbitrary"),
+        ("--host a:2,b:1", "--ntasks=3 --nodelist=a,a,b --distribution=arbitrary"),
+        ("-np 4 --host a:1,b:1", "--ntasks=4 --nodelist=a,b,a,b --distribution=arbitrary"),
+    ],
+)
+def test_slurm_allocation_uses_srun(machine, arguments, translation):
+    machine.add("ompi", "orterun", link="mpirun")
+    machine.add("slurm", "srun")
+    allocation = {"SLURM_JOB_ID": "1", "SLURM_JOB_CPUS_PER_NODE": "4(x2),2"}
+    job = machine.oshrun(f"{arguments} program", **allocation)
+    always = "--mpi=pmix --export=ALL --kill-on-bad-exit=1"
+    assert job.ok().out == f"slurm {always} {translation} program\n"
+
+
+def test_srun_is_left_alone_outside_an_allocation_or_on_request(machine):
+    machine.add("slurm", "srun")
+    machine.add("ompi", "orterun", link="mpirun")
+    assert machine.oshrun("-np 1 a").ok().out.startswith("ompi")
+    assert machine.oshrun("-np 1 a", SLURM_JOB_ID="1", ISOHEAP_LAUNCHER="mpirun").out[:4] == "ompi"
