@@ -32,8 +32,10 @@ need_packages() {
     return
   fi
   for package; do
-    [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
-      missing+=("$package")
+    case $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) in
+    installed* | triggers*) ;;
+    *) missing+=("$package") ;;
+    esac
   done
   ((${#missing[@]})) || return 0
   say "Installing missing Debian packages: ${missing[*]}"
