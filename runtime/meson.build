@@ -25,6 +25,7 @@ runtime_sources = files(
   'comm/watch.c',
   'core/ending.c',
   'core/fast_table.c',
+  'core/flush.c',
   'core/greeting.c',
   'core/lifecycle.c',
   'core/memory.c',

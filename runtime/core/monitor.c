@@ -1,7 +1,6 @@
 /* The monitor thread. */
 #include "runtime/core/monitor.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -18,7 +17,6 @@
 #define LOOK_EVERY (50 * ISO_MS)
 
 #define EXIT_HANDLERS_TIME (5 * ISO_SECOND)
-#define FLUSH_TIME (2 * ISO_SECOND)
 #define FAILED_EXIT_GRACE ISO_SECOND
 #define DEPARTED_STALL_TIME (2 * ISO_SECOND)
 #define DEPARTED_WARNING_TIME (10 * ISO_SECOND)
@@ -91,30 +89,6 @@ static void fail(const struct iso_text *message, int status)
     speak_or_defer(status);
 }
 
-static uint32_t flushed;
-
-static void *flush_all(void *unused)
-{
-    fflush(stdout);
-    fflush(NULL);
-    iso_monitor_raise(&flushed);
-    return unused;
-}
-
-/* On a thread of its own, since it waits for ever on a stream that another thread is blocked in.
- * Standard input, the likely one, comes last. */
-void iso_monitor_flush_output(void)
-{
-    pthread_t thread;
-    if (iso_thread_start("isoheap-flush", flush_all, &thread) != ISO_OK) {
-        fflush(stdout);
-        return;
-    }
-    pthread_detach(thread);
-    if (!iso_flag(&flushed))
-        iso_futex_wait(&flushed, 0, FLUSH_TIME);
-}
-
 static _Noreturn void rest_for_ever(void)
 {
     for (;;)
@@ -135,8 +109,7 @@ static _Noreturn void carry_out(uint32_t verdict)
     if (!(verdict & ISO_VERDICT_ERROR))
         iso_profile_write(iso_memory_heap()->allocator.capacity, iso_memory_heap()->high_water);
     beat();
-    if (!(verdict & ISO_VERDICT_ALL_DEPARTED))
-        iso_monitor_flush_output();
+    iso_monitor_flush_output();
     beat();
 
     /* No PE may exit before all have flushed, as the launcher would then kill the rest. */
@@ -209,9 +182,9 @@ static void look_for_deadlock(struct iso_stall *stall, uint64_t timeout)
     struct iso_text message;
     iso_text_begin(&message);
     iso_text_add(&message,
-                 "deadlock: every PE has been blocked for %u seconds (ISOHEAP_DEADLOCK_TIMEOUT), "
+                 "deadlock: every PE has been blocked for %u second%s (ISOHEAP_DEADLOCK_TIMEOUT), "
                  "with nothing in flight",
-                 (unsigned)timeout);
+                 (unsigned)timeout, timeout == 1 ? "" : "s");
     iso_stall_describe(&message);
     fail(&message, EXIT_FAILURE);
 }

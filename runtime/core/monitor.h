@@ -56,7 +56,9 @@ bool iso_monitor_win_node(void);
 /* Unless that has been settled already. */
 void iso_monitor_print_message(void);
 
+/* Gives up after a time. */
 void iso_monitor_flush_output(void);
+
 void *iso_monitor_run(void *unused);
 
 #endif
