@@ -86,7 +86,7 @@ static struct iso_bid merge_over_board(void *context, struct iso_bid bid)
                          post.word, __ATOMIC_RELEASE);
         meeting->awaited_pe = iso_member(
             &meeting->members, (int)((meeting->index + distance) % meeting->members.size));
-        struct iso_wait wait = {.describe = describe, .subject = meeting};
+        struct iso_wait wait = {.describe = describe, .subject = meeting, .asks = true};
         while (!read_post(meeting, &post))
             iso_wait_step(&wait);
         iso_wait_end(&wait);
@@ -126,7 +126,7 @@ static ISO_COLD struct iso_team *meet(struct iso_members members, uint64_t key)
         flags |= ISO_BID_TRANSIENT;
 
     take_row(&meeting);
-    flags = iso_team_establish(team, flags, merge_over_board, &meeting);
+    flags = iso_team_establish(team, flags, key, merge_over_board, &meeting);
     if (!team || (flags & ISO_BID_FAILED))
         iso_fatal("a PE of the active set has no room for another team; destroy some, as at most "
                   "%d can be live",

@@ -33,6 +33,7 @@ struct iso_wait {
     void (*describe)(const void *subject, struct iso_wait_details *details);
     const void *subject;
     uint64_t world_call;
+    bool asks; /* it polls a remote PE, so traffic is no sign of progress */
 
     struct iso_backoff backoff;
     uint64_t activity;
