@@ -11,6 +11,7 @@ struct iso_net iso_net;
 static struct {
     ucp_address_t *address;
     size_t size;
+    bool skips_shared_memory;
 } own;
 
 /* Each applies unless the user has set UCX_<prefix><name>. */
@@ -27,6 +28,14 @@ static const struct preference {
     /* The others put the ucx kind of heap in /dev/shm, and write every page of it. */
     {"", "ALLOC_PRIO", "mmap,heap"},
 };
+
+/* UCX's segments have a name for a moment, and stay behind if the process is killed just then. */
+static const struct preference no_shared_memory = {"", "TLS", "^sm"};
+
+void iso_net_skip_shared_memory(void)
+{
+    own.skips_shared_memory = true;
+}
 
 unsigned iso_net_version(void)
 {
@@ -70,6 +79,9 @@ static ucs_status_t create_context(void)
         return status;
     for (size_t i = 0; i < ISO_COUNT(preferences) && status == UCS_OK; i++)
         status = prefer(config, &preferences[i]);
+    if (status == UCS_OK && own.skips_shared_memory)
+        status = prefer(config, &no_shared_memory);
+    own.skips_shared_memory = false;
     ucp_params_t params = {
         .field_mask = UCP_PARAM_FIELD_FEATURES,
         .features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP,

@@ -39,6 +39,9 @@ enum iso_net_flags {
 unsigned iso_net_version(void);
 const char *iso_net_version_string(void);
 
+/* Before opening, if no peer on this host will be reached through UCX. */
+void iso_net_skip_shared_memory(void);
+
 /* Start-up: open, publish the address, set the regions, start. */
 iso_status iso_net_open(void);
 void iso_net_address(const void **address, size_t *bytes);

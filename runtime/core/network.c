@@ -44,6 +44,8 @@ iso_status iso_network_start(uint64_t token, void (*place_thread)(void))
     char host[256] = "";
     if (gethostname(host, sizeof host - 1) != 0)
         return iso_fail("gethostname: %m");
+    if (iso_job.shares_heap && !iso_job.two_ways)
+        iso_net_skip_shared_memory();
     if (iso_net_open() != ISO_OK)
         return ISO_FAILED;
     const void *address;
