@@ -42,7 +42,8 @@ void iso_bad_context(shmem_ctx_t ctx)
 {
     if (ctx == SHMEM_CTX_INVALID)
         iso_fatal("the context is SHMEM_CTX_INVALID; check that creating it returned 0");
-    iso_fatal("invalid context %p: it was destroyed, alone or with its team, or never created",
+    iso_fatal("invalid context %p: it was destroyed, alone or with its team, or never created; "
+              "pass a live one",
               (void *)ctx);
 }
 
@@ -50,7 +51,7 @@ void iso_bad_team(shmem_team_t team)
 {
     if (team == SHMEM_TEAM_INVALID)
         iso_fatal("the team is SHMEM_TEAM_INVALID; a PE that a split left out must skip the call");
-    iso_fatal("invalid team %p: it was destroyed, or never created", (void *)team);
+    iso_fatal("invalid team %p: it was destroyed, or never created; pass a live one", (void *)team);
 }
 
 void iso_bad_program(const char *name, int pe)

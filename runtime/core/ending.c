@@ -92,6 +92,8 @@ static void end_job(const struct iso_text *message, enum iso_fault fault)
 __attribute__((constructor(101))) static void take_over_fatal_errors(void)
 {
     iso_log.end_job = end_job;
+    if (getenv("PMIX_RANK")) /* for a call before shmem_init */
+        iso_log.pe = iso_boot_rank_hint();
 }
 
 iso_status iso_ending_open(void)
