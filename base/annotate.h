@@ -19,6 +19,8 @@
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the sanitizers' names */
 void __asan_poison_memory_region(const volatile void *start, size_t bytes) ISO_IF_LINKED;
 void __asan_unpoison_memory_region(const volatile void *start, size_t bytes) ISO_IF_LINKED;
+void __lsan_disable(void) ISO_IF_LINKED;
+void __lsan_enable(void) ISO_IF_LINKED;
 void __tsan_init(void) ISO_IF_LINKED;
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
@@ -35,6 +37,13 @@ static inline bool iso_under_thread_sanitizer(void)
 static inline bool iso_under_memory_tool(void)
 {
     return __asan_poison_memory_region != NULL || iso_under_valgrind();
+}
+
+/* While set, what this thread allocates is another library's to leak, and does not fail the run. */
+static inline void iso_annotate_foreign_leaks(bool ignored)
+{
+    if (__lsan_disable && __lsan_enable)
+        (ignored ? __lsan_disable : __lsan_enable)();
 }
 
 static inline void iso_annotate_forbidden(const void *start, size_t bytes)
