@@ -18,6 +18,7 @@ struct iso_routine_counts {
 };
 
 struct iso_counts {
+    uint32_t complete; /* raised once the last shmem_finalize has been counted */
     uint64_t time_in_library;
     uint64_t time_waiting;
     uint64_t sizes[65];                   /* messages, by the number of bits in their size */

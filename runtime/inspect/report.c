@@ -1,4 +1,4 @@
-/* Writes the profile as JSON, alone or inside the page that draws it. docs/debugging.md gives the
+/* Writes the profile as JSON, alone or inside the page that draws it. docs/profiling.md gives the
  * format. Times are whole nanoseconds, which no locale can misprint. */
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,9 +11,15 @@
 
 extern const char iso_profile_page[] ISO_HIDDEN; /* page.html */
 
+struct maximum {
+    uint64_t time;
+    int pe;
+};
+
 struct totals {
     struct iso_counts one; /* of the PE in hand */
     struct iso_counts all;
+    struct maximum longest[ISO_ROUTINE_LIMIT]; /* the PE that spent the most time in each */
     uint64_t traffic[ISO_TRAFFIC_GROUPS][ISO_TRAFFIC_GROUPS];
 };
 
@@ -74,6 +80,8 @@ static void gather_and_write_pes(FILE *out, struct totals *totals)
             totals->all.routines[i].calls += one->routines[i].calls;
             totals->all.routines[i].bytes += one->routines[i].bytes;
             totals->all.routines[i].time += one->routines[i].time;
+            if (one->routines[i].time > totals->longest[i].time)
+                totals->longest[i] = (struct maximum){one->routines[i].time, pe};
         }
         for (size_t i = 0; i < ISO_COUNT(one->sizes); i++)
             totals->all.sizes[i] += one->sizes[i];
@@ -88,18 +96,19 @@ static void gather_and_write_pes(FILE *out, struct totals *totals)
     fputs("],\n", out);
 }
 
-static void write_routines(FILE *out, const struct iso_counts *all)
+static void write_routines(FILE *out, const struct totals *totals)
 {
     const char *separator = "";
     fputs("\"routines\": [", out);
     for (unsigned i = 0; i < ISO_ROUTINE_LIMIT; i++) {
-        const struct iso_routine_counts *counts = &all->routines[i];
+        const struct iso_routine_counts *counts = &totals->all.routines[i];
         if (counts->calls == 0)
             continue;
         fprintf(out,
                 "%s\n {\"name\": \"%s\", \"calls\": %" PRIu64 ", \"bytes\": %" PRIu64
-                ", \"time_ns\": %" PRIu64 "}",
-                separator, iso_routine_name(i), counts->calls, counts->bytes, counts->time);
+                ", \"time_ns\": %" PRIu64 ", \"max_time_ns\": %" PRIu64 ", \"max_pe\": %d}",
+                separator, iso_routine_name(i), counts->calls, counts->bytes, counts->time,
+                totals->longest[i].time, totals->longest[i].pe);
         separator = ",";
     }
     fputs("],\n", out);
@@ -149,7 +158,7 @@ iso_status iso_report_write(FILE *out, bool as_page, const struct iso_job_summar
     fprintf(out, "\"heap\": {\"capacity\": %zu, \"high_water\": %zu},\n", summary->heap_capacity,
             summary->heap_high_water);
     gather_and_write_pes(out, totals);
-    write_routines(out, &totals->all);
+    write_routines(out, totals);
     write_sizes(out, &totals->all);
     write_traffic(out, totals);
     fputs("}\n", out);

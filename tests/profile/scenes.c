@@ -1,0 +1,82 @@
+/* Short jobs for the profiler:  scenes NAME [IGNORED...] */
+#include <pthread.h>
+#include <shmem.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "check.h"
+
+#define LATE_PE 1
+#define LATE_MICROSECONDS 400000
+#define THREADS 4
+
+static long word;
+
+static void put(int times)
+{
+    int next = (shmem_my_pe() + 1) % shmem_n_pes();
+    for (int i = 0; i < times; i++)
+        shmem_long_p(&word, i, next);
+}
+
+static void be_late(void)
+{
+    if (shmem_my_pe() == LATE_PE)
+        usleep(LATE_MICROSECONDS);
+}
+
+static void *put_many(void *unused)
+{
+    put(20000);
+    return unused;
+}
+
+static void put_from_threads(void)
+{
+    pthread_t threads[THREADS];
+    for (int i = 0; i < THREADS; i++)
+        CHECK(pthread_create(&threads[i], NULL, put_many, NULL) == 0);
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+}
+
+int main(int argc, char **argv)
+{
+    const char *scene = argc > 1 ? argv[1] : "";
+    if (strcmp(scene, "silent") == 0)
+        shmem_pcontrol(0);
+    shmem_init();
+    puts("started");
+    put(5);
+    shmem_barrier_all();
+
+    if (strcmp(scene, "late-to-barrier") == 0) {
+        be_late();
+        shmem_barrier_all();
+    } else if (strcmp(scene, "late-to-finalize") == 0) {
+        be_late();
+    } else if (strcmp(scene, "pause") == 0) {
+        shmem_pcontrol(0);
+        put(100);
+        if (shmem_my_pe() == 1)
+            shmem_pcontrol(1);
+        put(20);
+    } else if (strcmp(scene, "threads") == 0) {
+        put_from_threads();
+    } else if (strcmp(scene, "return") == 0) {
+        return 0;
+    } else if (strcmp(scene, "exit") == 0) {
+        if (shmem_my_pe() == shmem_n_pes() - 1)
+            shmem_global_exit(3);
+        shmem_barrier_all();
+    } else if (strcmp(scene, "again") == 0) {
+        shmem_free(shmem_malloc(1 << 20));
+        shmem_finalize();
+        shmem_init();
+        put(2);
+    } else if (strcmp(scene, "chdir") == 0) {
+        CHECK(chdir("elsewhere") == 0);
+    }
+    shmem_finalize();
+    return 0;
+}
