@@ -3,6 +3,7 @@
 #include <shmem.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/arith.h"
@@ -59,15 +60,15 @@ static void try_segment(enum iso_segment_kind kind)
     };
     struct iso_heap heap;
     struct iso_chunk block;
-    printf("    %-6s", iso_segment_kind_name(kind));
+    const char *name = iso_segment_kind_name(kind);
     if (iso_heap_open(&alone, &config, &heap) != ISO_OK) {
-        printf("no: %s\n", iso_failure());
+        printf("    %-6sno: %s\n", name, iso_failure());
         return;
     }
     if (iso_heap_allocate(&heap, config.capacity, ISO_GRANULE, false, &block) != ISO_OK)
-        printf("no: %s\n", iso_failure());
+        printf("    %-6sno: %s\n", name, iso_failure());
     else
-        printf("yes, with pages of %s%s\n", iso_size_format(page).chars,
+        printf("    %-6syes, with pages of %s%s\n", name, iso_size_format(page).chars,
                heap.huge_bytes ? ", and of 2 MiB for large blocks" : "");
     iso_net_close(false);
     iso_heap_close(&heap);
@@ -78,7 +79,9 @@ static void print_transports(void)
     char *description = NULL;
     size_t size;
     FILE *stream = open_memstream(&description, &size);
-    if (!stream || iso_net_open() != ISO_OK) {
+    bool opened = stream && iso_net_open() == ISO_OK;
+    printf("  UCX transports:\n"); /* only now, as UCX logs its complaints to standard output */
+    if (!opened) {
         printf("    none: %s\n", stream ? iso_failure() : "out of memory");
     } else {
         iso_net_describe(stream);
@@ -100,9 +103,11 @@ static void print_launcher(const char *name)
     const char *folders = getenv("PATH");
     while (folders && *folders) {
         char path[PATH_MAX];
+        struct stat file;
         int length = (int)strcspn(folders, ":");
         snprintf(path, sizeof path, "%.*s/%s", length, folders, name);
-        if (length > 0 && access(path, X_OK) == 0) {
+        if (length > 0 && access(path, X_OK) == 0 && stat(path, &file) == 0 &&
+            S_ISREG(file.st_mode)) {
             printf("    %-16s%s\n", name, path);
             return;
         }
@@ -120,7 +125,6 @@ static void print_machine(void)
     printf("  Segment kinds and page sizes:\n");
     for (enum iso_segment_kind kind = ISO_SEGMENT_MEMFD; kind <= ISO_SEGMENT_UCX; kind++)
         try_segment(kind);
-    printf("  UCX transports:\n");
     print_transports();
     printf("  Launchers:\n");
     for (size_t i = 0; i < ISO_COUNT(launchers); i++)
@@ -129,14 +133,17 @@ static void print_machine(void)
 
 int main(int argc, char **argv)
 {
-    if (argc == 2 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0))
-        return fputs(USAGE, stdout) < 0;
-    if (argc > 2 || (argc == 2 && strcmp(argv[1], "--version") != 0)) {
-        fprintf(stderr, "isoheap-info: unknown argument %s\n" USAGE, argv[argc - 1]);
+    bool help = argc > 1 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0);
+    bool version = argc > 1 && strcmp(argv[1], "--version") == 0;
+    int unexpected = help || version ? 2 : 1;
+    if (argc > unexpected) {
+        fprintf(stderr, "isoheap-info: unexpected argument %s\n" USAGE, argv[unexpected]);
         return 2;
     }
+    if (help)
+        return fputs(USAGE, stdout) < 0 || fflush(stdout) != 0;
     printf("%s, OpenSHMEM %d.%d\n", SHMEM_VENDOR_STRING, SHMEM_MAJOR_VERSION, SHMEM_MINOR_VERSION);
-    if (argc == 2)
+    if (version)
         return fflush(stdout) != 0;
     printf("  PMIx:  %s\n  UCX:   %s\n  hwloc: %s\n", iso_boot_version(), iso_net_version_string(),
            iso_topo_version());
