@@ -44,8 +44,9 @@ static iso_status open_range(const struct iso_heap *heap, size_t offset, size_t 
     /* Only advice, which a kernel may lack. */
     if (offset < heap->arena_offset)
         madvise(own, bytes, MADV_DODUMP);
-    if (heap->huge_pages == ISO_HUGE_NEVER)
-        madvise(own, bytes, MADV_NOHUGEPAGE);
+    /* The mapping that touches a page first decides its size, and that may be a neighbour's. */
+    for (int slice = 0; heap->huge_pages == ISO_HUGE_NEVER && slice < heap->slices; slice++)
+        madvise(slice_at(heap, slice) + offset, bytes, MADV_NOHUGEPAGE);
     heap->config.opened(own, bytes);
     return ISO_OK;
 }
@@ -64,14 +65,18 @@ static iso_status open_up_to(struct iso_heap *heap, size_t end)
     return ISO_OK;
 }
 
-/* Adds the setting to blame to a failure to find address space. */
-static iso_status cannot_map(const struct iso_heap *heap)
+/* Collective. Adds the setting to blame to a failure to find address space; only some PEs may have
+ * it. */
+static iso_status cannot_map(const struct iso_group *group, const struct iso_heap *heap)
 {
     const struct iso_setting_value *setting = &iso_settings[ISO_SET_SYMMETRIC_SIZE];
+    iso_status blamed = ISO_OK;
     if (setting->variable && setting->number == heap->config.capacity)
-        return iso_fail("%s=%.*s cannot be mapped: %s; choose less, or raise ulimit -v",
-                        setting->variable, (int)iso_min(strcspn(setting->text, "\r\n"), 100),
-                        setting->text, iso_failure());
+        blamed = iso_fail("%s=%.*s cannot be mapped: %s; choose less, or raise ulimit -v",
+                          setting->variable, (int)iso_min(strcspn(setting->text, "\r\n"), 100),
+                          setting->text, iso_failure());
+    if (group->vote(blamed) != ISO_OK)
+        return ISO_FAILED;
     return iso_fail("heaps of %s each cannot be mapped: %s; set SHMEM_SYMMETRIC_SIZE lower on all "
                     "PEs, or raise ulimit -v",
                     iso_size_format(heap->config.capacity).chars, iso_failure());
@@ -86,7 +91,7 @@ static iso_status place(const struct iso_group *group, struct iso_heap *heap, bo
     placement.slice = heap->slice = shared ? group->local_rank : 0;
     placement.slices = heap->slices = shared ? group->local_size : 1;
     if (iso_place_window(group, &placement, &heap->window) != ISO_OK)
-        return cannot_map(heap);
+        return cannot_map(group, heap);
     heap->base = (char *)heap->window.own;
     return ISO_OK;
 }
@@ -157,7 +162,7 @@ iso_status iso_heap_open(const struct iso_group *group, const struct iso_heap_co
     if (config->capacity > LARGEST_HEAP ||
         iso_saturating_mul(config->capacity, (size_t)group->size) > PTRDIFF_MAX) {
         iso_describe_failure("no address space is that large");
-        return cannot_map(heap);
+        return cannot_map(group, heap);
     }
 
     if (find_memory(group, heap) == ISO_OK && group->vote(furnish(heap)) == ISO_OK)
@@ -191,10 +196,7 @@ static iso_status acquire(struct iso_heap *heap, struct iso_chunk range, bool ze
         return ISO_FAILED;
     if (heap->annotated)
         iso_annotate_usable(heap->base + range.offset, range.size);
-    if (iso_frames_acquire(heap, range, zeroed) != ISO_OK)
-        return ISO_FAILED;
-    heap->high_water = iso_max(heap->high_water, heap->allocator.in_use);
-    return ISO_OK;
+    return iso_frames_acquire(heap, range, zeroed);
 }
 
 static ISO_COLD iso_status no_space(const struct iso_heap *heap)

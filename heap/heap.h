@@ -38,7 +38,7 @@ struct iso_heap {
     size_t opened;
 
     struct iso_allocator allocator;
-    size_t high_water;
+    size_t high_water; /* raised by the caller, once all PEs have their block */
 
     size_t frame_size;        /* pages are managed in frames of at least 2 MiB */
     struct iso_bitset frames; /* those handed out since they were last zero */

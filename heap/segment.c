@@ -216,8 +216,38 @@ iso_status iso_segment_commit(const struct iso_segment *segment, size_t offset, 
     return ISO_OK;
 }
 
+static bool no_sysv_page_is_swapped(void)
+{
+    struct shm_info usage;
+    return shmctl(0, SHM_INFO, (struct shmid_ds *)&usage) >= 0 && usage.shm_swp == 0;
+}
+
+/* System V has no descriptor to seek in. mincore serves, but takes a swapped page for a hole. */
+static void find_resident(const struct iso_segment *segment, size_t *start, size_t *end)
+{
+    size_t page = iso_page_size();
+    unsigned char resident[1024];
+    size_t count = iso_min(sizeof resident, (*end - *start) / page);
+    if (!no_sysv_page_is_swapped() ||
+        mincore((char *)segment->address + *start, count * page, resident) != 0 ||
+        !no_sysv_page_is_swapped())
+        return;
+    size_t first = 0;
+    while (first < count && !(resident[first] & 1))
+        first++;
+    size_t last = first;
+    while (last < count && (resident[last] & 1))
+        last++;
+    *end = *start + last * page;
+    *start += first * page;
+}
+
 void iso_segment_find_data(const struct iso_segment *segment, size_t *start, size_t *end)
 {
+    if (segment->kind == ISO_SEGMENT_SYSV) {
+        find_resident(segment, start, end);
+        return;
+    }
     struct stat file;
     /* The program may have closed the descriptor, and reused its number. */
     if (fstat(segment->fd, &file) != 0 || !is_the_file(&file, &segment->ticket))

@@ -54,7 +54,8 @@ void iso_segment_close(struct iso_segment *segment);
 /* Makes sure that a range can be written without a SIGBUS, where a file system can fill up. */
 iso_status iso_segment_commit(const struct iso_segment *segment, size_t offset, size_t bytes);
 
-/* Narrows [*start, *end) to its first run of pages that may hold data, or to nothing. */
+/* Narrows the whole pages [*start, *end) to a run that may hold data, or to nothing. There is no
+ * data between the old start and the new one, and the new end is beyond the old start. */
 void iso_segment_find_data(const struct iso_segment *segment, size_t *start, size_t *end);
 
 #endif

@@ -149,6 +149,7 @@ static size_t with_padding(size_t size, size_t alignment)
 static void *hand_out(struct iso_chunk block, size_t size)
 {
     char *start = heap.base + block.offset;
+    heap.high_water = iso_max(heap.high_water, heap.allocator.in_use);
     if (heap.annotated)
         iso_annotate_forbidden(start + size, block.size - size);
     if (iso_job.checking)
