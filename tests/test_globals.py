@@ -1,0 +1,46 @@
+"""Global and static variables in shared memory."""
+
+import platform
+
+import pytest
+from harness import build, execute, run
+from heap.jobs import agreed, job, unshare
+
+MEDIUM = pytest.mark.skipif(platform.machine() != "x86_64", reason="an x86-64 code model")
+
+
+@pytest.mark.parametrize("flags", [
+    "-fPIE -pie",
+    "-fno-PIE -no-pie",
+    "-Wl,-z,norelro",
+    "-Wl,-z,now -Wl,--build-id=none",
+    "-fsanitize=address",
+    pytest.param("-mcmodel=medium", marks=MEDIUM),
+    pytest.param("-mcmodel=medium -fno-PIE -no-pie", marks=MEDIUM),
+])
+def test_a_neighbours_statics_have_pointers(flags):
+    assert run(build("heap/globals.c", *flags.split()), "3", "mapped").ok().messages == []
+
+
+@pytest.mark.parametrize("flags", ["-fPIE -pie", pytest.param("-mcmodel=medium", marks=MEDIUM)])
+@pytest.mark.parametrize("layout, env", [("2+1", {}), ("2", {"ISOHEAP_SHARE_GLOBALS": "0"})])
+def test_statics_that_are_not_mapped_are_still_reached(layout, env, flags):
+    assert run(build("heap/globals.c", *flags.split()), layout, env=env).ok().messages == []
+
+
+@pytest.mark.parametrize("flags", ["-fPIE -pie", "-fno-PIE -no-pie"])
+def test_fork_and_system_leave_statics_intact_and_a_vast_bss_empty(flags):
+    assert run(build("heap/forks.c", *flags.split()), "2").ok().messages == []
+
+
+def test_the_same_holds_for_neighbours_in_other_user_namespaces():
+    program = build("heap/forks.c", "-fPIE", "-pie")
+    assert execute(job("2", *unshare("--user"), program)).ok().messages == []
+
+
+@pytest.mark.parametrize("extra", [2, 100000])
+def test_different_executables_share_the_heap_but_not_statics(extra):
+    usual, odd = build("heap/programs.c"), build("heap/programs.c", f"-DEXTRA={extra}")
+    result = execute(job("2", usual, ":", "-n", "1", odd))
+    assert agreed(result, "pointer") and agreed(result, "mapped")
+    assert result.messages == []
