@@ -1,0 +1,93 @@
+"""Starts a job of three PEs on the test hosts, injects one fault, and writes outcome.json.
+
+    inject.py kill-pe:PE:SECONDS|kill-host|cut-link|power-off LAUNCHER...
+
+It must run inside testhosts, where every process that it can see belongs to this job. Each PE
+writes its process id to the file pid<PE> before it starts.
+"""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+PATIENCE = 25
+
+
+def wait_until(condition, seconds=PATIENCE):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.002)
+    return True
+
+
+def pid_of(pe):
+    path = Path(f"pid{pe}")
+    return int(path.read_text() or 0) if path.exists() else 0
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+def all_ready():
+    return all(Path(f"ready{pe}").exists() for pe in range(3))
+
+
+def segments():
+    """Those of the first host: another's vanish with its last process."""
+    sysv = Path("/proc/sysvipc/shm").read_text().splitlines()[1:]
+    # Loading UCX's libucm makes and removes a page, before any code of Isoheap has run.
+    sysv = [line for line in sysv if int(line.split()[3]) != os.sysconf("SC_PAGE_SIZE")]
+    return [*os.listdir("/dev/shm"), *sysv, *map(str, Path(os.environ["TMPDIR"]).glob("isoheap*"))]
+
+
+def ip(*words):
+    return subprocess.run(["ip", *words], check=True, capture_output=True, text=True).stdout
+
+
+def inject(fault):
+    if fault.startswith("kill-pe"):
+        _, pe, delay = fault.split(":")
+        assert wait_until(lambda: pid_of(pe))
+        time.sleep(float(delay))
+        os.kill(pid_of(pe), signal.SIGKILL)
+        return
+    assert wait_until(all_ready)
+    if fault in ("cut-link", "power-off"):
+        ip("-n", "host1", "link", "set", "eth0", "down")
+    if fault in ("kill-host", "power-off"):
+        for pid in ip("netns", "pids", "host1").split():
+            if is_alive(pid):
+                os.kill(int(pid), signal.SIGKILL)
+
+
+def main(fault, *command):
+    assert socket.gethostname() == "host0" and b"testhosts" in Path("/proc/1/cmdline").read_bytes()
+    launcher = subprocess.Popen(command)
+    inject(fault)
+    outcome = {"during_start": not all_ready()}
+    Path("done").touch()
+    injected = time.monotonic()
+    wait_until(lambda: not any(is_alive(pid_of(pe)) for pe in range(3)))
+    outcome["pe_seconds"] = time.monotonic() - injected
+    if fault.startswith("kill"):  # launchers wait for a silent host until TCP gives up
+        wait_until(lambda: launcher.poll() is not None, 8)
+    outcome["status"] = launcher.poll()
+    wait_until(lambda: not any(is_alive(pid_of(pe)) for pe in range(3)), 5)  # started meanwhile
+    outcome["survivors"] = [pe for pe in range(3) if is_alive(pid_of(pe))]
+    outcome["segments"] = segments()
+    Path("outcome.json").write_text(json.dumps(outcome))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,158 @@
+"""Hosts, links and PEs that fail, and PEs that were started differently.
+
+ISOHEAP_TEST_REPEATS=200 raises the number of random runs.
+"""
+
+import json
+import random
+import re
+import sys
+from dataclasses import dataclass
+
+import pytest
+
+import harness
+from mistakes.jobs import (
+    LAYOUTS, PROMPT, REPEATS, Job, assert_finished, assert_says, assert_stopped, for_jobs, program
+)
+
+pytest_plugins = ["mistakes.jobs"]
+
+VICTIM = "faults/victim.c"
+TIMEOUT = {"ISOHEAP_PEER_TIMEOUT": "2"}
+
+
+@dataclass
+class Faulty(Job):
+    fault: str = ""
+
+    def __str__(self):
+        return f"{self.fault}-{super().__str__()}"
+
+    def command(self):
+        launch = harness.launch_command(self.layout, self.launcher, self.env)
+        pe = ["sh", "-c", 'echo $$ >pid$PMIX_RANK; exec "$@"', "sh", program(VICTIM), self.case]
+        inject = [sys.executable, harness.TESTS / "faults" / "inject.py", self.fault]
+        return harness.on_hosts(self.layout.count("+") + 1, [*inject, *launch, *pe])
+
+
+def outcome_of(result):
+    outcome = json.loads((result.ok().folder / "outcome.json").read_text())
+    assert outcome["survivors"] == [] and outcome["segments"] == [], (outcome, result.err)
+    assert outcome["pe_seconds"] < PROMPT, (outcome, result.err)
+    return outcome
+
+
+def on_two_hosts(fault, case, launcher="mpirun"):
+    return Faulty(VICTIM, case, "2+1", TIMEOUT, launcher=launcher, fault=fault)
+
+
+@for_jobs(
+    [on_two_hosts("cut-link", case) for case in ("communicating", "sleeping", "finalizing")],
+    [on_two_hosts("cut-link", "communicating", "prterun")],
+    [on_two_hosts("power-off", case) for case in ("communicating", "sleeping")],
+)
+def test_silent_host_is_named_within_the_timeout(job, result):
+    assert 1 < outcome_of(result)["pe_seconds"] < 2 + 5
+    assert_says(
+        result, r"PE [01]: (\w+: )?lost PE 2 on host1: no answer within ISOHEAP_PEER_TIMEOUT=2 "
+    )
+
+
+@for_jobs([on_two_hosts("cut-link", case) for case in ("erring", "exiting")])
+def test_job_that_is_ending_does_not_wait_for_a_silent_host(job, result):
+    outcome_of(result)
+    if job.case == "erring":
+        assert_says(result, "PE 0: shmem_long_p: PE -1 is out of range")
+
+
+@for_jobs([on_two_hosts("kill-host", "communicating")])
+def test_host_whose_processes_die_is_named(job, result):
+    assert outcome_of(result)["status"] not in (0, None)
+    assert re.search("lost PE 2 on host1|Remote daemon.* on node host1", result.err), result.err
+
+
+@for_jobs([Job(VICTIM, "nameless", "2+1")])
+def test_ucx_makes_no_segment_that_a_kill_could_strand(job, result):
+    assert_finished(result)
+
+
+def killings():
+    """The delays are spread evenly in their logarithm, so that many fall within start-up."""
+    draw = random.Random(1)
+    return [
+        Faulty(
+            VICTIM,
+            "communicating",
+            LAYOUTS[i % 2],
+            {"ISOHEAP_SEGMENT": draw.choice(["auto", "auto", "posix", "sysv", "file"])},
+            launcher="prterun" if i % 5 == 4 else "mpirun",
+            fault=f"kill-pe:{draw.randrange(3)}:{0.002 * 400 ** draw.random():.4f}",
+        )
+        for i in range(REPEATS or 10)
+    ]
+
+
+@for_jobs(killings())
+def test_killing_a_pe_at_any_moment_leaves_nothing(job, result, record_property):
+    outcome = outcome_of(result)
+    record_property("outcome", outcome)
+    assert outcome["status"] != 0, result.err
+    # Open MPI 4's mpirun may itself hang if any program dies while connecting to its PMIx server.
+    assert outcome["status"] is not None or "ptl_base_connection_hdlr" in result.err, result.err
+
+
+@for_jobs([Job(VICTIM, "busy", "2+1", TIMEOUT, number=4000)])
+def test_pe_that_makes_no_calls_is_not_lost(job, result):
+    assert_finished(result)
+
+
+@for_jobs(
+    [
+        Job(VICTIM, "init_staggered", ("2+1", "1+1+2", "3")[seed % 3], number=seed)
+        for seed in range(REPEATS or 6)
+    ]
+)
+def test_staggered_finalize_completes_everything(job, result):
+    assert_finished(result)
+
+
+def run_with_odd_pe(layout, setting, launcher="mpirun"):
+    """Only PE 2 gets the setting."""
+    script = '[ $PMIX_RANK != 2 ] || export "$0"; exec "$@"'
+    words = ["-c", script, setting, program(VICTIM), "nothing"]
+    return harness.run("/bin/sh", layout, *words, launcher=launcher, timeout=60)
+
+
+@pytest.mark.parametrize(
+    "layout, setting, text",
+    [
+        ("2+1", "ISOHEAP_CHECK=1", "ISOHEAP_CHECK is 0 on PE 0 but 1 on PE 2; give all PEs the"),
+        ("3", "ISOHEAP_SEGMENT=sysv", "ISOHEAP_SEGMENT is auto on PE 0 but sysv on PE 2; give"),
+        ("2+7", "ISOHEAP_BATCH=0", "ISOHEAP_BATCH is 1 on PE 0 but 0 on PE 2; give"),
+        ("2+1", "ISOHEAP_BATCH=2", "on PE 2, ISOHEAP_BATCH=2: .*; give 0 or 1"),
+        ("2+1", "UCX_TLS=none", "on PE 2, UCX cannot start: .*; check the UCX_"),
+    ],
+)
+def test_setting_of_one_pe_stops_start_up(layout, setting, text):
+    assert_stopped(run_with_odd_pe(layout, setting), f"PE 0: shmem_init: {text}")
+
+
+def test_other_ucx_on_one_host_stops_start_up():
+    libraries = [harness.CONDA / "lib" / f"lib{name}.so.0" for name in ("ucp", "uct", "ucs", "ucm")]
+    if not libraries[0].exists():
+        pytest.skip("the second UCX comes from conda-forge: run scripts/test")
+    result = run_with_odd_pe("2+1", "LD_PRELOAD=" + ":".join(map(str, libraries)))
+    text = r"PE 0 has loaded UCX ([\d.]+) but PE 2 has UCX (?!\1)[\d.]+, .*; install the same"
+    assert_stopped(result, f"PE 0: shmem_init: {text}")
+
+
+@pytest.mark.parametrize("layout", ["2+1", "9"])
+def test_other_isoheap_on_one_pe_stops_start_up(layout):
+    flags = harness.execute(["pkg-config", "--cflags", "pmix"]).ok().out
+    flags = re.sub("(^| )-I", " -isystem", flags).split()
+    shim = harness.build("faults/other_version.c", "-shared", "-fPIC", *flags)
+    assert_stopped(
+        run_with_odd_pe(layout, f"LD_PRELOAD={shim}"),
+        r"PE 0: shmem_init: PE 0 has loaded Isoheap [\d.]+ but PE 2 has Isoheap 9\.9\.9; install",
+    )
