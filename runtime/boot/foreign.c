@@ -44,6 +44,9 @@ iso_status iso_boot_refuse_foreign_launcher(void)
     for (size_t i = 0; i < ISO_COUNT(launchers); i++)
         if (number_in(launchers[i].size, 1) > 1)
             return refuse(launchers[i].name, launchers[i].size);
+    /* With -pmi-port and one process on each host, MPICH does not say how many there are. */
+    if (getenv("PMI_PORT") && getenv("PMI_ID"))
+        return refuse("MPICH's mpiexec", "PMI_PORT");
     /* A batch script also has SLURM_NTASKS, but is task 0 of no numbered step. */
     long step = number_in("SLURM_STEP_ID", -1);
     if (!getenv("SLURM_STEP_NUM_TASKS") && number_in("SLURM_NTASKS", 1) > 1 &&
