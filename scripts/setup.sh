@@ -64,8 +64,8 @@ need_build_packages() { # [PACKAGE...]
 }
 
 need_test_packages() {
-  need_build_packages autoconf chromium clang cmake g++ git iproute2 libcmocka-dev libopenmpi-dev \
-    make man-db nftables procps python3-pytest util-linux valgrind xz-utils
+  need_build_packages autoconf chromium clang cmake g++ git iproute2 libclang-rt-dev libcmocka-dev \
+    libopenmpi-dev locales make man-db nftables procps python3-pytest util-linux valgrind xz-utils
 }
 
 # Debian 12 has neither prterun nor a recent UCX. The tests that need them skip without them.
