@@ -42,8 +42,9 @@ bool iso_team_split(struct iso_team *parent, struct iso_tag tag, struct iso_memb
         subset.stride = 1; /* any was allowed, 0 included */
     bool member = iso_member_index(&subset, parent->index) >= 0;
     struct iso_team *team = member ? describe_subset(&parent->members, subset) : NULL;
-    unsigned flags = iso_team_establish(team, member && !team ? ISO_BID_FAILED : 0,
-                                        merge_over_parent, &(struct split){parent, tag});
+    unsigned flags =
+        iso_team_establish(team, member && !team ? ISO_BID_FAILED : 0, iso_mix(parent->slot),
+                           merge_over_parent, &(struct split){parent, tag});
     *made = flags & ISO_BID_FAILED ? NULL : team;
     return !(flags & ISO_BID_FAILED);
 }

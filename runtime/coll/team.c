@@ -148,11 +148,11 @@ struct iso_bid iso_bid_merge(struct iso_bid a, struct iso_bid b)
 
 /* Each PE claims a slot before it bids, so threads that make teams at once cannot get the same one.
  * If the bids differ, all try again from the highest. */
-unsigned iso_team_establish(struct iso_team *team, unsigned flags,
+unsigned iso_team_establish(struct iso_team *team, unsigned flags, uint64_t salt,
                             struct iso_bid (*merge_all)(void *context, struct iso_bid mine),
                             void *context)
 {
-    for (unsigned floor = ISO_PREDEFINED_TEAMS;;) {
+    for (unsigned floor = ISO_PREDEFINED_TEAMS, round = 0;; round++) {
         unsigned slot = team ? claim(floor) : ISO_TEAM_LIMIT;
         struct iso_bid mine = {team ? (uint16_t)slot : 0, (uint16_t)slot, (uint16_t)flags};
         if (team && slot == ISO_TEAM_LIMIT)
@@ -171,7 +171,9 @@ unsigned iso_team_establish(struct iso_team *team, unsigned flags,
             free_team(team);
             return all.flags;
         }
-        floor = all.highest;
+        /* Two threads that each hold the other's slot on some PE would climb in step for ever. */
+        floor = all.highest + (round > 0 ? (unsigned)(iso_mix(salt + round) % 8) : 0);
+        floor = (unsigned)iso_min(floor, iso_max(all.highest, ISO_TEAM_LIMIT - 8));
     }
 }
 

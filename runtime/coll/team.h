@@ -74,8 +74,9 @@ struct iso_bid iso_bid_merge(struct iso_bid a, struct iso_bid b);
 
 /* Collective among the PEs that `merge_all` reaches: gives their teams one slot that is free on
  * all of them. A PE that is in no new team passes NULL. Returns the merged flags; with
- * ISO_BID_FAILED, the team has been freed. */
-unsigned iso_team_establish(struct iso_team *team, unsigned flags,
+ * ISO_BID_FAILED, the team has been freed. `salt` is the same on all of them, and differs between
+ * calls that threads make at once. */
+unsigned iso_team_establish(struct iso_team *team, unsigned flags, uint64_t salt,
                             struct iso_bid (*merge_all)(void *context, struct iso_bid mine),
                             void *context);
 
