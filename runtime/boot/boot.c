@@ -3,6 +3,7 @@
 
 #include <pmix.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/os.h"
@@ -12,7 +13,8 @@
 struct iso_boot iso_boot;
 
 static pmix_proc_t self;
-static unsigned life; /* keys outlast a finalize, so each start has its own */
+static pid_t connected; /* this process, unless it is a forked child; 0 if not connected */
+static unsigned life;   /* keys outlast a finalize, so each start has its own */
 
 static pmix_status_t get(pmix_rank_t rank, const char *key, pmix_data_type_t type,
                          pmix_value_t **value)
@@ -56,13 +58,13 @@ static iso_status read_local_pes(const char *list)
 static iso_status join_job(void)
 {
     sigset_t signals = iso_signals_block(); /* PMIx starts a thread */
-    pmix_status_t status = PMIx_Init(&self, NULL, 0);
+    pmix_status_t status = connected ? PMIX_SUCCESS : PMIx_Init(&self, NULL, 0);
     iso_signals_restore(&signals);
     if (status != PMIX_SUCCESS)
         return iso_fail("cannot reach the launcher's PMIx server (%s); start the program with "
                         "oshrun, or unset PMIX_NAMESPACE to run one PE",
                         PMIx_Error_string(status));
-    iso_boot.launched = true;
+    connected = getpid();
     iso_boot.group.pe = (int)self.rank;
 
     pmix_value_t *value;
@@ -83,6 +85,7 @@ static iso_status join_job(void)
 iso_status iso_boot_start(void)
 {
     life++;
+    free(iso_boot.local_pes);
     iso_boot = (struct iso_boot){.group = {.size = 1,
                                            .vote = iso_boot_vote,
                                            .broadcast = iso_boot_broadcast,
@@ -94,10 +97,10 @@ iso_status iso_boot_start(void)
 
 void iso_boot_stop(void)
 {
-    pmix_status_t status = iso_boot.launched ? PMIx_Finalize(NULL, 0) : PMIX_SUCCESS;
+    pmix_status_t status = connected == getpid() ? PMIx_Finalize(NULL, 0) : PMIX_SUCCESS;
     if (status != PMIX_SUCCESS)
         iso_say("warning: PMIx_Finalize: %s", PMIx_Error_string(status));
-    iso_boot.launched = false;
+    connected = 0;
     free(iso_boot.local_pes);
     iso_boot.local_pes = NULL;
 }

@@ -10,12 +10,13 @@
 struct iso_boot {
     struct iso_group group;
     int *local_pes; /* ascending; the first one's number also names the node */
-    bool launched;
     unsigned steps; /* taken so far */
 };
 
 extern struct iso_boot iso_boot ISO_HIDDEN;
 
+/* The connection lasts until the stop, which is for the end of the process: launchers lose count
+ * of who is in a fence when processes leave and come back. Starting again keeps it. */
 iso_status iso_boot_start(void);
 void iso_boot_stop(void);
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/routine.h"
+#include "runtime/boot/boot.h"
 #include "runtime/coll/exchange.h"
 #include "runtime/comm/rma.h"
 #include "runtime/core/ending.h"
@@ -93,7 +94,7 @@ void iso_global_exit(int status)
  * It may be running inside a signal handler that interrupted the library. */
 __attribute__((destructor(101))) static void at_exit(void)
 {
-    if (life.depth == 0 || getpid() != life.process)
+    if (getpid() != life.process)
         return;
     if (life.finalize_at_exit && life.exit_status == 0 && !iso_job.leaving && !iso_world()->busy &&
         !iso_net_is_held_here()) {
@@ -101,7 +102,9 @@ __attribute__((destructor(101))) static void at_exit(void)
         life.depth = 1;
         iso_job.checking = false; /* an implicit finalize has no rules to break */
         iso_finalize();
-        return;
     }
-    iso_ending_depart(life.exit_status & 0xff);
+    if (life.depth == 0)
+        iso_boot_stop();
+    else
+        iso_ending_depart(life.exit_status & 0xff);
 }

@@ -190,7 +190,6 @@ static void take_apart(void)
     free(iso_job.peers);
     free(iso_job.facts);
     iso_job = (struct iso_job){ISO_GATE_FINISHED, .thread_level = iso_job.thread_level};
-    iso_boot_stop();
 }
 
 static void introduce(void)
