@@ -35,7 +35,14 @@ def test_the_list_is_whole():
 
 
 def test_exports_are_the_api_and_nothing_else(exported):
-    functions = {*ROUTINES, "shmemx_heap_info"}
+    short_waits = {
+        f"shmemx_{type_name}_{verb}_{which}{vector}"
+        for type_name in ("short", "ushort")
+        for verb in ("wait_until", "test")
+        for which in ("all", "any", "some")
+        for vector in ("", "_vector")
+    }
+    functions = {*ROUTINES, *short_waits, "shmemx_heap_info"}
     assert set(exported) == {*functions, *(f"p{name}" for name in functions), "isoheap_fast_v1"}
 
 

@@ -37,7 +37,8 @@ def is_own(name):
 @pytest.mark.parametrize("dialect", DIALECTS)
 @pytest.mark.parametrize("family", ["gcc", "clang"])
 def test_headers_and_liberties_compile_cleanly(family, dialect):
-    text = EVERY_HEADER + (TESTS / "headers" / "liberties.c").read_text()
+    # The liberties come first, as pshmem.h takes back the macros that accept volatile flags.
+    text = (TESTS / "headers" / "liberties.c").read_text() + EVERY_HEADER
     text += f'#if defined(__clang__) != {int(family == "clang")}\n#error "wrong compiler"\n#endif\n'
     for optimization in ("-O0", "-O2"):
         check_syntax(family, dialect, text, optimization)

@@ -71,3 +71,12 @@ double generic_calls(shmem_ctx_t ctx, int pe)
                                               : shmem_atomic_fetch(ctx, &constant, pe);
 }
 #endif
+
+#if defined(__cplusplus) || __STDC_VERSION__ >= 201112L
+/* Other libraries' generics take these types, and programs rely on it. */
+size_t generics_take_more_types(short *shorts, unsigned *counter)
+{
+    shmem_add(counter, 1U, 0);
+    return shmem_wait_until_any(shorts, 2, NULL, SHMEM_CMP_EQ, 1);
+}
+#endif

@@ -26,8 +26,8 @@ def guarded(guard: str, purpose: str, body: str) -> str:
 def prototypes(routines: list[Routine], prefix: str) -> str:
     text = ""
     for routine in routines:
-        if routine.name.startswith("shmemx_"):
-            continue  # shmemx.h declares these beside their types
+        if routine.name == "shmemx_heap_info":
+            continue  # shmemx.h declares it beside its type
         head = routine.head(prefix + routine.name)
         line = ("ISOHEAP_EXTENSION " if "_Complex" in head else "") + head
         line += " ISOHEAP_NORETURN;\n" if routine.name == "shmem_global_exit" else ";\n"
@@ -48,6 +48,7 @@ def routines_header(routines: list[Routine]) -> str:
 
 def twins_header(routines: list[Routine]) -> str:
     macros = "".join(f"#undef {name}\n" for name in generics.volatile_names(routines))
+    macros += "#ifdef ISOHEAP_PLAIN_WAIT_UNTIL\n#undef shmem_wait_until\n#endif\n"
     body = f"{prototypes(routines, 'p')}\n/* So that a tool can define them. */\n{macros}"
     purpose = "The routines' profiling twins. Include <pshmem.h> instead of this file."
     return guarded("ISOHEAP_TWINS_H", purpose, body)

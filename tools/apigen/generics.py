@@ -6,8 +6,16 @@ from dataclasses import dataclass, replace
 from tables import INTEGERS, TYPES
 from template import Routine
 
-TYPED_NAME = re.compile(rf"shmem_(ctx_)?({'|'.join(TYPES)})_(\w+)")
+TYPED_NAME = re.compile(rf"shmemx?_(ctx_)?({'|'.join(TYPES)})_(\w+)")
 SIGNED = [name for name in INTEGERS.split() if not name.startswith("u")]
+
+# The old generics take every type that their successors do, as other libraries' have.
+OLD_VERBS = {
+    **{verb: f"atomic_{verb}" for verb in ("fetch", "set", "swap", "add", "inc")},
+    "cswap": "atomic_compare_swap",
+    "fadd": "atomic_fetch_add",
+    "finc": "atomic_fetch_inc",
+}
 
 # Names that stand for routines with different numbers of arguments.
 BY_COUNT = {
@@ -81,6 +89,9 @@ def _families(typed: list[Typed]) -> dict[tuple[str, bool], list[Typed]]:
         if each.verb != "wait" and not each.verb.endswith("_to_all"):
             family = families.setdefault((each.verb, each.has_context), {})
             family.setdefault(TYPES[each.type_name][1], each)
+    for old, current in OLD_VERBS.items():
+        for base, each in families[current, False].items():
+            families[old, False].setdefault(base, replace(each, verb=old))
     return {key: list(family.values()) for key, family in families.items()}
 
 
@@ -188,6 +199,11 @@ extern "C++" {{
 #define ISOHEAP_TENTH(a, b, c, d, e, f, g, h, i, pick, ...) pick
 #define ISOHEAP_UNQUALIFIED(pointer) ((void *)(uintptr_t)(pointer))
 {_c11(families, by_name)}
+#else
+
+#define ISOHEAP_PLAIN_WAIT_UNTIL
+#define shmem_wait_until(ivar, ...) shmem_wait_until(isoheap_long_ivar(ivar), __VA_ARGS__)
+
 #endif
 
 /* Before OpenSHMEM 1.4 the waits took pointers to volatile, and programs still pass them. These

@@ -159,6 +159,8 @@ LISTS: dict[str, list[Row]] = {
         typed(STANDARD_AMO, VERB="atomic_compare_swap"), typed(OLD_AMO, VERB="cswap")
     ),
     "scalar_wait_types": typed(f"short ushort {STANDARD_AMO}"),
+    # The generics take shorts too, as other libraries' do, through routines that are extensions.
+    "set_wait_types": typed(STANDARD_AMO, X="") + typed("short ushort", X="x"),
     "old_wait_types": typed(OLD_REDUCE),
     "wait_values": [
         {"VECTOR": "", "CONST": "", "VALUE": "cmp_value", "ADDRESS": "&cmp_value", "ONE": "true"},
