@@ -5,6 +5,9 @@
 #include "base/arith.h"
 #include "base/os.h"
 
+#define SLOW_YIELD (700 * ISO_US)
+#define LONGEST_NAPPING (100 * ISO_MS)
+
 struct iso_backoff_policy iso_backoff_policy = {.yield_for = ISO_MS};
 ISO_THREAD_LOCAL uint64_t iso_time_waited;
 
@@ -17,8 +20,35 @@ void iso_backoff_configure(bool crowded, bool networked, bool timed)
                  : networked ? 4
                              : 1000,
         .yield_for = crowded ? 2 * ISO_MS : 50 * ISO_MS,
+        .spin_when_napping = networked ? 40 * ISO_US : 2 * ISO_US,
         .timed = timed,
     };
+}
+
+/* A yield to a task that only computes loses a whole time slice, while a sleeper gets the core back
+ * when it wakes. So after a slow yield, nap instead for a while, which doubles as long as yields
+ * stay slow. Threads share this without a lock, as any value of it is harmless. */
+static struct {
+    uint64_t until;
+    uint64_t length;
+} napping;
+
+static void give_way(uint64_t now, uint64_t idle)
+{
+    uint64_t until = __atomic_load_n(&napping.until, __ATOMIC_RELAXED);
+    if (now < until) {
+        if (idle > iso_backoff_policy.spin_when_napping)
+            iso_nap(ISO_US); /* which the timer's slack makes about 50 */
+        return;
+    }
+    sched_yield();
+    uint64_t after = iso_now();
+    if (after - now < SLOW_YIELD)
+        return;
+    uint64_t length = __atomic_load_n(&napping.length, __ATOMIC_RELAXED);
+    length = now - until < length ? iso_min(2 * length, LONGEST_NAPPING) : SLOW_YIELD;
+    __atomic_store_n(&napping.length, length, __ATOMIC_RELAXED);
+    __atomic_store_n(&napping.until, after + length, __ATOMIC_RELAXED);
 }
 
 void iso_backoff_rest(struct iso_backoff *backoff)
@@ -35,7 +65,7 @@ void iso_backoff_rest(struct iso_backoff *backoff)
     if (backoff->spins < iso_backoff_policy.spins)
         backoff->spins++;
     else if (!backoff->sleeping)
-        sched_yield();
+        give_way(now, idle);
     else /* Nobody can wake a sleeper, as a put is only a store: oversleep by under 1%. */
         iso_nap(iso_min(idle / 128, ISO_MS));
 }
