@@ -118,3 +118,9 @@ def test_exit_from_a_signal_handler_amid_allocations_ends_the_job(job, result):
     # A PE that was interrupted inside the network cannot tell other hosts, which then miss it.
     assert all(re.search("left without shmem_finalize|lost PE", line) for line in result.messages)
     assert len(result.messages) <= len(job.layout.split("+")), result.err
+
+
+@for_jobs(everywhere(ENDINGS, "init_old_style_exits_inside_malloc"))
+def test_exit_with_mallocs_lock_held_skips_the_implicit_finalize(job, result):
+    assert result.seconds < PROMPT
+    assert_nothing_lost(result)

@@ -72,6 +72,7 @@ BAD_ARGUMENTS = {
     "lock_not_zero": "PE 2: shmem_set_lock: the lock at <address> holds 0xffffffff .*; set it to 0",
     "init_missing": "PE 0: shmem_malloc: called before shmem_init; initialize the library first",
     "init_undone": "PE 0: shmem_long_p: called after shmem_finalize; move the call before it",
+    "late_call_of_one_pe": "PE 2: shmem_quiet: called after shmem_finalize; ",
     "init_undone_twice": "PE 0: shmem_finalize: called after shmem_finalize; ",
 }
 
@@ -92,6 +93,13 @@ MISMATCHES = {
         *(f"shmem_long_broadcast of 16 bytes from root {root}" for root in (0, 1)), SAME
     ),
     "operations_differ": disagreement(SUM, "shmem_long_max_reduce of 2 elements", "the same"),
+    "long_roots_differ": disagreement(
+        *(f"shmem_long_broadcast of 800000 bytes from root {root}" for root in (0, 2)), SAME
+    ),
+    "count_is_zero": disagreement(
+        *(f"shmem_long_alltoall of {size} bytes for each PE" for size in (8, 0)), SAME
+    ),
+    "types_differ": disagreement(SUM, "shmem_double_sum_reduce of 2 elements", "the same"),
     "splits_differ": disagreement(
         *(f"shmem_team_split_strided with start 0, stride 1 and size {n}" for n in (1, 2)), SAME
     ),

@@ -1,5 +1,6 @@
 #include "runtime/core/lifecycle.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -18,6 +19,7 @@ static struct {
     bool finalize_at_exit;
     pid_t process; /* a forked child is no PE */
     int exit_status;
+    sigset_t blocked; /* at initialization */
 } life;
 
 bool iso_is_initialized(void)
@@ -37,6 +39,7 @@ static bool init(int thread_level, bool threads_requested)
         if (!life.process && on_exit(note_exit_status, NULL) != 0)
             iso_fatal("malloc has no memory for an exit handler");
         life.process = getpid();
+        pthread_sigmask(SIG_BLOCK, NULL, &life.blocked);
         if (iso_start_job(thread_level, threads_requested) != ISO_OK)
             return false;
     } else if (thread_level > iso_job.thread_level) {
@@ -90,6 +93,17 @@ void iso_global_exit(int status)
     exit(status);
 }
 
+/* A signal is blocked while its handler runs. */
+static bool may_be_in_signal_handler(void)
+{
+    sigset_t blocked;
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    for (int signal = 1; signal < NSIG; signal++)
+        if (sigismember(&blocked, signal) > sigismember(&life.blocked, signal))
+            return true;
+    return false;
+}
+
 /* A destructor, because those run after the program's own exit handlers, which may still finalize.
  * It may be running inside a signal handler that interrupted the library. */
 __attribute__((destructor(101))) static void at_exit(void)
@@ -97,7 +111,7 @@ __attribute__((destructor(101))) static void at_exit(void)
     if (getpid() != life.process)
         return;
     if (life.finalize_at_exit && life.exit_status == 0 && !iso_job.leaving && !iso_world()->busy &&
-        !iso_net_is_held_here()) {
+        !iso_net_is_held_here() && !may_be_in_signal_handler()) {
         iso_routine = ISO_ROUTINE_NONE;
         life.depth = 1;
         iso_job.checking = false; /* an implicit finalize has no rules to break */

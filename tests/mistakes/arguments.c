@@ -256,3 +256,11 @@ void init_failure_ignored(void)
     CHECK(shmem_init_thread(SHMEM_THREAD_SINGLE, &provided) != 0);
     shmem_barrier_all();
 }
+
+void late_call_of_one_pe(void)
+{
+    shmem_finalize();
+    if (odd)
+        shmem_quiet();
+    exit(0);
+}

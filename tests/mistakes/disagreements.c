@@ -118,3 +118,22 @@ void two_threads_in_collectives(void)
         shmem_long_wait_until(&word, SHMEM_CMP_EQ, 1);
     shmem_sync_all();
 }
+
+void long_roots_differ(void)
+{
+    long *vector = shmem_calloc(100000, sizeof *vector);
+    shmem_long_broadcast(SHMEM_TEAM_WORLD, vector, vector, 100000, odd ? last : 0);
+}
+
+void count_is_zero(void)
+{
+    shmem_long_alltoall(SHMEM_TEAM_WORLD, block, block + 8, odd ? 0 : 1);
+}
+
+void types_differ(void)
+{
+    if (odd)
+        shmem_double_sum_reduce(SHMEM_TEAM_WORLD, (double *)block, (double *)block + 8, 2);
+    else
+        shmem_long_sum_reduce(SHMEM_TEAM_WORLD, block, block + 8, 2);
+}

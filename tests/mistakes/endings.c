@@ -1,5 +1,6 @@
 /* Ways to end a job without shmem_finalize. `number` is the exit status, unless noted. */
 #define _GNU_SOURCE
+#include <malloc.h>
 #include <signal.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -229,4 +230,25 @@ void one_exits_in_handler(void)
 void all_exit_in_handlers(void)
 {
     allocate_until_signal(true);
+}
+
+static void exit_with_0(int signal)
+{
+    (void)signal;
+    exit(0); /* NOLINT(bugprone-signal-handler,cert-sig30-c): programs do */
+}
+
+/* malloc_stats writes while it holds malloc's lock, and this write raises SIGPIPE. */
+void init_old_style_exits_inside_malloc(void)
+{
+    int ends[2];
+    start_pes(0);
+    set_up();
+    write_unflushed();
+    struct sigaction action = {.sa_handler = exit_with_0};
+    CHECK(sigaction(SIGPIPE, &action, NULL) == 0 && pipe(ends) == 0 && close(ends[0]) == 0);
+    stderr = fdopen(ends[1], "w");
+    CHECK(stderr && setvbuf(stderr, NULL, _IONBF, 0) == 0);
+    malloc_stats();
+    abort();
 }
