@@ -127,10 +127,10 @@ void on_stack(void)
 
 void from_malloc(void)
 {
-    long *private = calloc(8, sizeof *private);
+    long *own = calloc(8, sizeof *own);
     if (odd)
-        shmem_long_get(&word, private, 1, 0);
-    free(private);
+        shmem_long_get(&word, own, 1, 0);
+    free(own);
 }
 
 void in_library(void)

@@ -211,13 +211,13 @@ static void allocate_until_signal(bool signalled)
     CHECK(sigaction(SIGALRM, &action, NULL) == 0);
     CHECK(!signalled || setitimer(ITIMER_REAL, &timer, NULL) == 0);
     for (size_t round = 0;; round++) {
-        void *volatile private[64];
+        void *volatile own[64];
         long *symmetric = shmem_malloc(64 << round % 16);
         for (size_t i = 0; i < 64; i++) /* too large for the cache that needs no lock */
-        private[i] = malloc(2000 + 1000 * i);
+            own[i] = malloc(2000 + 1000 * i);
         shmem_long_p(symmetric, 1, (me + 1) % (last + 1));
         for (size_t i = 0; i < 64; i++)
-            free(private[i]);
+            free(own[i]);
         shmem_free(symmetric);
     }
 }
