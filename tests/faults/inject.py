@@ -46,7 +46,7 @@ def all_ready():
 def segments():
     """Those of the first host: another's vanish with its last process."""
     sysv = Path("/proc/sysvipc/shm").read_text().splitlines()[1:]
-    # Loading UCX's libucm makes and removes a page, before any code of Isoheap has run.
+    # Loading UCX's libucm makes and removes a page, which Isoheap cannot prevent.
     sysv = [line for line in sysv if int(line.split()[3]) != os.sysconf("SC_PAGE_SIZE")]
     return [*os.listdir("/dev/shm"), *sysv, *map(str, Path(os.environ["TMPDIR"]).glob("isoheap*"))]
 
