@@ -49,8 +49,12 @@ static iso_status acquire_fresh(struct iso_heap *heap, size_t first, size_t end,
 {
     size_t unit = heap->frame_size;
     if (iso_segment_commit(&heap->segment, (size_t)heap->slice * heap->stride + first * unit,
-                           (end - first) * unit) != ISO_OK)
+                           (end - first) * unit) != ISO_OK) {
+        /* A disk or hugetlbfs keeps the part that did fit, and would stay full. */
+        if (!heap->pinned)
+            madvise(heap->base + first * unit, (end - first) * unit, MADV_REMOVE);
         return ISO_FAILED;
+    }
     for (size_t frame = first; frame < end; frame++) {
         iso_bitset_add(&heap->frames, frame);
         /* A frame that the range only touches is made huge too, if the range fills most of it. */

@@ -28,6 +28,10 @@ def test_statics_that_are_not_mapped_are_still_reached(layout, env, flags):
     assert run(build("heap/globals.c", *flags.split()), layout, env=env).ok().messages == []
 
 
+def test_statics_stay_private_if_a_thread_may_be_writing_them():
+    assert run(build("heap/early_thread.c"), "2").ok().messages == []
+
+
 @pytest.mark.parametrize("flags", ["-fPIE -pie", "-fno-PIE -no-pie"])
 def test_fork_and_system_leave_statics_intact_and_a_vast_bss_empty(flags):
     assert run(build("heap/forks.c", *flags.split()), "2").ok().messages == []

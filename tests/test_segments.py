@@ -52,6 +52,12 @@ def test_a_full_file_system_on_one_host_is_null_on_all():
     assert "PE 1" in message and "/dev/shm cannot hold" in message
 
 
+def test_a_failed_claim_does_not_leave_the_disk_full(tmp_path):
+    env = {"ISOHEAP_SEGMENT": "file", "ISOHEAP_SEGMENT_DIR": str(tmp_path)}
+    [message] = run(build("heap/half_allocated.c"), "alone", env=env).ok().messages
+    assert "No space left" in message
+
+
 def test_a_missing_folder_is_named(tmp_path):
     env = {"ISOHEAP_SEGMENT": "file", "ISOHEAP_SEGMENT_DIR": tmp_path / "absent"}
     [message] = run(build("heap/refused.c"), "2", env=env).ok().messages

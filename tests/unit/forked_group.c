@@ -75,10 +75,11 @@ bool group_run(int size, void (*body)(const struct iso_group *group))
     REQUIRE(pthread_barrierattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED) == 0);
     REQUIRE(pthread_barrier_init(&shared->barrier, &attributes, (unsigned)size) == 0);
 
+    pid_t children[GROUP_LIMIT] = {0};
     for (int pe = 0; pe < size; pe++) {
-        pid_t child = fork();
-        REQUIRE(child >= 0);
-        if (child > 0)
+        children[pe] = fork();
+        REQUIRE(children[pe] >= 0);
+        if (children[pe] > 0)
             continue;
         signal(SIGSEGV, SIG_DFL); /* cmocka's handler would go on to the next test */
         alarm(60);
@@ -88,8 +89,16 @@ bool group_run(int size, void (*body)(const struct iso_group *group))
         _exit(0);
     }
     bool all_returned = true;
-    for (int status; wait(&status) > 0;)
+    int status;
+    for (pid_t ended; (ended = wait(&status)) > 0;) {
         all_returned &= status == 0;
+        for (int pe = 0; pe < size; pe++) {
+            if (children[pe] == ended)
+                children[pe] = 0;
+            if (children[pe] && !all_returned) /* it would wait for the other */
+                kill(children[pe], SIGKILL);
+        }
+    }
     munmap(shared, sizeof *shared);
     return all_returned;
 }
