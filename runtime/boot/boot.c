@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/annotate.h"
 #include "base/log.h"
 #include "base/os.h"
 
@@ -58,7 +59,9 @@ static iso_status read_local_pes(const char *list)
 static iso_status join_job(void)
 {
     sigset_t signals = iso_signals_block(); /* PMIx starts a thread */
+    iso_annotate_foreign_leaks(true);
     pmix_status_t status = connected ? PMIX_SUCCESS : PMIx_Init(&self, NULL, 0);
+    iso_annotate_foreign_leaks(false);
     iso_signals_restore(&signals);
     if (status != PMIX_SUCCESS)
         return iso_fail("cannot reach the launcher's PMIx server (%s); start the program with "
