@@ -98,8 +98,8 @@ def test_killing_a_pe_at_any_moment_leaves_nothing(job, result, record_property)
     outcome = outcome_of(result)
     record_property("outcome", outcome)
     assert outcome["status"] != 0, result.err
-    # Open MPI 4's mpirun may itself hang if any program dies while connecting to its PMIx server.
-    assert outcome["status"] is not None or "ptl_base_connection_hdlr" in result.err, result.err
+    # With no PE left, a launcher may still hang over one that died while connecting to it.
+    assert outcome["status"] is not None or outcome["during_start"], result.err
 
 
 @for_jobs([Job(VICTIM, "busy", "2+1", TIMEOUT, number=4000)])
