@@ -11,7 +11,14 @@ cc = meson.get_compiler('c')
 pmix = dependency('pmix', version: '>=4.0')
 ucx = dependency('ucx', version: '>=1.13')
 hwloc = dependency('hwloc', version: '>=2.5')
-isoheap_private_deps = [ucx, pmix, hwloc, dependency('threads'), dependency('dl')]
+isoheap_private_deps = [
+  ucx.partial_dependency(compile_args: true, includes: true), # loaded on demand
+  pmix,
+  hwloc,
+  dependency('threads'),
+  dependency('dl'),
+]
+ucx_folder = ucx.get_variable(pkgconfig: 'libdir', default_value: '')
 
 generated = {
   'command': [find_program('tools/apigen/apigen.py'), '@OUTPUT@', '@INPUT@'],
@@ -30,7 +37,8 @@ foreach name : entry_names
 endforeach
 
 internal_includes = include_directories('.', 'include')
-internal_args = ['-D_GNU_SOURCE', '-DISOHEAP_NO_INLINE'] + cc.get_supported_arguments(
+internal_args = ['-D_GNU_SOURCE', '-DISOHEAP_NO_INLINE', f'-DISO_UCX_FOLDER="@ucx_folder@"']
+internal_args += cc.get_supported_arguments(
   '-Wshadow',
   '-Wmissing-prototypes',
   '-Wno-missing-field-initializers', # the rest are zero, which is the point
@@ -46,11 +54,11 @@ subdir('heap')
 subdir('transport')
 subdir('runtime')
 
-# The libraries that it was built against come before LD_LIBRARY_PATH, which some launchers set on remote
-# hosts only: PEs with different versions of UCX cannot talk. That takes an RPATH rather than a RUNPATH,
-# and the flag for it must follow those of PMIx.
+# The PMIx and hwloc that it was built against come before LD_LIBRARY_PATH, which some launchers set
+# on remote hosts only. That takes an RPATH rather than a RUNPATH, and the flag for it must follow
+# those of PMIx.
 pinned_folders = []
-foreach each : [ucx, pmix, hwloc]
+foreach each : [pmix, hwloc]
   folder = each.get_variable(pkgconfig: 'libdir', default_value: '')
   if folder != '' and folder not in pinned_folders
     pinned_folders += folder

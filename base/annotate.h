@@ -22,6 +22,8 @@ void __asan_unpoison_memory_region(const volatile void *start, size_t bytes) ISO
 void __lsan_disable(void) ISO_IF_LINKED;
 void __lsan_enable(void) ISO_IF_LINKED;
 void __tsan_init(void) ISO_IF_LINKED;
+void AnnotateIgnoreWritesBegin(const char *file, int line) ISO_IF_LINKED;
+void AnnotateIgnoreWritesEnd(const char *file, int line) ISO_IF_LINKED;
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 static inline bool iso_under_valgrind(void)
@@ -32,6 +34,16 @@ static inline bool iso_under_valgrind(void)
 static inline bool iso_under_thread_sanitizer(void)
 {
     return __tsan_init != NULL;
+}
+
+/* For a thread that stands in for other PEs: ThreadSanitizer cannot see what orders its accesses.
+ */
+static inline void iso_annotate_unwatched(bool unwatched)
+{
+    void (*tell)(const char *, int) =
+        unwatched ? AnnotateIgnoreWritesBegin : AnnotateIgnoreWritesEnd;
+    if (tell)
+        tell(__FILE__, __LINE__);
 }
 
 static inline bool iso_under_memory_tool(void)

@@ -88,10 +88,8 @@ def test_placement_under_address_sanitizer(layout):
 
 @pytest.mark.parametrize("layout", ["2", "2+1"])
 def test_placement_under_thread_sanitizer(layout):
-    # docs/heap.md explains both settings. The sanitizer itself cannot start where the kernel
-    # randomises with more than 28 bits.
-    env = {"UCX_MEM_EVENTS": "no", "TSAN_OPTIONS": "ignore_interceptors_accesses=1"}
-    result = execute(job(layout, "setarch", "-R", report("-fsanitize=thread"), env=env))
+    # The sanitizer itself cannot start where the kernel randomises with more than 28 bits.
+    result = execute(job(layout, "setarch", "-R", report("-fsanitize=thread")))
     assert agreed(result, "pointer") and result.messages == []
 
 

@@ -27,7 +27,7 @@ static void end_piece(struct piece *piece, ucs_status_t status)
 static void on_piece(void *request, ucs_status_t status, void *piece)
 {
     end_piece(piece, status);
-    ucp_request_free(request);
+    iso_ucx.ucp_request_free(request);
 }
 
 static void start_piece(struct piece *piece, bool is_put, void *local, size_t bytes,
@@ -40,8 +40,9 @@ static void start_piece(struct piece *piece, bool is_put, void *local, size_t by
     };
     ucp_ep_h endpoint = iso_net_endpoint(piece->peer);
     iso_net.direct_bytes += piece->weight;
-    ucs_status_ptr_t request = is_put ? ucp_put_nbx(endpoint, local, bytes, address, key, &params)
-                                      : ucp_get_nbx(endpoint, local, bytes, address, key, &params);
+    ucs_status_ptr_t request =
+        is_put ? iso_ucx.ucp_put_nbx(endpoint, local, bytes, address, key, &params)
+               : iso_ucx.ucp_get_nbx(endpoint, local, bytes, address, key, &params);
     if (!UCS_PTR_IS_PTR(request))
         end_piece(piece, UCS_PTR_STATUS(request));
 }
@@ -93,7 +94,7 @@ static void end_flush(struct iso_net_peer *peer, ucs_status_t status)
 static void on_flushed(void *request, ucs_status_t status, void *peer)
 {
     end_flush(peer, status);
-    ucp_request_free(request);
+    iso_ucx.ucp_request_free(request);
 }
 
 /* Starts completing the transfers so far at both ends, unless an earlier flush is still going. */
@@ -107,7 +108,7 @@ void iso_net_flush_direct(struct iso_net_peer *peer)
         .cb.send = on_flushed,
         .user_data = peer,
     };
-    ucs_status_ptr_t request = ucp_ep_flush_nbx(iso_net_endpoint(peer), &params);
+    ucs_status_ptr_t request = iso_ucx.ucp_ep_flush_nbx(iso_net_endpoint(peer), &params);
     if (!UCS_PTR_IS_PTR(request))
         end_flush(peer, UCS_PTR_STATUS(request));
 }

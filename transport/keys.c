@@ -41,7 +41,7 @@ static ucs_status_t map(void *start, size_t bytes, unsigned flags, struct regist
         .flags = flags,
     };
     ucp_mem_h handle;
-    ucs_status_t status = ucp_mem_map(iso_net.context, &params, &handle);
+    ucs_status_t status = iso_ucx.ucp_mem_map(iso_net.context, &params, &handle);
     if (status != UCS_OK)
         return status;
     *made = iso_net_calloc(sizeof **made);
@@ -59,7 +59,7 @@ iso_status iso_net_allocate(void *start, size_t bytes)
     iso_net_unlock();
     if (status != UCS_OK)
         return iso_fail("UCX cannot allocate %s: %s", iso_size_format(bytes).chars,
-                        ucs_status_string(status));
+                        iso_ucx.ucs_status_string(status));
     return ISO_OK;
 }
 
@@ -78,18 +78,18 @@ void iso_net_make_key(struct iso_place place, struct iso_wire_key *key)
     size_t packed_size;
     ucs_status_t status = found ? UCS_OK : map(start, bytes, 0, &found);
     if (status == UCS_OK)
-        status = ucp_rkey_pack(iso_net.context, found->handle, &packed, &packed_size);
+        status = iso_ucx.ucp_rkey_pack(iso_net.context, found->handle, &packed, &packed_size);
     if (status != UCS_OK) {
         iso_say("warning: UCX cannot register %s (%s), so large transfers will be slower; check "
                 "ulimit -l",
-                iso_size_format(bytes).chars, ucs_status_string(status));
+                iso_size_format(bytes).chars, iso_ucx.ucs_status_string(status));
         return;
     }
     if (packed_size <= sizeof key->packed) {
         key->address = (uintptr_t)start;
         memcpy(key->packed, packed, packed_size);
     }
-    ucp_rkey_buffer_release(packed);
+    iso_ucx.ucp_rkey_buffer_release(packed);
 }
 
 ucp_rkey_h iso_net_remote_key(struct iso_net_peer *peer, struct iso_place place, uint64_t *address)
@@ -107,8 +107,8 @@ ucp_rkey_h iso_net_remote_key(struct iso_net_peer *peer, struct iso_place place,
         found = iso_net_calloc(sizeof *found);
         *found = (struct iso_remote_key){peer->keys, start, answer.address, NULL};
         if (answer.address)
-            iso_net_check(peer,
-                          ucp_ep_rkey_unpack(iso_net_endpoint(peer), answer.packed, &found->key));
+            iso_net_check(peer, iso_ucx.ucp_ep_rkey_unpack(iso_net_endpoint(peer), answer.packed,
+                                                           &found->key));
         peer->keys = found;
     }
     *address = found->address + (place.offset - start.offset);
@@ -120,7 +120,7 @@ void iso_net_drop_remote_keys(struct iso_net_peer *peer)
     for (struct iso_remote_key *next; peer->keys; peer->keys = next) {
         next = peer->keys->next;
         if (peer->keys->key)
-            ucp_rkey_destroy(peer->keys->key);
+            iso_ucx.ucp_rkey_destroy(peer->keys->key);
         free(peer->keys);
     }
 }
@@ -129,9 +129,9 @@ void iso_net_unregister_all(void)
 {
     for (struct registration *next; registrations; registrations = next) {
         next = registrations->next;
-        ucs_status_t status = ucp_mem_unmap(iso_net.context, registrations->handle);
+        ucs_status_t status = iso_ucx.ucp_mem_unmap(iso_net.context, registrations->handle);
         if (status != UCS_OK)
-            iso_say("warning: UCX cannot release memory: %s", ucs_status_string(status));
+            iso_say("warning: UCX cannot release memory: %s", iso_ucx.ucs_status_string(status));
         free(registrations);
     }
 }

@@ -9,5 +9,6 @@ transport_sources = files(
   'progress.c',
   'receive.c',
   'send.c',
+  'ucx.c',
   'wire.c',
 )

@@ -37,18 +37,19 @@ void iso_net_skip_shared_memory(void)
     own.skips_shared_memory = true;
 }
 
-unsigned iso_net_version(void)
+/* As major * 1000 + minor. */
+static unsigned loaded_version(void)
 {
     unsigned major;
     unsigned minor;
     unsigned release;
-    ucp_get_version(&major, &minor, &release);
+    iso_ucx.ucp_get_version(&major, &minor, &release);
     return major * 1000 + minor;
 }
 
 const char *iso_net_version_string(void)
 {
-    return ucp_get_version_string();
+    return iso_ucx_load() == ISO_OK ? iso_ucx.ucp_get_version_string() : "missing";
 }
 
 static bool user_has_set(const char *prefix, const char *name)
@@ -66,15 +67,15 @@ static ucs_status_t prefer(ucp_config_t *config, const struct preference *prefer
         (paired && (user_has_set("TCP_", "TX_SEG_SIZE") || user_has_set("TCP_", "RX_SEG_SIZE"))))
         return UCS_OK;
     char key[64]; /* UCX wants a transport's prefix here from 1.17 on, and none before */
-    snprintf(key, sizeof key, "%s%s", iso_net_version() >= 1017 ? preference->prefix : "",
+    snprintf(key, sizeof key, "%s%s", loaded_version() >= 1017 ? preference->prefix : "",
              preference->name);
-    return ucp_config_modify(config, key, preference->value);
+    return iso_ucx.ucp_config_modify(config, key, preference->value);
 }
 
 static ucs_status_t create_context(void)
 {
     ucp_config_t *config;
-    ucs_status_t status = ucp_config_read(NULL, NULL, &config);
+    ucs_status_t status = iso_ucx.ucp_config_read(NULL, NULL, &config);
     if (status != UCS_OK)
         return status;
     for (size_t i = 0; i < ISO_COUNT(preferences) && status == UCS_OK; i++)
@@ -87,8 +88,9 @@ static ucs_status_t create_context(void)
         .features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP,
     };
     if (status == UCS_OK)
-        status = ucp_init(&params, config, &iso_net.context);
-    ucp_config_release(config);
+        status = iso_ucx.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &params, config,
+                                          &iso_net.context);
+    iso_ucx.ucp_config_release(config);
     return status;
 }
 
@@ -105,11 +107,11 @@ static ucs_status_t create_worker(void)
         .flags = UCP_AM_FLAG_WHOLE_MSG,
         .cb = iso_net_receive,
     };
-    ucs_status_t status = ucp_worker_create(iso_net.context, &params, &iso_net.worker);
+    ucs_status_t status = iso_ucx.ucp_worker_create(iso_net.context, &params, &iso_net.worker);
     if (status == UCS_OK)
-        status = ucp_worker_set_am_recv_handler(iso_net.worker, &handler);
+        status = iso_ucx.ucp_worker_set_am_recv_handler(iso_net.worker, &handler);
     if (status == UCS_OK)
-        status = ucp_worker_get_address(iso_net.worker, &own.address, &own.size);
+        status = iso_ucx.ucp_worker_get_address(iso_net.worker, &own.address, &own.size);
     return status;
 }
 
@@ -130,6 +132,8 @@ iso_status iso_net_open(void)
 {
     if (iso_net.worker)
         return ISO_OK;
+    if (iso_ucx_load() != ISO_OK)
+        return ISO_FAILED;
     sigset_t signals = iso_signals_block(); /* UCX starts a thread */
     ucs_status_t status = create_context();
     if (status == UCS_OK)
@@ -138,7 +142,7 @@ iso_status iso_net_open(void)
     if (status != UCS_OK) {
         iso_net_close(false);
         return iso_fail("UCX cannot start: %s; check the UCX_* variables, and ucx_info -d",
-                        ucs_status_string(status));
+                        iso_ucx.ucs_status_string(status));
     }
     iso_net.pins_pages = has_rdma_device();
     return ISO_OK;
@@ -174,7 +178,7 @@ bool iso_net_pins_pages(void)
 
 void iso_net_describe(FILE *out)
 {
-    ucp_context_print_info(iso_net.context, out);
+    iso_ucx.ucp_context_print_info(iso_net.context, out);
 }
 
 void iso_net_expect_answers(void)
@@ -195,12 +199,12 @@ static void close_endpoint(struct iso_net_peer *peer)
         return; /* only an endpoint that reports failures can be forced; the worker frees these */
     ucp_request_param_t params = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
                                   .flags = UCP_EP_CLOSE_FLAG_FORCE};
-    ucs_status_ptr_t request = ucp_ep_close_nbx(peer->endpoint, &params);
+    ucs_status_ptr_t request = iso_ucx.ucp_ep_close_nbx(peer->endpoint, &params);
     if (!UCS_PTR_IS_PTR(request))
         return;
-    while (ucp_request_check_status(request) == UCS_INPROGRESS)
-        ucp_worker_progress(iso_net.worker);
-    ucp_request_free(request);
+    while (iso_ucx.ucp_request_check_status(request) == UCS_INPROGRESS)
+        iso_ucx.ucp_worker_progress(iso_net.worker);
+    iso_ucx.ucp_request_free(request);
 }
 
 void iso_net_close(bool for_good)
@@ -211,13 +215,13 @@ void iso_net_close(bool for_good)
     for (struct iso_net_peer *peer = iso_net.known; peer; peer = peer->next_known)
         close_endpoint(peer);
     if (own.address)
-        ucp_worker_release_address(iso_net.worker, own.address);
+        iso_ucx.ucp_worker_release_address(iso_net.worker, own.address);
     own.address = NULL;
     if (iso_net.worker)
-        ucp_worker_destroy(iso_net.worker);
+        iso_ucx.ucp_worker_destroy(iso_net.worker);
     if (iso_net.context && !for_good) { /* it may have allocated the heap, which is still in use */
         iso_net_unregister_all();
-        ucp_cleanup(iso_net.context);
+        iso_ucx.ucp_cleanup(iso_net.context);
     }
     iso_net_forget_peers();
     iso_net_free_batches();

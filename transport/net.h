@@ -35,8 +35,7 @@ enum iso_net_flags {
 
 #define ISO_NET_ALL_PES (-1)
 
-/* UCX's version as loaded, as major * 1000 + minor. Needs no start-up. */
-unsigned iso_net_version(void);
+/* Loads UCX, but does not start it. */
 const char *iso_net_version_string(void);
 
 /* Before opening, if no peer on this host will be reached through UCX. */

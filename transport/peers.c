@@ -34,7 +34,7 @@ void iso_net_check(const struct iso_net_peer *peer, ucs_status_t status)
         return;
     char cause[200];
     snprintf(cause, sizeof cause, "UCX says \"%s\"; it has died, or the network has failed",
-             ucs_status_string(status));
+             iso_ucx.ucs_status_string(status));
     iso_net_lost(peer, cause);
 }
 
@@ -59,12 +59,12 @@ ucp_ep_h iso_net_endpoint(struct iso_net_peer *peer)
         .err_mode = iso_net.config.is_on_this_host(peer->pe) ? UCP_ERR_HANDLING_MODE_NONE
                                                              : UCP_ERR_HANDLING_MODE_PEER,
     };
-    ucs_status_t status = ucp_ep_create(iso_net.worker, &params, &peer->endpoint);
+    ucs_status_t status = iso_ucx.ucp_ep_create(iso_net.worker, &params, &peer->endpoint);
     free(address);
     if (status != UCS_OK) {
         char cause[200];
         snprintf(cause, sizeof cause, "UCX cannot connect (%s); check UCX_TLS and UCX_NET_DEVICES",
-                 ucs_status_string(status));
+                 iso_ucx.ucs_status_string(status));
         iso_net_lost(peer, cause);
     }
     return peer->endpoint;

@@ -9,6 +9,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/annotate.h"
 #include "base/log.h"
 #include "base/os.h"
 #include "transport/state.h"
@@ -30,7 +31,7 @@ static struct {
 bool iso_net_progress(void)
 {
     iso_net_send_closed();
-    if (ucp_worker_progress(iso_net.worker) == 0)
+    if (iso_ucx.ucp_worker_progress(iso_net.worker) == 0)
         return false;
     iso_net_send_closed();
     ISO_POKE(iso_net.activity, iso_net.activity + 1);
@@ -88,9 +89,9 @@ static bool serve_and_arm(void)
 {
     if (iso_net_progress())
         return false;
-    ucs_status_t status = ucp_worker_arm(iso_net.worker);
+    ucs_status_t status = iso_ucx.ucp_worker_arm(iso_net.worker);
     if (status != UCS_OK && status != UCS_ERR_BUSY)
-        iso_fatal_network("ucp_worker_arm: %s", ucs_status_string(status));
+        iso_fatal_network("ucp_worker_arm: %s", iso_ucx.ucs_status_string(status));
     return status == UCS_OK;
 }
 
@@ -112,6 +113,7 @@ static void *run(void *unused)
     uint64_t polls_seen = 0;
     uint64_t next_tick = 0;
     iso_net.config.place_thread();
+    iso_annotate_unwatched(true);
 
     while (!ISO_PEEK(self.stop)) {
         uint64_t now = iso_now();
@@ -147,14 +149,15 @@ static void *run(void *unused)
         else if (iso_net_activity() == activity)
             sched_yield(); /* UCX is waiting for something that has no event */
     }
+    iso_annotate_unwatched(false);
     return unused;
 }
 
 iso_status iso_net_start_thread(void)
 {
-    ucs_status_t status = ucp_worker_get_efd(iso_net.worker, &self.events);
+    ucs_status_t status = iso_ucx.ucp_worker_get_efd(iso_net.worker, &self.events);
     if (status != UCS_OK)
-        return iso_fail("ucp_worker_get_efd: %s", ucs_status_string(status));
+        return iso_fail("ucp_worker_get_efd: %s", iso_ucx.ucs_status_string(status));
     self.doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (self.doorbell < 0)
         return iso_fail("eventfd: %m");

@@ -109,7 +109,7 @@ static void on_sent(void *request, ucs_status_t status, void *argument)
     struct iso_batch *batch = argument;
     iso_net_check(batch->peer, status);
     recycle(batch);
-    ucp_request_free(request);
+    iso_ucx.ucp_request_free(request);
 }
 
 static void send_batch(struct iso_batch *batch)
@@ -121,8 +121,9 @@ static void send_batch(struct iso_batch *batch)
         .cb.send = on_sent,
         .user_data = batch,
     };
-    ucs_status_ptr_t request = ucp_am_send_nbx(iso_net_endpoint(batch->peer), ISO_NET_BATCH_HANDLER,
-                                               NULL, 0, batch->bytes, batch->size, &params);
+    ucs_status_ptr_t request =
+        iso_ucx.ucp_am_send_nbx(iso_net_endpoint(batch->peer), ISO_NET_BATCH_HANDLER, NULL, 0,
+                                batch->bytes, batch->size, &params);
     if (UCS_PTR_IS_PTR(request)) {
         iso_net_wake_thread();
         return;

@@ -3,10 +3,9 @@
 #ifndef ISO_NET_STATE_H
 #define ISO_NET_STATE_H
 
-#include <ucp/api/ucp.h>
-
 #include "base/backoff.h"
 #include "transport/net.h"
+#include "transport/ucx.h"
 #include "transport/wire.h"
 
 #define ISO_NET_BATCH_HANDLER 0

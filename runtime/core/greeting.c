@@ -10,12 +10,9 @@
 #include "heap/heap.h"
 #include "runtime/boot/boot.h"
 #include "runtime/coll/team.h"
-#include "transport/net.h"
 
 struct greeting {
     char version[32]; /* first in every version */
-    char ucx_version[16];
-    unsigned ucx_series;
     bool failed;
     bool capacity_is_set;
     uint64_t settings[ISO_SETTING_COUNT];
@@ -26,11 +23,8 @@ struct greeting {
 struct result {
     struct greeting merged; /* starts as PE 0's */
     char conflict[ISO_FAILURE_SIZE];
-    char ucx_conflict[ISO_FAILURE_SIZE];
     struct iso_pe_facts facts[];
 };
-
-static char ucx_conflict[ISO_FAILURE_SIZE];
 
 static void compare(struct result *result, int pe, const struct greeting *theirs)
 {
@@ -42,11 +36,6 @@ static void compare(struct result *result, int pe, const struct greeting *theirs
                      "or mpirun -x %s does",
                      iso_setting_name(i), iso_setting_format(i, first->settings[i]).chars,
                      iso_setting_format(i, theirs->settings[i]).chars, pe, iso_setting_name(i));
-    if (first->ucx_series != theirs->ucx_series && !result->ucx_conflict[0])
-        snprintf(result->ucx_conflict, sizeof result->ucx_conflict,
-                 "PE 0 has loaded UCX %.15s but PE %d has UCX %.15s, and they cannot talk; install "
-                 "the same version on all hosts, and check LD_LIBRARY_PATH and LD_PRELOAD there",
-                 first->ucx_version, pe, theirs->ucx_version);
 }
 
 static void merge(struct greeting *merged, const struct greeting *theirs)
@@ -107,8 +96,6 @@ static void compose(const struct iso_introduction *introduction, struct greeting
 {
     memset(mine, 0, sizeof *mine);
     snprintf(mine->version, sizeof mine->version, "%s", ISOHEAP_VERSION);
-    snprintf(mine->ucx_version, sizeof mine->ucx_version, "%s", iso_net_version_string());
-    mine->ucx_series = iso_net_version();
     mine->capacity_is_set = iso_settings[ISO_SET_SYMMETRIC_SIZE].variable != NULL;
     for (int i = 0; i < ISO_SETTING_COUNT; i++)
         mine->settings[i] = iso_settings[i].number;
@@ -145,12 +132,6 @@ iso_status iso_greet(const struct iso_introduction *introduction, struct iso_agr
         status = iso_boot_vote(mine.failed ? ISO_FAILED : ISO_OK);
     *agreement = result->merged.wishes;
     memcpy(facts, result->facts, facts_size);
-    memcpy(ucx_conflict, result->ucx_conflict, sizeof ucx_conflict);
     free(result);
     return status;
-}
-
-iso_status iso_greeting_check_ucx(void)
-{
-    return ucx_conflict[0] ? iso_fail("%s", ucx_conflict) : ISO_OK;
 }

@@ -29,7 +29,4 @@ struct iso_introduction {
 iso_status iso_greet(const struct iso_introduction *introduction, struct iso_agreement *agreement,
                      struct iso_pe_facts *facts);
 
-/* After iso_greet: fails, on every PE, if they have loaded different versions of UCX. */
-iso_status iso_greeting_check_ucx(void);
-
 #endif

@@ -70,3 +70,46 @@ iso_status iso_network_start(uint64_t token, void (*place_thread)(void))
         .place_thread = place_thread,
     });
 }
+
+struct version {
+    char text[16]; /* empty on a PE that has failed already */
+};
+
+struct comparison {
+    struct version first;
+    struct version other;
+    int other_pe; /* 0 if there is none */
+};
+
+static size_t series_length(const char *version)
+{
+    const char *last_point = strrchr(version, '.');
+    return last_point ? (size_t)(last_point - version) + 1 : strlen(version);
+}
+
+static void compare_version(void *result, int pe, const void *data, size_t bytes)
+{
+    (void)bytes;
+    struct comparison *all = result;
+    const struct version *theirs = data;
+    if (pe == 0)
+        all->first = *theirs;
+    if (all->other_pe == 0 && all->first.text[0] && theirs->text[0] &&
+        strncmp(all->first.text, theirs->text, series_length(theirs->text)) != 0)
+        *all = (struct comparison){all->first, *theirs, pe};
+}
+
+iso_status iso_network_compare_versions(iso_status mine)
+{
+    struct version own = {""};
+    struct comparison all = {0};
+    if (mine == ISO_OK)
+        snprintf(own.text, sizeof own.text, "%s", iso_net_version_string());
+    iso_boot_fold(&own, sizeof own, compare_version, &all, sizeof all);
+    if (mine != ISO_OK || all.other_pe == 0)
+        return mine;
+    return iso_fail(
+        "PE 0 has loaded UCX %s but PE %d has UCX %s, and they cannot talk; install the "
+        "same version on all hosts, and check LD_PRELOAD there",
+        all.first.text, all.other_pe, all.other.text);
+}

@@ -145,7 +145,7 @@ static void map_regions(const struct iso_image *image)
     iso_memory_publish();
 }
 
-/* Everything after the heap that can fail, up to the last vote. */
+/* Everything between the heap and the last vote. */
 static iso_status assemble(const struct iso_agreement *agreement, const struct iso_image *image)
 {
     iso_job.shares_heap = iso_memory_heap()->segment.kind != ISO_SEGMENT_UCX;
@@ -164,9 +164,12 @@ static iso_status assemble(const struct iso_agreement *agreement, const struct i
     iso_backoff_configure(iso_boot.group.local_size > CPU_COUNT(&cpus.busy), nodes > 1,
                           setting(ISO_SET_PROFILE));
     iso_kernels_choose();
-    if (iso_teams_open(nodes) != ISO_OK || iso_contexts_open() != ISO_OK ||
-        (networked && (iso_greeting_check_ucx() != ISO_OK ||
-                       iso_network_start(agreement->token, place_thread) != ISO_OK)))
+    iso_status status = iso_teams_open(nodes) == ISO_OK ? iso_contexts_open() : ISO_FAILED;
+    if (networked && status == ISO_OK)
+        status = iso_network_start(agreement->token, place_thread);
+    if (networked)
+        status = iso_network_compare_versions(status);
+    if (status != ISO_OK)
         return ISO_FAILED;
     iso_job.networked = networked;
     if (iso_net_pins_pages())
