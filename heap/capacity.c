@@ -77,8 +77,8 @@ static size_t address_space_allowance(void)
 size_t iso_capacity_default(int local_pes, size_t overhead)
 {
     size_t allowance = address_space_allowance();
-    if (iso_under_valgrind()) /* it gives a program about 60 GiB in one piece */
-        allowance = iso_min(allowance, 32 * ISO_GIB);
+    if (iso_under_valgrind()) /* it takes time over every page that is mapped */
+        allowance = iso_min(allowance, 4 * ISO_GIB);
     size_t slice = allowance / (size_t)local_pes;
     size_t capacity =
         iso_min(iso_capacity_node_memory("") / (size_t)local_pes, slice - iso_min(overhead, slice));

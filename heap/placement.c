@@ -10,6 +10,7 @@
 struct proposal {
     uintptr_t address;
     iso_status status;
+    int unused; /* in place of padding, which would be sent uninitialised */
 };
 
 static size_t bytes_below(const struct iso_placement *placement)

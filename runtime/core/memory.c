@@ -76,7 +76,7 @@ struct ballot {
     uint64_t smallest;
     int largest_pe;
     int smallest_pe;
-    int failed_pe; /* INT32_MAX if none */
+    long failed_pe; /* INT32_MAX if none; wide, so that no padding is sent */
 };
 
 static void merge_ballots(void *out, const void *left, const void *right, size_t count)
