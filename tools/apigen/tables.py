@@ -102,7 +102,8 @@ CONTEXT = {"CTX": "ctx_", "CTX_PARAMETER": "shmem_ctx_t ctx, ", "CTX_ARGUMENT": 
 
 def all_spellings(current: list[Row], old: list[Row]) -> list[Row]:
     """The old names of the atomics have no form with a context."""
-    return [{**row, **NO_CONTEXT} for row in current + old] + [{**row, **CONTEXT} for row in current]
+    plain = [{**row, **NO_CONTEXT} for row in current + old]
+    return plain + [{**row, **CONTEXT} for row in current]
 
 
 TYPED_FORMS = [
