@@ -1,0 +1,202 @@
+/* Scenes between nodes, chosen by argument. Each prints its measurement for the test to judge. */
+#define _GNU_SOURCE
+#include "check.h"
+
+#include <dirent.h>
+#include <signal.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static int me, npes;
+static long word;
+
+static long status_number(const char *label)
+{
+    char line[256];
+    long number = -1;
+    FILE *status = fopen("/proc/self/status", "r");
+    CHECK(status);
+    while (fgets(line, sizeof line, status))
+        if (strncmp(line, label, strlen(label)) == 0)
+            number = strtol(line + strlen(label), NULL, 10);
+    fclose(status);
+    return number;
+}
+
+static long microseconds(clockid_t clock)
+{
+    struct timespec now;
+    CHECK(clock_gettime(clock, &now) == 0);
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+/* The target is stopped, progress thread and all, for the first second of the flood. */
+static void flood(void)
+{
+    const long count = 30000000;
+    long before = status_number("VmHWM:");
+    if (me == 1) {
+        pid_t target = getpid();
+        pid_t child = fork();
+        CHECK(child >= 0);
+        if (child == 0) {
+            kill(target, SIGSTOP);
+            sleep(1);
+            kill(target, SIGCONT);
+            _exit(0);
+        }
+    }
+    for (long i = 0; me == 0 && i < count; i++)
+        shmem_long_atomic_add(&word, i % 3, 1);
+    shmem_barrier_all();
+    CHECK_EQUAL(word, me == 1 ? count : 0);
+    printf("grew_kib %ld\n", status_number("VmHWM:") - before);
+}
+
+/* Non-blocking gets are bounded too, although their answers are far larger than they are. */
+static void fetch_flood(void)
+{
+    static char source[8192], dest[8192];
+    memset(source, 'a' + me, sizeof source);
+    shmem_barrier_all();
+    long before = status_number("VmHWM:");
+    for (int i = 0; me == 0 && i < 40000; i++)
+        shmem_getmem_nbi(dest, source, sizeof source, 1);
+    shmem_barrier_all();
+    CHECK_EQUAL(dest[8191], me == 0 ? 'b' : 0);
+    printf("grew_kib %ld\n", status_number("VmHWM:") - before);
+}
+
+static void idle(void)
+{
+    shmem_long_atomic_inc(&word, (me + 1) % npes);
+    shmem_barrier_all();
+    long before = microseconds(CLOCK_PROCESS_CPUTIME_ID);
+    sleep(2);
+    printf("cpu_us %ld\n", microseconds(CLOCK_PROCESS_CPUTIME_ID) - before);
+}
+
+static long packets_sent(void)
+{
+    char line[512];
+    long packets = -1;
+    FILE *devices = fopen("/proc/net/dev", "r");
+    CHECK(devices);
+    while (fgets(line, sizeof line, devices)) {
+        char *field = strstr(line, "eth0:");
+        for (int i = 0; field && i < 10; i++) /* the tenth number */
+            packets = strtol(field + (i == 0 ? strlen("eth0:") : 0), &field, 10);
+    }
+    fclose(devices);
+    return packets;
+}
+
+/* Ten thousand operations of each kind that is batched. */
+static void stream(void)
+{
+    enum {
+        COUNT = 10000
+    };
+    static long cells[2 * COUNT], fetched[COUNT], got[COUNT];
+    static uint64_t signal;
+    shmem_barrier_all();
+    long before = packets_sent();
+    for (int i = 0; me == 0 && i < COUNT; i++) {
+        shmem_long_p(&cells[i], i, 1);
+        shmem_long_atomic_fetch_inc_nbi(&fetched[i], &word, 1);
+        shmem_long_get_nbi(&got[i], &cells[2 * COUNT - 1], 1, 1);
+        shmem_signal_add(&signal, 2, 1);
+    }
+    shmem_barrier_all();
+    CHECK_EQUAL(cells[COUNT - 1], me == 1 ? COUNT - 1 : 0);
+    CHECK_EQUAL(signal, me == 1 ? 2 * COUNT : 0);
+    CHECK_EQUAL(fetched[COUNT - 1], me == 0 ? COUNT - 1 : 0);
+    if (me == 0)
+        printf("packets %ld\n", packets_sent() - before);
+}
+
+static long count_sockets(void)
+{
+    long sockets = 0;
+    DIR *descriptors = opendir("/proc/self/fd");
+    CHECK(descriptors);
+    for (const struct dirent *entry; (entry = readdir(descriptors));) {
+        char target[16] = "";
+        if (readlinkat(dirfd(descriptors), entry->d_name, target, sizeof target - 1) > 0)
+            sockets += strncmp(target, "socket:", strlen("socket:")) == 0;
+    }
+    closedir(descriptors);
+    return sockets;
+}
+
+/* Collectives of every size, and the connections that they leave behind. */
+static void connections(void)
+{
+    enum {
+        LONG_VECTOR = 20000
+    };
+    long before = count_sockets();
+    long *source = shmem_malloc(LONG_VECTOR * sizeof(long));
+    long *dest = shmem_malloc((size_t)npes * LONG_VECTOR * sizeof(long));
+    for (size_t count = 1; count <= LONG_VECTOR; count *= LONG_VECTOR) {
+        for (size_t i = 0; i < count; i++)
+            source[i] = me + (long)i;
+        shmem_long_sum_reduce(SHMEM_TEAM_WORLD, dest, source, count);
+        for (size_t i = 0; i < count; i++)
+            CHECK_EQUAL(dest[i], npes * (npes - 1L) / 2 + npes * (long)i);
+        shmem_sync_all();
+        shmem_long_broadcast(SHMEM_TEAM_WORLD, dest, source, count, npes - 1);
+        for (size_t i = 0; i < count; i++)
+            CHECK_EQUAL(dest[i], npes - 1 + (long)i);
+        shmem_sync_all();
+        shmem_long_fcollect(SHMEM_TEAM_WORLD, dest, source, count);
+        for (size_t i = 0; i < (size_t)npes * count; i++)
+            CHECK_EQUAL(dest[i], i / count + i % count);
+        shmem_sync_all();
+    }
+    printf("new_sockets %ld\n", count_sockets() - before);
+}
+
+static void libraries(void)
+{
+    char line[512];
+    long mappings = 0;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    CHECK(maps);
+    while (fgets(line, sizeof line, maps))
+        mappings += strstr(line, "/libucp.") != NULL;
+    fclose(maps);
+    printf("ucx_mappings %ld\n", mappings);
+}
+
+static void restarts(void)
+{
+    for (int round = 1; round <= 8; round++) {
+        shmem_long_atomic_inc(&word, (me + 1) % npes);
+        usleep((me + round) % npes == 0 ? 30000 : 0);
+        shmem_finalize();
+        CHECK_EQUAL(word, round);
+        shmem_init();
+    }
+    printf("word %ld\n", word);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*play)(void);
+    } scenes[] = {{"flood", flood},      {"fetch_flood", fetch_flood}, {"idle", idle},
+                  {"stream", stream},    {"connections", connections}, {"libraries", libraries},
+                  {"restarts", restarts}};
+    CHECK(argc == 2);
+    shmem_init();
+    me = shmem_my_pe();
+    npes = shmem_n_pes();
+    for (size_t i = 0; i < sizeof scenes / sizeof scenes[0]; i++)
+        if (strcmp(argv[1], scenes[i].name) == 0)
+            scenes[i].play();
+    shmem_finalize();
+    return 0;
+}
