@@ -44,6 +44,7 @@ internal_args += cc.get_supported_arguments(
   '-Wno-missing-field-initializers', # the rest are zero, which is the point
   '-fno-semantic-interposition',
   '-fopenmp-simd',
+  '-mprfchw', # a prefetch for writing; a no-op on the x86 CPUs that lack it
   '-fwrapv',
   '-ffp-contract=off',
 )

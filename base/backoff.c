@@ -14,13 +14,12 @@ ISO_THREAD_LOCAL uint64_t iso_time_waited;
 void iso_backoff_configure(bool crowded, bool networked, bool timed)
 {
     /* A poll of the network costs as much as a yield, and the core may be wanted by the progress
-     * thread or by the kernel's network code, so such a wait hardly spins. */
+     * thread or by the kernel's network code, so such a wait does not spin. */
     iso_backoff_policy = (struct iso_backoff_policy){
-        .spins = crowded     ? 0
-                 : networked ? 4
-                             : 1000,
+        .spins = crowded || networked ? 0 : 1000,
         .yield_for = crowded ? 2 * ISO_MS : 50 * ISO_MS,
         .spin_when_napping = networked ? 40 * ISO_US : 2 * ISO_US,
+        .crowded = crowded,
         .timed = timed,
     };
 }

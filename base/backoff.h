@@ -11,6 +11,7 @@ struct iso_backoff_policy {
     unsigned spins;             /* before the first yield */
     uint64_t yield_for;         /* before the first sleep */
     uint64_t spin_when_napping; /* before each nap that stands in for a yield */
+    bool crowded;               /* the node has more PEs than cores */
     bool timed;                 /* add each wait to iso_time_waited */
 };
 
@@ -26,7 +27,6 @@ struct iso_backoff {
     uint64_t waited;     /* since `began`, as of the latest step */
 };
 
-/* Crowded means that the node has more PEs than cores. */
 void iso_backoff_configure(bool crowded, bool networked, bool timed);
 
 void iso_backoff_rest(struct iso_backoff *backoff);

@@ -80,6 +80,10 @@ static inline void iso_word_store(void *word, size_t width, uint64_t value)
 /* The two sides may be of any alignment; `width` is a constant wherever this is inlined. */
 static inline void iso_copy_word(void *dest, const void *source, size_t width)
 {
+    if (ISO_LIKELY(((uintptr_t)dest | (uintptr_t)source) % width == 0)) {
+        iso_word_store(dest, width, iso_word_load(source, width));
+        return;
+    }
     _Alignas(8) unsigned char word[8];
     if ((uintptr_t)source % width == 0)
         iso_word_store(word, width, iso_word_load(source, width));

@@ -58,7 +58,7 @@ static inline char *add(struct call *call, struct iso_wire_record record, struct
     record.offset = place.offset;
     if (ISO_UNLIKELY(!iso_net_has_room(peer, payload)))
         make_room(call, payload);
-    return iso_net_append(peer, &record, payload);
+    return iso_net_append(peer, record, payload);
 }
 
 /* A write is complete once its batch is acknowledged. */
@@ -201,10 +201,39 @@ static inline void update(struct call *call, struct iso_place word, const struct
         memcpy(payload + sizeof atomic->operand, &atomic->expected, sizeof atomic->expected);
 }
 
+/* The middle of a stream: one more word for a batch that is open, with nothing to decide. Returns
+ * the place for the word, or NULL if the general path is needed. */
+static inline char *continue_stream(struct call *call, struct iso_wire_record record)
+{
+    struct iso_net_peer *peer = call->peer;
+    if (!iso_net_has_room(peer, sizeof(uint64_t)) || !peer->listed_busy ||
+        (call->flags & ISO_NET_UNTRACKED) || !iso_net.config.batching)
+        return NULL;
+    peer->issued.batch = peer->sent + 1;
+    return iso_net_append(peer, record, sizeof(uint64_t));
+}
+
+static __attribute__((noinline)) void put_and_finish(struct call call, struct iso_place dest,
+                                                     const void *source, size_t bytes)
+{
+    put(&call, dest, source, bytes);
+    finish(&call);
+}
+
 void iso_net_put(int pe, struct iso_place dest, const void *source, size_t bytes, unsigned flags)
 {
     struct call call = begin(pe, flags);
-    put(&call, dest, source, bytes);
+    struct iso_wire_record record = {ISO_WIRE_PUT, (uint8_t)dest.region, 0, (uint32_t)bytes,
+                                     dest.offset};
+    char *word = bytes == 8 || bytes == 4 ? continue_stream(&call, record) : NULL;
+    if (!word) {
+        put_and_finish(call, dest, source, bytes);
+        return;
+    }
+    if (bytes == 8)
+        memcpy(word, source, 8);
+    else
+        memcpy(word, source, 4);
     finish(&call);
 }
 
@@ -215,15 +244,31 @@ void iso_net_get(int pe, void *dest, struct iso_place source, size_t bytes, unsi
     finish_requests(&call);
 }
 
-void iso_net_atomic(int pe, struct iso_place word, const struct iso_atomic *atomic, void *fetched,
-                    unsigned flags)
+static __attribute__((noinline)) void update_and_finish(struct call call, struct iso_place word,
+                                                        const struct iso_atomic *atomic,
+                                                        void *fetched)
 {
-    struct call call = begin(pe, flags);
     update(&call, word, atomic, fetched);
     if (fetched)
         finish_requests(&call);
     else
         finish(&call);
+}
+
+void iso_net_atomic(int pe, struct iso_place word, const struct iso_atomic *atomic, void *fetched,
+                    unsigned flags)
+{
+    struct call call = begin(pe, flags);
+    struct iso_wire_record record = {ISO_WIRE_ATOMIC, (uint8_t)word.region, (uint16_t)atomic->op,
+                                     atomic->width, word.offset};
+    char *operand =
+        fetched || atomic->op == ISO_ATOMIC_COMPARE_SWAP ? NULL : continue_stream(&call, record);
+    if (!operand) {
+        update_and_finish(call, word, atomic, fetched);
+        return;
+    }
+    memcpy(operand, &atomic->operand, sizeof atomic->operand);
+    finish(&call);
 }
 
 void iso_net_put_signal(int pe, struct iso_place dest, const void *source, size_t bytes,

@@ -70,7 +70,7 @@ static void *make_reply(void *argument, size_t bytes)
     if (!iso_net_has_room(peer, payload))
         iso_net_open_batch(peer);
     iso_net_send_soon(peer);
-    return iso_net_append(peer, &record, payload);
+    return iso_net_append(peer, record, payload);
 }
 
 static _Noreturn void refuse(uint32_t source, const char *fault)

@@ -175,15 +175,15 @@ static inline bool iso_net_has_room(const struct iso_net_peer *peer, size_t payl
 }
 
 /* Adds a record to the open batch, and returns the place for its payload. */
-static inline char *iso_net_append(struct iso_net_peer *peer, const struct iso_wire_record *record,
+static inline char *iso_net_append(struct iso_net_peer *peer, struct iso_wire_record record,
                                    size_t payload)
 {
-    char *at = peer->open->bytes + peer->open->size;
-    peer->open->size += sizeof *record + payload;
-    memcpy(at, record, sizeof *record);
+    struct iso_wire_record *at = (void *)(peer->open->bytes + peer->open->size);
+    peer->open->size += sizeof record + payload;
+    *at = record;
     if (payload > 0) /* padding must not leak old contents */
-        memset(at + sizeof *record + payload - 8, 0, 8);
-    return at + sizeof *record;
+        memset((char *)(at + 1) + payload - 8, 0, 8);
+    return (char *)(at + 1);
 }
 
 /* receive.c */

@@ -42,7 +42,11 @@ static const char *check_target(const struct iso_wire_receiver *receiver,
         if (record->op >= ISO_ATOMIC_OP_COUNT || (record->length != 4 && record->length != 8))
             return "an atomic is of no known kind";
     }
-    return iso_fits(record->offset, extent, region->size) ? NULL : "a record leaves its region";
+    if (!iso_fits(record->offset, extent, region->size))
+        return "a record leaves its region";
+    /* Atomics cannot overlap their cache misses, so have the whole batch's under way by then. */
+    __builtin_prefetch(region->base + record->offset, 1, 2);
+    return NULL;
 }
 
 static const char *check(const struct iso_wire_receiver *receiver, const char *at, const char *end)

@@ -9,20 +9,24 @@ static inline bool is_within(const struct isoheap_range *range, size_t offset, s
     return offset < range->limits[0] && bytes <= range->limits[0] - offset;
 }
 
-static inline char *mapped_quickly(shmem_ctx_t ctx, const void *address, size_t bytes, int pe)
+/* Whether the table vouches for the whole call, so that nothing is left to check. *base is where
+ * the target's region is mapped, or NULL. */
+static inline __attribute__((always_inline)) bool locate_quickly(shmem_ctx_t ctx,
+                                                                 const void *address, size_t bytes,
+                                                                 int pe, struct iso_place *place,
+                                                                 char **base)
 {
     const struct isoheap_fast_table *table = &isoheap_fast_v1;
-    if (ctx != SHMEM_CTX_DEFAULT || (unsigned)pe >= (unsigned)table->n_pes)
-        return NULL;
-    char *base = table->peers[pe].heap;
-    size_t offset = (uintptr_t)address - table->heap.start;
-    if (!is_within(&table->heap, offset, bytes)) {
-        base = table->peers[pe].globals;
-        offset = (uintptr_t)address - table->globals.start;
-        if (!is_within(&table->globals, offset, bytes))
-            return NULL;
+    if (ctx != SHMEM_CTX_DEFAULT || (unsigned)pe >= (unsigned)table->n_pes || bytes == 0)
+        return false;
+    *place = (struct iso_place){(uintptr_t)address - table->heap.start, ISO_REGION_HEAP};
+    if (is_within(&table->heap, place->offset, bytes)) {
+        *base = table->peers[pe].heap;
+        return true;
     }
-    return base ? base + offset : NULL;
+    *place = (struct iso_place){(uintptr_t)address - table->globals.start, ISO_REGION_GLOBALS};
+    *base = table->peers[pe].globals;
+    return is_within(&table->globals, place->offset, bytes) && iso_job.one_program;
 }
 
 struct target {
@@ -81,11 +85,14 @@ void iso_api_put(shmem_ctx_t ctx, void *dest, const void *source, size_t count, 
                  struct iso_form form)
 {
     size_t bytes = iso_saturating_mul(count, form.width);
-    char *mapped = mapped_quickly(ctx, dest, bytes, pe);
-    if (ISO_LIKELY(mapped && source))
-        iso_copy(mapped, source, bytes);
-    else
+    struct iso_place place;
+    char *base;
+    if (ISO_UNLIKELY(!source || !locate_quickly(ctx, dest, bytes, pe, &place, &base)))
         put(ctx, dest, source, bytes, pe, form);
+    else if (base)
+        iso_copy(base + place.offset, source, bytes);
+    else
+        iso_net_put(pe, place, source, bytes, form.flags | iso_default_context_flags());
 }
 
 static __attribute__((noinline)) void get(shmem_ctx_t ctx, void *dest, const void *source,
@@ -104,9 +111,10 @@ void iso_api_get(shmem_ctx_t ctx, void *dest, const void *source, size_t count, 
                  struct iso_form form)
 {
     size_t bytes = iso_saturating_mul(count, form.width);
-    const char *mapped = mapped_quickly(ctx, source, bytes, pe);
-    if (ISO_LIKELY(mapped && dest))
-        iso_copy(dest, mapped, bytes);
+    struct iso_place place;
+    char *base;
+    if (ISO_LIKELY(dest && locate_quickly(ctx, source, bytes, pe, &place, &base) && base))
+        iso_copy(dest, base + place.offset, bytes);
     else
         get(ctx, dest, source, bytes, pe, form);
 }
@@ -168,8 +176,9 @@ void iso_api_get_strided(shmem_ctx_t ctx, void *dest, const void *source,
     transfer_strided(ctx, dest, source, pattern, pe, false);
 }
 
-static inline void update(shmem_ctx_t ctx, void *fetched, const void *word,
-                          const struct iso_atomic *atomic, int pe, unsigned flags)
+static __attribute__((noinline)) void update(shmem_ctx_t ctx, void *fetched, const void *word,
+                                             const struct iso_atomic *atomic, int pe,
+                                             unsigned flags)
 {
     struct target target = begin(ctx, pe);
     bool reads = atomic->op == ISO_ATOMIC_FETCH;
@@ -184,7 +193,14 @@ static inline void update(shmem_ctx_t ctx, void *fetched, const void *word,
 void iso_api_atomic(shmem_ctx_t ctx, void *fetched, const void *word,
                     const struct iso_atomic *atomic, int pe)
 {
-    update(ctx, fetched, word, atomic, pe, 0);
+    struct iso_place place;
+    char *base;
+    if (ISO_UNLIKELY(!locate_quickly(ctx, word, atomic->width, pe, &place, &base)))
+        update(ctx, fetched, word, atomic, pe, 0);
+    else if (base)
+        iso_atomic(pe, place, atomic, fetched, 0);
+    else
+        iso_net_atomic(pe, place, atomic, fetched, iso_default_context_flags());
 }
 
 void iso_api_fetch_later(shmem_ctx_t ctx, void *fetched, const void *word,

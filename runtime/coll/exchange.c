@@ -55,8 +55,8 @@ static inline void announce(struct iso_cell *cell, uint32_t step, struct iso_tag
     __atomic_store_n(&cell->step, step, __ATOMIC_RELEASE);
 }
 
-static inline void meet_directly(struct iso_team *team, struct iso_tag tag,
-                                 const struct iso_payload *payload)
+static inline __attribute__((always_inline)) void
+meet_directly(struct iso_team *team, struct iso_tag tag, const struct iso_payload *payload)
 {
     uint32_t step = ++team->steps;
     announce(&iso_own_slot(team)->arrivals[step % 2], step, tag, payload->mine, payload->bytes);
@@ -64,6 +64,8 @@ static inline void meet_directly(struct iso_team *team, struct iso_tag tag,
         if (i != team->local_index)
             await_cell(team, &team->local_slots[i]->arrivals[step % 2], step, tag,
                        team->local_pes[i]);
+    /* Everybody has finished with the other cell, so it can be taken back before it is needed. */
+    __builtin_prefetch(&iso_own_slot(team)->arrivals[(step + 1) % 2], 1, 3);
     if (payload->bytes == 0)
         return;
     /* Starting from a copy makes even the padding of a long double the same everywhere. */
@@ -125,8 +127,9 @@ static void meet_leaders(struct iso_team *team, struct iso_cell *sum,
         mail(team, cube.fold_round, sum, payload->bytes);
 }
 
-static void meet_through_leader(struct iso_team *team, struct iso_tag tag,
-                                const struct iso_payload *payload, bool all_nodes)
+static __attribute__((noinline)) void meet_through_leader(struct iso_team *team, struct iso_tag tag,
+                                                          const struct iso_payload *payload,
+                                                          bool all_nodes)
 {
     uint32_t step = ++team->steps;
     struct iso_cell sum;

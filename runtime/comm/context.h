@@ -34,6 +34,11 @@ static inline struct iso_context *iso_context_find(shmem_ctx_t handle)
     return handle != SHMEM_CTX_INVALID && context->handle == handle ? context : NULL;
 }
 
+static inline unsigned iso_default_context_flags(void)
+{
+    return iso_contexts[(uintptr_t)SHMEM_CTX_DEFAULT].flags;
+}
+
 /* SHMEM_CTX_INVALID if there are too many. */
 shmem_ctx_t iso_context_create(shmem_team_t team, const struct iso_members *members, long options);
 void iso_context_destroy(struct iso_context *context);

@@ -2,15 +2,19 @@
  * each PE's own node. PEs are stored as their number plus one, so a lock at rest is all zeros. */
 #include "runtime/comm/lock.h"
 
+#include <sched.h>
 #include <stdio.h>
 
 #include "base/log.h"
+#include "base/os.h"
 #include "runtime/comm/rma.h"
 #include "runtime/comm/wait.h"
 
 #define QUEUED 0x80000000U /* this PE holds the lock or waits for it */
 #define HELD 0x40000000U
 #define SUCCESSOR 0x3fffffffU
+
+#define DRAIN_TIME (100 * ISO_US)
 
 static struct iso_place node_in(struct iso_place lock)
 {
@@ -105,10 +109,24 @@ static ISO_COLD void wait_for_node(struct iso_place lock)
     iso_wait_end(&wait);
 }
 
+/* Where PEs take turns on the cores, a queue that never empties makes every handover wait for the
+ * scheduler. So a PE that has just had its turn gives the others a moment before it joins again. */
+static ISO_THREAD_LOCAL bool handed_over;
+
+static void let_queue_drain(int home, struct iso_place lock)
+{
+    const iso_word32 *tail = (const iso_word32 *)iso_mapped(home, lock);
+    for (uint64_t end = iso_now() + DRAIN_TIME;
+         tail && __atomic_load_n(tail, __ATOMIC_RELAXED) != 0 && iso_now() < end;)
+        sched_yield();
+}
+
 void iso_lock_set(struct iso_place lock)
 {
     uint32_t me = (uint32_t)iso_job.pe + 1;
     int home = home_of(lock);
+    if (iso_backoff_policy.crowded && handed_over)
+        let_queue_drain(home, lock);
     if (!claim_node(lock))
         wait_for_node(lock);
     uint32_t tail = iso_fetch32(home, lock, ISO_ATOMIC_SWAP, me, 0);
@@ -160,6 +178,7 @@ void iso_lock_clear(struct iso_place lock)
     if (node & SUCCESSOR)
         tell(pe_in(lock, node & SUCCESSOR, iso_job.pe), lock, HELD);
     __atomic_store_n(own_node(lock), 0, __ATOMIC_RELEASE);
+    handed_over = node & SUCCESSOR;
 }
 
 int iso_lock_holder(struct iso_place lock)
