@@ -156,3 +156,13 @@ def test_other_isoheap_on_one_pe_stops_start_up(layout):
         run_with_odd_pe(layout, f"LD_PRELOAD={shim}"),
         r"PE 0: shmem_init: PE 0 has loaded Isoheap [\d.]+ but PE 2 has Isoheap 9\.9\.9; install",
     )
+
+
+@pytest.mark.parametrize("launcher", ["mpirun", "prterun"])
+def test_pes_do_not_outlive_a_killed_launcher(launcher):
+    # On a test host, whose end takes along any PE that does.
+    script = """"$@" >/dev/null 2>&1 & until [ "$(pgrep -cx victim)" = 2 ]; do sleep 0.1; done
+        sleep 1; kill -KILL $!
+        for _ in {1..100}; do pgrep -x -r R,S victim || exit 0; sleep 0.1; done; exit 1"""
+    job = [*harness.launch_command("2", launcher), program(VICTIM), "communicating"]
+    harness.execute(harness.on_hosts(1, ["bash", "-c", script, "bash", *job]), timeout=60).ok()

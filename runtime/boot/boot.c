@@ -56,18 +56,42 @@ static iso_status read_local_pes(const char *list)
     return ISO_OK;
 }
 
-static iso_status join_job(void)
+/* Without this, PEs whose launcher was killed would wait for each other for ever. */
+static void on_launcher_lost(size_t handler, pmix_status_t status, const pmix_proc_t *source,
+                             pmix_info_t info[], size_t info_count, pmix_info_t results[],
+                             size_t result_count, pmix_event_notification_cbfunc_fn_t done,
+                             void *done_data)
+{
+    (void)handler, (void)status, (void)source, (void)info, (void)info_count, (void)results,
+        (void)result_count;
+    if (connected)
+        iso_fatal_network("lost the launcher, which has died or been killed; ending this PE");
+    if (done)
+        done(PMIX_SUCCESS, NULL, 0, NULL, NULL, done_data);
+}
+
+static pmix_status_t connect_to_launcher(void)
 {
     sigset_t signals = iso_signals_block(); /* PMIx starts a thread */
     iso_annotate_foreign_leaks(true);
-    pmix_status_t status = connected ? PMIX_SUCCESS : PMIx_Init(&self, NULL, 0);
+    pmix_status_t status = PMIx_Init(&self, NULL, 0);
+    if (status == PMIX_SUCCESS) {
+        connected = getpid();
+        pmix_status_t lost = PMIX_ERR_LOST_CONNECTION;
+        status = PMIx_Register_event_handler(&lost, 1, NULL, 0, on_launcher_lost, NULL, NULL);
+    }
     iso_annotate_foreign_leaks(false);
     iso_signals_restore(&signals);
+    return status < 0 ? status : PMIX_SUCCESS; /* a handler's number is no error */
+}
+
+static iso_status join_job(void)
+{
+    pmix_status_t status = connected ? PMIX_SUCCESS : connect_to_launcher();
     if (status != PMIX_SUCCESS)
         return iso_fail("cannot reach the launcher's PMIx server (%s); start the program with "
                         "oshrun, or unset PMIX_NAMESPACE to run one PE",
                         PMIx_Error_string(status));
-    connected = getpid();
     iso_boot.group.pe = (int)self.rank;
 
     pmix_value_t *value;
@@ -100,10 +124,11 @@ iso_status iso_boot_start(void)
 
 void iso_boot_stop(void)
 {
-    pmix_status_t status = connected == getpid() ? PMIx_Finalize(NULL, 0) : PMIX_SUCCESS;
+    bool ours = connected == getpid();
+    connected = 0;
+    pmix_status_t status = ours ? PMIx_Finalize(NULL, 0) : PMIX_SUCCESS;
     if (status != PMIX_SUCCESS)
         iso_say("warning: PMIx_Finalize: %s", PMIx_Error_string(status));
-    connected = 0;
     free(iso_boot.local_pes);
     iso_boot.local_pes = NULL;
 }
