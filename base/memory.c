@@ -71,6 +71,7 @@ uint64_t iso_atomic_apply(void *word, const struct iso_atomic *atomic)
     case ISO_ATOMIC_XOR:
         return UPDATE(__atomic_fetch_xor);
     default:
+        iso_full_fence(); /* shmem_fence orders it after earlier stores, but is itself free */
         return iso_word_load(word, atomic->width);
     }
 }

@@ -12,21 +12,19 @@ void iso_net_list_busy(struct iso_net_peer *peer)
 {
     peer->listed_busy = true;
     peer->fences_at_first = iso_net.fences;
-    /* Marks from long ago could seem to lie ahead, once the numbers have wrapped. */
-    peer->issued.batch = peer->goal.batch = peer->done.batch;
     peer->next_busy = iso_net.busy;
     ISO_POKE(iso_net.busy, peer);
 }
 
 /* Makes sure that the peer will report on everything issued so far. */
-static void set_goal(struct iso_net_peer *peer)
+static struct iso_marks ask_for_report(struct iso_net_peer *peer)
 {
-    peer->goal = peer->issued;
-    if (!iso_reached(peer->done.batch, peer->goal.batch) &&
-        !iso_reached(peer->asked, peer->goal.batch)) {
+    if (!iso_reached(peer->done.batch, peer->issued.batch) &&
+        !iso_reached(peer->asked, peer->issued.batch)) {
         iso_net_send_soon(peer);
         peer->ask = true;
     }
+    return peer->issued;
 }
 
 static bool is_at_goal(struct iso_net_peer *peer, const struct iso_marks *goal)
@@ -42,8 +40,7 @@ void iso_net_complete_peer(struct iso_net_peer *peer)
         return;
     struct iso_backoff backoff = {0};
     uint64_t fences = iso_net.fences;
-    set_goal(peer);
-    struct iso_marks goal = peer->goal;
+    struct iso_marks goal = ask_for_report(peer);
     iso_net_close_all();
     iso_net_send_closed();
     while (!is_at_goal(peer, &goal))
@@ -80,7 +77,7 @@ static void complete_all(void)
     struct iso_backoff backoff = {0};
 
     for (struct iso_net_peer *peer = iso_net.busy; peer; peer = peer->next_busy)
-        set_goal(peer);
+        peer->goal = ask_for_report(peer);
     iso_net_close_all();
     iso_net_send_closed();
     while (finished < ticket) {

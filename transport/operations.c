@@ -143,7 +143,7 @@ static inline bool goes_direct(size_t bytes, unsigned flags)
     if (iso_net.config.batching)
         return bytes >= ISO_WIRE_MAX_DATA;
     /* Where UCX emulates a put, it copies with memcpy, which may tear a word or store it twice. */
-    return !(flags & ISO_NET_UNTRACKED) && (bytes > 8 || iso_net.pins_pages);
+    return !(flags & ISO_NET_UNTRACKED) && bytes > 8;
 }
 
 /* Returns whether any part bypassed the stream. */

@@ -92,6 +92,13 @@ static void apply(struct iso_net_peer *peer, const struct iso_wire_header *heade
         refuse(header->source, fault);
     peer->received++;
     peer->done.batch = header->acknowledged;
+    /* Marks left behind would seem to lie ahead once the numbers had wrapped. */
+    if (iso_reached(peer->done.batch, peer->issued.batch))
+        peer->issued.batch = peer->done.batch;
+    if (iso_reached(peer->done.batch, peer->goal.batch))
+        peer->goal.batch = peer->done.batch;
+    if (iso_reached(peer->done.batch, peer->asked))
+        peer->asked = peer->done.batch;
     if (header->wants_answer)
         iso_net_send_soon(peer);
 }

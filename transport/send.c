@@ -58,8 +58,7 @@ void iso_net_close_batch(struct iso_net_peer *peer)
     struct iso_batch *batch = peer->open;
     peer->sent++;
     /* Ask before the window fills, unless traffic the other way has brought the news. */
-    uint32_t known = iso_reached(peer->asked, peer->done.batch) ? peer->asked : peer->done.batch;
-    bool ask = peer->ask || peer->sent - known >= WINDOW / 4;
+    bool ask = peer->ask || peer->sent - peer->asked >= WINDOW / 4;
     if (ask)
         peer->asked = peer->sent;
     batch->header = (struct iso_wire_header){

@@ -6,6 +6,7 @@
 #include "runtime/coll/collectives.h"
 #include "runtime/coll/split.h"
 #include "runtime/comm/rma.h"
+#include "runtime/core/lifecycle.h"
 #include "runtime/inspect/profile.h"
 
 static void add_to_digest(struct iso_operands *call, uint64_t value)
@@ -113,7 +114,7 @@ static inline void take_arrays(struct iso_operands *call, void *dest, size_t des
 
 void iso_api_sync(const struct iso_party *party, bool quiet_first)
 {
-    if (ISO_UNLIKELY(iso_job.leaving))
+    if (ISO_UNLIKELY(iso_exiting_here))
         return;
     struct iso_operands call = begin(party);
     if (quiet_first) /* the exchange itself publishes stores */

@@ -13,13 +13,13 @@ int iso_api_init_thread(int requested, int *provided)
     if (!iso_init(requested))
         return 1;
     if (provided)
-        *provided = iso_job.thread_level;
+        *provided = iso_promised_thread_level();
     return 0;
 }
 
 void iso_api_finalize(void)
 {
-    if (iso_job.leaving)
+    if (iso_exiting_here)
         return;
     iso_query_begin();
     iso_query_end();
@@ -116,7 +116,7 @@ void *iso_api_realloc(void *block, size_t size)
 {
     if (!block)
         return iso_api_malloc(size, 0);
-    if (iso_job.leaving)
+    if (iso_exiting_here)
         return NULL;
     void *moved = NULL;
     iso_call_begin();

@@ -64,6 +64,7 @@ static bool read_post(const struct meeting *meeting, union post *post)
 {
     uint64_t keys[BOARD_ROWS];
     iso_get(meeting->awaited_pe, keys, iso_arena(ISO_ARENA_BOARD), sizeof keys, 0);
+    __atomic_thread_fence(__ATOMIC_ACQUIRE); /* or a post could be from the row's earlier use */
     for (size_t row = 0; row < BOARD_ROWS; row++) {
         if (keys[row] != meeting->key)
             continue;

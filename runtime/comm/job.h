@@ -31,7 +31,7 @@ struct iso_job {
     bool shares_heap; /* with the PEs of the same host */
     bool one_program;
     bool checking;
-    bool leaving; /* in shmem_global_exit, whose exit handlers must not wait for others */
+    bool leaving; /* some thread is in shmem_global_exit */
     int thread_level;
     bool threads_requested; /* the program asked for SHMEM_THREAD_MULTIPLE */
     int library_threads;

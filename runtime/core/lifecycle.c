@@ -22,6 +22,8 @@ static struct {
     sigset_t blocked; /* at initialization */
 } life;
 
+ISO_THREAD_LOCAL bool iso_exiting_here;
+
 bool iso_is_initialized(void)
 {
     return __atomic_load_n(&life.depth, __ATOMIC_ACQUIRE) > 0;
@@ -42,11 +44,21 @@ static bool init(int thread_level, bool threads_requested)
         pthread_sigmask(SIG_BLOCK, NULL, &life.blocked);
         if (iso_start_job(thread_level, threads_requested) != ISO_OK)
             return false;
-    } else if (thread_level > iso_job.thread_level) {
-        iso_job.thread_level = thread_level; /* the library is always ready for threads */
+    } else {
+        if (thread_level > iso_job.thread_level)
+            iso_job.thread_level = thread_level; /* the library is always ready for threads */
+        iso_job.threads_requested |= threads_requested;
     }
     __atomic_store_n(&life.depth, life.depth + 1, __ATOMIC_RELEASE);
     return true;
+}
+
+/* A plain shmem_init gets every guarantee of SHMEM_THREAD_MULTIPLE but one, that threads may use
+ * the same active set at once, so it is not told that it has that level. */
+int iso_promised_thread_level(void)
+{
+    bool unasked = iso_job.thread_level == SHMEM_THREAD_MULTIPLE && !iso_job.threads_requested;
+    return unasked ? SHMEM_THREAD_SERIALIZED : iso_job.thread_level;
 }
 
 bool iso_init(int thread_level)
@@ -87,7 +99,7 @@ void iso_finalize(void)
 void iso_global_exit(int status)
 {
     if (getpid() == life.process) {
-        iso_job.leaving = true;
+        iso_job.leaving = iso_exiting_here = true;
         iso_ending_announce_exit(status);
     }
     exit(status);
@@ -98,9 +110,14 @@ static bool may_be_in_signal_handler(void)
 {
     sigset_t blocked;
     pthread_sigmask(SIG_BLOCK, NULL, &blocked);
-    for (int signal = 1; signal < NSIG; signal++)
-        if (sigismember(&blocked, signal) > sigismember(&life.blocked, signal))
+    for (int signal = 1; signal < NSIG; signal++) {
+        struct sigaction action;
+        if (sigismember(&blocked, signal) > sigismember(&life.blocked, signal) &&
+            sigaction(signal, NULL, &action) == 0 &&
+            ((action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN) ||
+             (action.sa_flags & SA_RESETHAND)))
             return true;
+    }
     return false;
 }
 

@@ -4,7 +4,13 @@
 
 #include <stdbool.h>
 
+#include "base/compiler.h"
+
+/* This thread is in shmem_global_exit, whose exit handlers must not wait for other PEs. */
+extern ISO_THREAD_LOCAL bool iso_exiting_here ISO_HIDDEN;
+
 bool iso_is_initialized(void);
+int iso_promised_thread_level(void);
 
 /* Returns whether it worked; if not, the cause has been printed. */
 bool iso_init(int thread_level);

@@ -188,9 +188,9 @@ LISTS: dict[str, list[Row]] = {
     "scalar_stores": typed(WORDS, VERB="p")
     + typed(EXTENDED_AMO, VERB="atomic_set")
     + typed(OLD_EXTENDED_AMO, VERB="set"),
-    "scalar_loads": typed(WORDS, VERB="g")
-    + typed(EXTENDED_AMO, VERB="atomic_fetch")
-    + typed(OLD_EXTENDED_AMO, VERB="fetch"),
+    "scalar_loads": typed(WORDS, VERB="g", ORDER="")
+    + typed(EXTENDED_AMO, VERB="atomic_fetch", ORDER="isoheap_full_fence(), ")
+    + typed(OLD_EXTENDED_AMO, VERB="fetch", ORDER="isoheap_full_fence(), "),
     "swaps": typed(EXTENDED_AMO, VERB="atomic_swap") + typed(OLD_EXTENDED_AMO, VERB="swap"),
     "compare_swaps": typed(STANDARD_AMO, VERB="atomic_compare_swap") + typed(OLD_AMO, VERB="cswap"),
     "updates": CURRENT_UPDATES + OLD_UPDATES,
