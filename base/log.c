@@ -60,26 +60,30 @@ static void compose(struct iso_text *text, const char *format, va_list arguments
     add_formatted(text, format, arguments);
 }
 
-void iso_say(const char *format, ...)
+static void say(const char *format, va_list arguments) ISO_PRINTF(1, 0);
+
+static void say(const char *format, va_list arguments)
 {
     struct iso_text text;
+    compose(&text, format, arguments);
+    iso_text_print(&text);
+}
+
+void iso_say(const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    compose(&text, format, arguments);
+    say(format, arguments);
     va_end(arguments);
-    iso_text_print(&text);
 }
 
 void iso_debug(const char *format, ...)
 {
-    if (!iso_log.debug)
-        return;
-    struct iso_text text;
     va_list arguments;
     va_start(arguments, format);
-    compose(&text, format, arguments);
+    if (iso_log.debug)
+        say(format, arguments);
     va_end(arguments);
-    iso_text_print(&text);
 }
 
 static _Noreturn void end_job(const struct iso_text *message, enum iso_fault fault)

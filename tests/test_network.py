@@ -29,6 +29,10 @@ def test_small_operations_share_packets_unless_batching_is_off():
     assert batched < 1000 < unbatched
 
 
+def test_quiet_does_not_wait_for_what_other_threads_issue_later():
+    assert max(play("busy_siblings", "1+6")) == 20
+
+
 def test_only_a_job_on_several_hosts_loads_ucx():
     assert max(play("libraries", "3")) == 0
     assert min(play("libraries", "2+1")) > 0

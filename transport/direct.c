@@ -11,17 +11,16 @@
 struct piece {
     struct iso_net_peer *peer;
     size_t weight;
-    bool waited_for; /* on its caller's stack; otherwise from malloc */
-    bool done;
+    bool *done; /* NULL if nobody waits for it */
 };
 
 static void end_piece(struct piece *piece, ucs_status_t status)
 {
     iso_net_check(piece->peer, status);
     iso_net.direct_bytes -= piece->weight;
-    piece->done = true;
-    if (!piece->waited_for)
-        free(piece);
+    if (piece->done)
+        *piece->done = true;
+    free(piece);
 }
 
 static void on_piece(void *request, ucs_status_t status, void *piece)
@@ -69,17 +68,14 @@ size_t iso_net_direct(struct iso_net_peer *peer, bool is_put, void *local, struc
         peer->issued.direct++;
         iso_net.direct_puts += is_put;
     }
-    struct piece piece = {peer, iso_max(bytes, LEAST_WEIGHT), .waited_for = !later};
-    if (later) {
-        struct piece *kept = iso_net_calloc(sizeof *kept);
-        *kept = piece;
-        start_piece(kept, is_put, local, bytes, address, key);
+    bool done = later;
+    struct piece *piece = iso_net_calloc(sizeof *piece);
+    *piece = (struct piece){peer, iso_max(bytes, LEAST_WEIGHT), later ? NULL : &done};
+    start_piece(piece, is_put, local, bytes, address, key);
+    if (later)
         iso_net_wake_thread();
-    } else {
-        start_piece(&piece, is_put, local, bytes, address, key);
-        while (!piece.done)
-            iso_net_wait_step(&backoff);
-    }
+    while (!done)
+        iso_net_wait_step(&backoff);
     iso_backoff_end(&backoff);
     return bytes;
 }

@@ -30,7 +30,7 @@ _Noreturn void iso_api_global_exit(int status);
 int iso_api_query(const int *field);
 int iso_api_pe_accessible(int pe);
 int iso_api_addr_accessible(const void *address, int pe);
-void *iso_api_ptr(shmem_team_t team, const void *address, int pe);
+void *iso_api_ptr(shmem_team_t handle, const void *address, int pe);
 void *iso_api_malloc(size_t size, long hints);
 void *iso_api_calloc(size_t count, size_t size);
 void *iso_api_align(size_t alignment, size_t size);
@@ -44,17 +44,17 @@ struct iso_new_team {
     shmem_team_t *handle;
 };
 
-int iso_api_team_size(shmem_team_t team);
+int iso_api_team_size(shmem_team_t handle);
 int iso_api_translate_pe(shmem_team_t from, int pe, shmem_team_t to);
-int iso_api_team_config(shmem_team_t team, long mask, shmem_team_config_t *config);
-int iso_api_split_strided(shmem_team_t parent, struct iso_members subset,
+int iso_api_team_config(shmem_team_t handle, long mask, shmem_team_config_t *config);
+int iso_api_split_strided(shmem_team_t handle, struct iso_members subset,
                           const struct iso_new_team *wanted);
-int iso_api_split_2d(shmem_team_t parent, int xrange, const struct iso_new_team *row,
+int iso_api_split_2d(shmem_team_t handle, int xrange, const struct iso_new_team *row,
                      const struct iso_new_team *column);
-void iso_api_team_destroy(shmem_team_t team);
+void iso_api_team_destroy(shmem_team_t handle);
 
 /* contexts.c */
-int iso_api_ctx_create(shmem_team_t team, long options, shmem_ctx_t *ctx);
+int iso_api_ctx_create(shmem_team_t handle, long options, shmem_ctx_t *ctx);
 void iso_api_ctx_destroy(shmem_ctx_t ctx);
 int iso_api_ctx_team(shmem_ctx_t ctx, shmem_team_t *team);
 void iso_api_session(shmem_ctx_t ctx, bool start, long options);

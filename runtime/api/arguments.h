@@ -89,14 +89,14 @@ static inline struct iso_context *iso_arg_context(shmem_ctx_t handle)
     struct iso_context *context = iso_context_find(handle);
     if (ISO_UNLIKELY(!context))
         iso_bad_context(handle);
-    if (ISO_UNLIKELY(iso_job.checking))
+    if (ISO_UNLIKELY(iso_job.checking) && context->options)
         iso_check_context_enter(context);
     return context;
 }
 
 static inline void iso_arg_context_done(struct iso_context *context)
 {
-    if (ISO_UNLIKELY(iso_job.checking))
+    if (ISO_UNLIKELY(iso_job.checking) && context->options)
         iso_check_context_leave(context);
 }
 

@@ -52,11 +52,12 @@ static inline struct iso_place far_side(struct target target, const char *name, 
 /* `pending` is the address that the call may still be using when it returns, or NULL. */
 static inline void end(struct target target, size_t bytes, const void *pending)
 {
-    if (ISO_LIKELY(iso_job.gate == ISO_GATE_OPEN))
-        return;
-    if (iso_job.checking && pending && bytes > 0)
+    /* The barrier of a heap call completes the default context. */
+    if (ISO_UNLIKELY(iso_job.checking) && pending && bytes > 0 &&
+        target.context->handle != SHMEM_CTX_DEFAULT)
         iso_check_note_pending(target.context, pending);
-    iso_profile_traffic(target.pe, bytes);
+    if (ISO_UNLIKELY(iso_job.gate == ISO_GATE_WATCHED))
+        iso_profile_traffic(target.pe, bytes);
     iso_arg_context_done(target.context);
     iso_call_end();
 }

@@ -211,6 +211,7 @@ iso_status iso_teams_open(int nodes)
     if (predefine(SHMEM_TEAM_WORLD, (struct iso_members){iso_job.n_pes, 0, 1, NULL}) != ISO_OK)
         return ISO_FAILED;
     size_t bytes = (size_t)iso_world()->local_size * sizeof(int);
+    /* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): this PE itself is always one */
     int *neighbours = malloc(bytes);
     if (!neighbours)
         return iso_fail("malloc has no memory for the predefined teams");

@@ -12,7 +12,7 @@
 enum iso_gate {
     ISO_GATE_NOT_YET,
     ISO_GATE_OPEN,
-    ISO_GATE_WATCHED, /* by the checker or the profiler */
+    ISO_GATE_WATCHED, /* the profiler, or the checker of thread levels, sees each call */
     ISO_GATE_FAILED,
     ISO_GATE_FINISHED,
 };

@@ -16,7 +16,7 @@ static void cover(struct isoheap_range *range, struct iso_region region)
 
 void iso_fast_table_fill(void)
 {
-    if (iso_job.gate != ISO_GATE_OPEN)
+    if (iso_job.gate != ISO_GATE_OPEN || iso_job.checking)
         return;
     if (iso_tool_is_linked() || iso_tool_is_loaded()) {
         iso_debug("a tool defines some routines, so inlined calls go to the library");

@@ -63,7 +63,7 @@ static void fold(void *argument, int pe, const void *data, size_t bytes)
     struct result *result = argument;
     const struct greeting *theirs = data;
     /* Against its own version, since a greeting of another cannot be read. */
-    if (bytes != sizeof *theirs || strncmp(theirs->version, ISOHEAP_VERSION, 32) != 0) {
+    if (bytes != sizeof *theirs || strcmp(theirs->version, ISOHEAP_VERSION) != 0) {
         if (!result->conflict[0])
             snprintf(result->conflict, sizeof result->conflict,
                      "PE %d has loaded Isoheap %s but PE %d has Isoheap %.*s; install the same "

@@ -171,7 +171,7 @@ void *iso_memory_allocate(struct iso_request request)
     struct iso_tag tag = {.kind = request.zeroed ? ISO_ALLOCATE_ZEROED : ISO_ALLOCATE,
                           .amount = request.alignment,
                           .arrays = iso_job.checking ? (uint32_t)request.hints : 0};
-    struct iso_chunk block;
+    struct iso_chunk block = {0, 0};
     iso_team_enter(iso_world());
     iso_status mine = take(&request, &block);
     struct ballot ballot = vote(tag, request.size, mine);

@@ -272,7 +272,8 @@ iso_status iso_start_job(int thread_level, bool threads_requested)
     iso_net_expect_answers();
     if (iso_job.checking)
         iso_check_open();
-    iso_job.gate = iso_job.checking || setting(ISO_SET_PROFILE) ? ISO_GATE_WATCHED : ISO_GATE_OPEN;
+    bool checks_threads = iso_job.checking && thread_level < SHMEM_THREAD_MULTIPLE;
+    iso_job.gate = checks_threads || setting(ISO_SET_PROFILE) ? ISO_GATE_WATCHED : ISO_GATE_OPEN;
     iso_fast_table_fill();
     introduce();
     iso_ending_arm();

@@ -130,8 +130,8 @@ void iso_check_extent(const char *name, const void *address, size_t bytes, size_
 
 void iso_check_note_pending(const struct iso_context *context, const void *address)
 {
-    if (context->handle == SHMEM_CTX_DEFAULT || !is_in_heap(address))
-        return; /* the barrier of a heap call completes the default context */
+    if (!is_in_heap(address))
+        return;
     pthread_rwlock_wrlock(&blocks.lock);
     struct block *block = find(address, 1);
     if (block) {

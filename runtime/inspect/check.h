@@ -21,16 +21,16 @@ void iso_check_disjoint(const char *a_name, const void *a, size_t a_bytes, const
                         const void *b, size_t b_bytes);
 
 /* blocks.c: the heap's blocks, to the byte. `room` includes the padding after `size`. */
-void iso_check_allocated(const void *block, size_t size, size_t room);
-void iso_check_freed(const void *block);
-size_t iso_check_size_of(const void *block);
+void iso_check_allocated(const void *start, size_t size, size_t room);
+void iso_check_freed(const void *start);
+size_t iso_check_size_of(const void *start);
 
 /* An extent must be aligned and, if it starts in the heap, lie within one live block. */
 void iso_check_extent(const char *name, const void *address, size_t bytes, size_t alignment);
 
 /* An operation on the context may still be using the block around the address. */
 void iso_check_note_pending(const struct iso_context *context, const void *address);
-void iso_check_nothing_pending(const void *block);
+void iso_check_nothing_pending(const void *start);
 
 void iso_check_list_live_blocks(void);
 void iso_check_forget_blocks(void);

@@ -109,7 +109,8 @@ void iso_profile_write(size_t heap_capacity, size_t heap_high_water)
     if (fstat(fd, &file) != 0 || (S_ISREG(file.st_mode) && ftruncate(fd, 0) != 0))
         status = iso_fail("%m");
     if (status == ISO_OK)
-        status = iso_report_write(profile.file, !ending || strcasecmp(ending, ".json"), summary);
+        status =
+            iso_report_write(profile.file, !ending || strcasecmp(ending, ".json") != 0, summary);
     if (status == ISO_OK && (fflush(profile.file) != 0 || ferror(profile.file)))
         status = iso_fail("%m");
     if (status != ISO_OK)

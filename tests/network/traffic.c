@@ -3,6 +3,7 @@
 #include "check.h"
 
 #include <dirent.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <time.h>
@@ -158,6 +159,43 @@ static void connections(void)
     printf("new_sockets %ld\n", count_sockets() - before);
 }
 
+static int pestering = 1;
+
+static void *pester(void *target)
+{
+    while (__atomic_load_n(&pestering, __ATOMIC_RELAXED)) {
+        shmem_long_p(&word, 1, *(int *)target);
+        shmem_pe_quiet(target, 1);
+    }
+    return NULL;
+}
+
+/* Other threads always have something outstanding, which is none of this thread's business. */
+static void busy_siblings(void)
+{
+    enum {
+        THREADS = 12,
+        QUIETS = 20
+    };
+    pthread_t threads[THREADS];
+    int targets[THREADS];
+    static long counted;
+    for (int i = 0; me == 0 && i < THREADS; i++) {
+        targets[i] = 1 + i % (npes - 1);
+        CHECK(pthread_create(&threads[i], NULL, pester, &targets[i]) == 0);
+    }
+    for (int i = 0; me == 0 && i < QUIETS; i++) {
+        usleep(1000);
+        shmem_long_atomic_inc(&counted, 1);
+        shmem_quiet();
+    }
+    __atomic_store_n(&pestering, 0, __ATOMIC_RELAXED);
+    for (int i = 0; me == 0 && i < THREADS; i++)
+        CHECK(pthread_join(threads[i], NULL) == 0);
+    shmem_barrier_all();
+    printf("counted %ld\n", counted);
+}
+
 static void libraries(void)
 {
     char line[512];
@@ -187,9 +225,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"flood", flood},      {"fetch_flood", fetch_flood}, {"idle", idle},
-                  {"stream", stream},    {"connections", connections}, {"libraries", libraries},
-                  {"restarts", restarts}};
+    } scenes[] = {{"flood", flood},       {"fetch_flood", fetch_flood},    {"idle", idle},
+                  {"stream", stream},     {"connections", connections},    {"libraries", libraries},
+                  {"restarts", restarts}, {"busy_siblings", busy_siblings}};
     CHECK(argc == 2);
     shmem_init();
     me = shmem_my_pe();

@@ -4,6 +4,8 @@
 
 #include "suite.h"
 
+#include <signal.h>
+
 static long farewells, name;
 
 int main(void)
@@ -18,6 +20,10 @@ int main(void)
     shmem_long_inc(&farewells, 0); /* left for the exit to complete */
     if (me != 0)
         return 0;
+    sigset_t signals; /* a blocked signal must not pass for a running handler */
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGPIPE);
+    CHECK(sigprocmask(SIG_BLOCK, &signals, NULL) == 0);
     shmem_long_wait_until(&farewells, SHMEM_CMP_EQ, npes);
     sleep_microseconds(20000);
     for (int pe = 0; pe < npes; pe++)
