@@ -30,7 +30,7 @@ static void claim(struct iso_allocator *allocator, struct iso_chunk chunk)
     if (chunk.offset == allocator->top) {
         allocator->top = allocator->capacity;
     } else {
-        iso_bitset_remove(&allocator->free_starts, chunk.offset / ISO_GRANULE);
+        iso_bitset_flip(&allocator->free_starts, chunk.offset / ISO_GRANULE);
         iso_bins_remove(&allocator->bins, chunk);
     }
 }
@@ -44,7 +44,7 @@ static void offer(struct iso_allocator *allocator, struct iso_chunk chunk)
     if (end_of(chunk) == allocator->capacity) {
         allocator->top = chunk.offset;
     } else {
-        iso_bitset_add(&allocator->free_starts, chunk.offset / ISO_GRANULE);
+        iso_bitset_flip(&allocator->free_starts, chunk.offset / ISO_GRANULE);
         iso_bins_add(&allocator->bins, chunk);
     }
 }
@@ -134,8 +134,10 @@ enum iso_take_result iso_allocator_take(struct iso_allocator *allocator, size_t 
 
     *block = (struct iso_chunk){iso_round_up(chunk.offset, alignment), size};
     claim(allocator, chunk);
-    iso_bitset_add(&allocator->starts, block->offset / ISO_GRANULE);
-    offer(allocator, between(chunk.offset, block->offset));
+    if (block->offset != chunk.offset) {
+        iso_bitset_add(&allocator->starts, block->offset / ISO_GRANULE);
+        offer(allocator, between(chunk.offset, block->offset));
+    }
     offer(allocator, between(end_of(*block), end_of(chunk)));
     allocator->blocks++;
     allocator->in_use += size;

@@ -26,6 +26,12 @@ static inline bool iso_bitset_has(const struct iso_bitset *set, size_t index)
     return (set->levels[0][index / 64] >> (index % 64)) & 1;
 }
 
+/* Cheaper than the next two, for a set in which nobody will look for neighbours. */
+static inline void iso_bitset_flip(struct iso_bitset *set, size_t index)
+{
+    set->levels[0][index / 64] ^= (uint64_t)1 << (index % 64);
+}
+
 void iso_bitset_add(struct iso_bitset *set, size_t index);
 void iso_bitset_remove(struct iso_bitset *set, size_t index);
 

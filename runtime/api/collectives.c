@@ -66,10 +66,10 @@ static inline struct iso_operands begin(const struct iso_party *party)
 {
     struct iso_operands call = {0};
     iso_call_begin();
-    if (party->is_active_set)
-        join_active_set(party, &call);
-    else
+    if (!party->is_active_set)
         call.team = iso_arg_team(party->team);
+    else if (!(call.team = iso_active_set_again(party->start, party->log_stride, party->size)))
+        join_active_set(party, &call);
     iso_team_enter(call.team);
     return call;
 }
@@ -77,7 +77,8 @@ static inline struct iso_operands begin(const struct iso_party *party)
 static inline void end(const struct iso_operands *call, size_t bytes)
 {
     iso_team_leave(call->team);
-    iso_active_set_end(call->team);
+    if (ISO_UNLIKELY(call->team->transient))
+        iso_team_destroy(call->team);
     if (ISO_UNLIKELY(iso_job.gate == ISO_GATE_WATCHED))
         iso_profile_bytes(bytes);
     iso_call_end();

@@ -83,24 +83,24 @@ void *iso_api_ptr(shmem_team_t handle, const void *address, int pe)
     return pointer;
 }
 
-static void *allocate(struct iso_request request)
+static void *allocate(struct iso_request *request)
 {
     iso_call_begin();
-    void *block = request.size > 0 ? iso_memory_allocate(request) : NULL;
+    void *block = request->size > 0 ? iso_memory_allocate(request) : NULL;
     if (iso_job.gate == ISO_GATE_WATCHED && block)
-        iso_profile_bytes(request.size);
+        iso_profile_bytes(request->size);
     iso_call_end();
     return block;
 }
 
 void *iso_api_malloc(size_t size, long hints)
 {
-    return allocate((struct iso_request){size, .hints = hints});
+    return allocate(&(struct iso_request){size, .hints = hints});
 }
 
 void *iso_api_calloc(size_t count, size_t size)
 {
-    return allocate((struct iso_request){iso_saturating_mul(count, size), .zeroed = true});
+    return allocate(&(struct iso_request){iso_saturating_mul(count, size), .zeroed = true});
 }
 
 void *iso_api_align(size_t alignment, size_t size)
@@ -109,7 +109,7 @@ void *iso_api_align(size_t alignment, size_t size)
         (!iso_is_power_of_two(alignment) || alignment < sizeof(void *)))
         iso_fatal("the alignment is %zu; it must be a power of two, and at least %zu", alignment,
                   sizeof(void *));
-    return allocate((struct iso_request){size, alignment, .aligned = true});
+    return allocate(&(struct iso_request){size, alignment, .aligned = true});
 }
 
 void *iso_api_realloc(void *block, size_t size)

@@ -77,8 +77,9 @@ int iso_api_split_strided(shmem_team_t handle, struct iso_members subset,
     prepare(wanted);
     bool made = false;
     if (parent) {
-        struct iso_tag tag = {0, ISO_SPLIT, (uint64_t)subset.start << 32 | (uint32_t)subset.stride,
-                              (uint32_t)subset.size, 0};
+        struct iso_tag tag = {.kind = ISO_SPLIT,
+                              .amount = (uint64_t)subset.start << 32 | (uint32_t)subset.stride,
+                              .detail = (uint32_t)subset.size};
         struct iso_team *team = NULL;
         iso_team_enter(parent);
         if (is_subset(subset, parent->members.size))

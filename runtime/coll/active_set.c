@@ -37,6 +37,8 @@ static struct {
     int count;
 } kept;
 
+struct iso_team *iso_last_active_set;
+
 struct meeting {
     struct iso_members members;
     int index;
@@ -158,21 +160,20 @@ struct iso_team *iso_active_set_begin(struct iso_members members, uint64_t psync
 
     for (size_t index = key % TABLE_SIZE;; index = (index + 1) % TABLE_SIZE) {
         uint64_t found = __atomic_load_n(&kept.table[index].key, __ATOMIC_ACQUIRE);
-        if (ISO_LIKELY(found == key))
-            return __atomic_load_n(&kept.table[index].team, __ATOMIC_ACQUIRE);
         if (found == 0)
             return meet(members, key);
+        if (found != key)
+            continue;
+        struct iso_team *team = __atomic_load_n(&kept.table[index].team, __ATOMIC_ACQUIRE);
+        if (!iso_job.checking && !iso_job.threads_requested)
+            __atomic_store_n(&iso_last_active_set, team, __ATOMIC_RELEASE);
+        return team;
     }
-}
-
-void iso_active_set_end(struct iso_team *team)
-{
-    if (ISO_UNLIKELY(team->transient))
-        iso_team_destroy(team);
 }
 
 void iso_active_sets_forget(void)
 {
+    iso_last_active_set = NULL;
     if (kept.count > 0)
         memset(&kept, 0, sizeof kept);
 }

@@ -71,7 +71,10 @@ static void broadcast_among_leaders(struct iso_team *team, struct iso_place dest
 void iso_broadcast(const struct iso_operands *operands, size_t bytes, int root, bool to_root_too)
 {
     struct iso_team *team = operands->team;
-    struct iso_tag tag = {0, ISO_BROADCAST, bytes, (uint32_t)root, operands->arrays};
+    struct iso_tag tag = {.kind = ISO_BROADCAST,
+                          .amount = bytes,
+                          .detail = (uint32_t)root,
+                          .arrays = operands->arrays};
     char *dest = iso_own(operands->dest);
     const char *source = iso_own(operands->source);
     bool is_root = team->index == root;

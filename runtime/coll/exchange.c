@@ -41,8 +41,8 @@ static inline void await_cell(const struct iso_team *team, const struct iso_cell
         while (__atomic_load_n(&cell->step, __ATOMIC_ACQUIRE) != step);
         iso_wait_end(&wait);
     }
-    if (ISO_UNLIKELY(cell->tag.kind != tag.kind || cell->tag.amount != tag.amount ||
-                     cell->tag.detail != tag.detail || cell->tag.arrays != tag.arrays))
+    if (ISO_UNLIKELY(cell->tag.kind != tag.kind || cell->tag.arrays != tag.arrays ||
+                     cell->tag.detail != tag.detail || cell->tag.amount != tag.amount))
         iso_report_mismatch(tag, cell->tag, pe);
 }
 
@@ -160,7 +160,7 @@ static const struct iso_payload nothing;
 
 void iso_exchange(struct iso_team *team, struct iso_tag tag, const struct iso_payload *payload)
 {
-    tag.routine = (uint16_t)iso_routine;
+    tag.routine = iso_routine;
     if (team->node_count > 1 || team->local_size > RADIX)
         meet_through_leader(team, tag, payload ? payload : &nothing, true);
     else if (payload)
@@ -171,7 +171,7 @@ void iso_exchange(struct iso_team *team, struct iso_tag tag, const struct iso_pa
 
 void iso_node_barrier(struct iso_team *team, struct iso_tag tag)
 {
-    tag.routine = (uint16_t)iso_routine;
+    tag.routine = iso_routine;
     if (team->local_size > RADIX)
         meet_through_leader(team, tag, &nothing, false);
     else

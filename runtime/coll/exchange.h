@@ -4,6 +4,7 @@
 #ifndef ISO_EXCHANGE_H
 #define ISO_EXCHANGE_H
 
+#include "base/routine.h"
 #include "runtime/coll/team.h"
 
 #define ISO_EXCHANGE_BYTES 992
@@ -26,14 +27,17 @@ enum iso_collective {
     ISO_FINALIZE,
 };
 
-/* Members must agree on all of it but the routine, which has synonyms. */
-struct __attribute__((packed, aligned(4))) iso_tag {
-    uint16_t routine;
-    uint16_t kind;
-    uint64_t amount; /* bytes; a block's offset; or a split's start and stride */
-    uint32_t detail; /* the root, operation, alignment or size of a split */
-    uint32_t arrays; /* under the checker, a digest of the other arguments */
+/* Members must agree on all of it but the routine, which has synonyms. It fits in two registers:
+ * copied through memory, it cost more than the rest of a barrier. */
+struct iso_tag {
+    uint64_t routine : 12;
+    uint64_t kind : 4;
+    uint64_t arrays : 16; /* under the checker, a digest of the other arguments */
+    uint64_t detail : 32; /* the root, operation or size of a split */
+    uint64_t amount;      /* a count, alignment or block's offset; or a split's start and stride */
 };
+
+_Static_assert(ISO_FINALIZE < 16 && ISO_ROUTINE_LIMIT <= 4096, "they fit in a tag");
 
 /* `out` may be `a` or `b`, and otherwise overlaps neither. */
 typedef void iso_combiner(void *out, const void *a, const void *b, size_t count);

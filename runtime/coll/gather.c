@@ -70,8 +70,9 @@ void iso_gather_all(const struct iso_operands *operands, size_t bytes, const siz
     struct layout layout = {operands, bytes, offsets};
     size_t total = offset_of(&layout, team->members.size);
     size_t own_offset = offset_of(&layout, team->index);
-    struct iso_tag tag = {0, offsets ? ISO_COLLECT : ISO_FCOLLECT, offsets ? total : bytes, 0,
-                          operands->arrays};
+    struct iso_tag tag = {.kind = offsets ? ISO_COLLECT : ISO_FCOLLECT,
+                          .amount = offsets ? total : bytes,
+                          .arrays = operands->arrays};
     char *dest = iso_own(operands->dest);
 
     if (total <= ISO_EXCHANGE_BYTES) {
@@ -104,7 +105,7 @@ void iso_alltoall(const struct iso_operands *operands, const struct iso_strides 
 {
     struct iso_team *team = operands->team;
     size_t bytes = strides->block * strides->count;
-    struct iso_tag tag = {0, ISO_ALLTOALL, bytes, 0, operands->arrays};
+    struct iso_tag tag = {.kind = ISO_ALLTOALL, .amount = bytes, .arrays = operands->arrays};
     iso_exchange(team, tag, NULL);
     if (bytes == 0)
         return;

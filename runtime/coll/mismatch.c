@@ -18,7 +18,7 @@ static void add_arguments(struct iso_text *text, struct iso_tag tag)
                                                  : iso_routine_name(tag.routine));
     switch (tag.kind) {
     case ISO_BROADCAST:
-        iso_text_add(text, " of %" PRIu64 " bytes from root %u", amount, tag.detail);
+        iso_text_add(text, " of %" PRIu64 " bytes from root %u", amount, (unsigned)tag.detail);
         break;
     case ISO_FCOLLECT:
     case ISO_ALLTOALL:

@@ -124,7 +124,8 @@ void iso_reduce(const struct iso_operands *operands, size_t count, enum iso_kern
 {
     struct iso_team *team = operands->team;
     struct reduction reduction = {operands, count, iso_kernels[kernel].width, iso_kernel(kernel)};
-    struct iso_tag tag = {0, ISO_REDUCE, count, kernel, operands->arrays};
+    struct iso_tag tag = {
+        .kind = ISO_REDUCE, .amount = count, .detail = kernel, .arrays = operands->arrays};
     size_t bytes = count * reduction.width;
     if (bytes <= ISO_EXCHANGE_BYTES) {
         iso_exchange(team, tag,
@@ -183,7 +184,10 @@ void iso_scan(const struct iso_operands *operands, size_t count, enum iso_kernel
 {
     struct iso_team *team = operands->team;
     struct reduction reduction = {operands, count, iso_kernels[kernel].width, iso_kernel(kernel)};
-    struct iso_tag tag = {0, inclusive ? ISO_INSCAN : ISO_EXSCAN, count, kernel, operands->arrays};
+    struct iso_tag tag = {.kind = inclusive ? ISO_INSCAN : ISO_EXSCAN,
+                          .amount = count,
+                          .detail = kernel,
+                          .arrays = operands->arrays};
     size_t bytes = count * reduction.width;
     size_t total = iso_saturating_mul(bytes, (size_t)team->members.size);
     if (total > ISO_EXCHANGE_BYTES) {

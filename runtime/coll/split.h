@@ -10,9 +10,22 @@ bool iso_team_split(struct iso_team *parent, struct iso_tag tag, struct iso_memb
                     struct iso_team **made);
 
 /* The team for an active set. The first use of a set is collective among its members. pSync is
- * never read or written, and only tells apart the calls of concurrent threads. */
+ * never read or written, and only tells apart the calls of concurrent threads. The caller destroys
+ * a transient team after its one call. */
 struct iso_team *iso_active_set_begin(struct iso_members members, uint64_t psync);
-void iso_active_set_end(struct iso_team *team);
 void iso_active_sets_forget(void);
+
+/* The last set that was used, if its pSync does not matter. */
+extern struct iso_team *iso_last_active_set ISO_HIDDEN;
+
+/* Most programs keep to one set, which then needs neither checking nor looking up. NULL otherwise.
+ */
+static inline struct iso_team *iso_active_set_again(int start, int log_stride, int size)
+{
+    struct iso_team *team = __atomic_load_n(&iso_last_active_set, __ATOMIC_ACQUIRE);
+    bool same = team && team->members.start == start && team->members.size == size &&
+                (int)iso_log2((size_t)team->members.stride) == log_stride;
+    return same && !iso_job.threads_requested ? team : NULL;
+}
 
 #endif

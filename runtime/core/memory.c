@@ -166,26 +166,26 @@ static iso_status take(const struct iso_request *request, struct iso_chunk *bloc
                              request->zeroed, block);
 }
 
-void *iso_memory_allocate(struct iso_request request)
+void *iso_memory_allocate(struct iso_request *request)
 {
-    struct iso_tag tag = {.kind = request.zeroed ? ISO_ALLOCATE_ZEROED : ISO_ALLOCATE,
-                          .amount = request.alignment,
-                          .arrays = iso_job.checking ? (uint32_t)request.hints : 0};
+    struct iso_tag tag = {.kind = request->zeroed ? ISO_ALLOCATE_ZEROED : ISO_ALLOCATE,
+                          .amount = request->alignment,
+                          .arrays = iso_job.checking ? (uint32_t)request->hints : 0};
     struct iso_chunk block = {0, 0};
     iso_team_enter(iso_world());
-    iso_status mine = take(&request, &block);
-    struct ballot ballot = vote(tag, request.size, mine);
+    iso_status mine = take(request, &block);
+    struct ballot ballot = vote(tag, request->size, mine);
     if (ISO_UNLIKELY(ballot.largest != ballot.smallest)) {
         if (mine == ISO_OK)
             iso_heap_free(&heap, block);
-        request.size = ballot.largest;
-        mine = take(&request, &block);
-        ballot = vote(tag, request.size, mine);
+        request->size = ballot.largest;
+        mine = take(request, &block);
+        ballot = vote(tag, request->size, mine);
     }
 
     void *pointer = NULL;
     if (ISO_LIKELY(ballot.failed_pe == INT32_MAX)) {
-        pointer = hand_out(block, request.size);
+        pointer = hand_out(block, request->size);
     } else {
         if (mine == ISO_OK)
             iso_heap_undo(&heap, block);

@@ -30,7 +30,7 @@ void iso_memory_publish(void);
 /* From now on, pages may be pinned by a device. */
 void iso_memory_pin(void);
 
-void *iso_memory_allocate(struct iso_request request);
+void *iso_memory_allocate(struct iso_request *request); /* which may raise its size */
 void *iso_memory_reallocate(void *pointer, size_t size);
 void iso_memory_free(void *pointer);
 
