@@ -28,8 +28,7 @@ bool iso_net_is_held_here(void)
 
 void iso_net_wait_step(struct iso_backoff *backoff)
 {
-    ISO_POKE(iso_net.polls, iso_net.polls + 1);
-    if (iso_net_progress()) {
+    if (iso_net_progress_for_thread()) {
         iso_backoff_rouse(backoff);
         if (!ISO_PEEK(iso_net.contenders))
             return;
@@ -41,10 +40,9 @@ void iso_net_wait_step(struct iso_backoff *backoff)
 
 void iso_net_poll(void)
 {
-    ISO_POKE(iso_net.polls, ISO_PEEK(iso_net.polls) + 1);
     if (ISO_PEEK(iso_net.contenders) || !iso_net_try_lock())
         return;
-    iso_net_progress();
+    iso_net_progress_for_thread();
     iso_net_unlock();
 }
 

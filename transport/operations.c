@@ -36,8 +36,7 @@ static __attribute__((noinline)) void make_room(struct call *call, size_t payloa
     if (full) {
         iso_net_close_batch(peer);
         /* A PE that streams serves its peers between batches, sparing the progress thread. */
-        ISO_POKE(iso_net.polls, iso_net.polls + 1);
-        iso_net_progress();
+        iso_net_progress_for_thread();
     }
     if (must_wait(peer)) {
         struct iso_backoff backoff = {0};

@@ -103,8 +103,8 @@ struct iso_net {
     uint64_t last_send;
 
     /* These are also read, or set, without the lock. */
-    bool overdue; /* the open batches are old */
-    uint64_t polls;
+    bool overdue;       /* the open batches are old */
+    uint64_t last_poll; /* by one of the program's threads */
     uint64_t activity;
     bool thread_asleep;
 };
@@ -218,7 +218,7 @@ void iso_net_drop_remote_keys(struct iso_net_peer *peer);
 void iso_net_unregister_all(void);
 
 /* progress.c */
-bool iso_net_progress(void);
+bool iso_net_progress_for_thread(void); /* a program's thread does the progress thread's work */
 void iso_net_wake_thread(void);
 iso_status iso_net_start_thread(void);
 void iso_net_stop_thread(void); /* without the lock */
