@@ -25,12 +25,15 @@ TIMEOUT = {"ISOHEAP_PEER_TIMEOUT": "2"}
 @dataclass
 class Faulty(Job):
     fault: str = ""
+    oshrun: bool = False
 
     def __str__(self):
         return f"{self.fault}-{super().__str__()}"
 
     def command(self):
         launch = harness.launch_command(self.layout, self.launcher, self.env)
+        if self.oshrun:
+            launch[:1] = ["env", f"ISOHEAP_LAUNCHER={launch[0]}", harness.PREFIX / "bin" / "oshrun"]
         pe = ["sh", "-c", 'echo $$ >pid$PMIX_RANK; exec "$@"', "sh", program(VICTIM), self.case]
         inject = [sys.executable, harness.TESTS / "faults" / "inject.py", self.fault]
         return harness.on_hosts(self.layout.count("+") + 1, [*inject, *launch, *pe])
@@ -43,8 +46,8 @@ def outcome_of(result):
     return outcome
 
 
-def on_two_hosts(fault, case, launcher="mpirun"):
-    return Faulty(VICTIM, case, "2+1", TIMEOUT, launcher=launcher, fault=fault)
+def on_two_hosts(fault, case, launcher="mpirun", oshrun=False):
+    return Faulty(VICTIM, case, "2+1", TIMEOUT, launcher=launcher, fault=fault, oshrun=oshrun)
 
 
 @for_jobs(
@@ -57,6 +60,26 @@ def test_silent_host_is_named_within_the_timeout(job, result):
     assert_says(
         result, r"PE [01]: (\w+: )?lost PE 2 on host1: no answer within ISOHEAP_PEER_TIMEOUT=2 "
     )
+
+
+@for_jobs(
+    [
+        on_two_hosts("cut-link", case, launcher, oshrun=True)
+        for case in ("communicating", "init_late")
+        for launcher in ("mpirun", "prterun")
+    ],
+    [on_two_hosts("power-off", "sleeping", oshrun=True)],
+)
+def test_oshrun_does_not_wait_for_a_silent_host(job, result):
+    assert outcome_of(result)["status"] not in (0, None), result.err
+    assert "oshrun: lost host1: no answer within ISOHEAP_PEER_TIMEOUT=2 " in result.err
+    assert job.case == "init_late" or "lost PE 2 on host1" in result.err
+
+
+@for_jobs([Faulty(VICTIM, "resuming", "2+1", {"ISOHEAP_PEER_TIMEOUT": "12"}, fault="outage",
+                  oshrun=True)])
+def test_job_survives_an_outage_shorter_than_the_timeout(job, result):
+    assert (outcome_of(result)["status"], result.err) == (0, "")
 
 
 @for_jobs([on_two_hosts("cut-link", case) for case in ("erring", "exiting")])

@@ -1,6 +1,6 @@
 """Starts a job of three PEs on the test hosts, injects one fault, and writes outcome.json.
 
-    inject.py kill-pe:PE:SECONDS|kill-host|cut-link|power-off LAUNCHER...
+    inject.py kill-pe:PE:SECONDS|kill-host|cut-link|outage|power-off LAUNCHER...
 
 It must run inside testhosts, where every process that it can see belongs to this job. Each PE
 writes its process id to the file pid<PE> before it starts.
@@ -63,8 +63,12 @@ def inject(fault):
         os.kill(pid_of(pe), signal.SIGKILL)
         return
     assert wait_until(all_ready)
-    if fault in ("cut-link", "power-off"):
+    time.sleep(0.5)  # for a PE that is starting to reach its first wait
+    if fault in ("cut-link", "outage", "power-off"):
         ip("-n", "host1", "link", "set", "eth0", "down")
+    if fault == "outage":
+        time.sleep(4)
+        ip("-n", "host1", "link", "set", "eth0", "up")
     if fault in ("kill-host", "power-off"):
         for pid in ip("netns", "pids", "host1").split():
             if is_alive(pid):
@@ -80,7 +84,8 @@ def main(fault, *command):
     injected = time.monotonic()
     wait_until(lambda: not any(is_alive(pid_of(pe)) for pe in range(3)))
     outcome["pe_seconds"] = time.monotonic() - injected
-    if fault.startswith("kill"):  # launchers wait for a silent host until TCP gives up
+    # Without oshrun, launchers wait for a silent host until TCP gives up.
+    if fault.startswith("kill") or any(word.endswith("/oshrun") for word in command):
         wait_until(lambda: launcher.poll() is not None, 8)
     outcome["status"] = launcher.poll()
     wait_until(lambda: not any(is_alive(pid_of(pe)) for pe in range(3)), 5)  # started meanwhile

@@ -44,6 +44,23 @@ void finalizing(void)
     shmem_finalize();
 }
 
+/* The others are waiting in the launcher when the fault comes. */
+void init_late(void)
+{
+    const char *rank = getenv("PMIX_RANK");
+    CHECK(rank != NULL);
+    me = (int)strtol(rank, NULL, 10);
+    if (me == 0)
+        await_fault();
+    announce();
+    shmem_init();
+}
+
+void resuming(void)
+{
+    await_fault();
+}
+
 void exiting(void)
 {
     await_fault();

@@ -44,7 +44,7 @@ endforeach
 oshrun = configure_file(
   input: 'oshrun.in',
   output: 'oshrun',
-  configuration: wrapper_values,
+  configuration: wrapper_values + {'WATCHDOG': import('fs').read('watchdog.sh').strip()},
   install_dir: get_option('bindir'),
   install_mode: 'rwxr-xr-x',
 )
