@@ -5,6 +5,7 @@
 #include "base/arith.h"
 #include "base/os.h"
 
+#define UNWANTED_YIELD ISO_US /* too quick for another task to have run */
 #define SLOW_YIELD (700 * ISO_US)
 #define LONGEST_NAPPING (100 * ISO_MS)
 
@@ -13,10 +14,11 @@ ISO_THREAD_LOCAL uint64_t iso_time_waited;
 
 void iso_backoff_configure(bool crowded, bool networked, bool timed)
 {
-    /* A poll of the network costs as much as a yield, and the core may be wanted by the progress
-     * thread or by the kernel's network code, so such a wait does not spin. */
+    /* In a networked job the core may be wanted by the progress thread or by the kernel's network
+     * code, so a wait spins only after a yield has shown that it is not. */
     iso_backoff_policy = (struct iso_backoff_policy){
         .spins = crowded || networked ? 0 : 1000,
+        .spins_on_free_core = networked && !crowded ? 32 : 0,
         .yield_for = crowded ? 2 * ISO_MS : 50 * ISO_MS,
         .spin_when_napping = networked ? 40 * ISO_US : 2 * ISO_US,
         .crowded = crowded,
@@ -32,6 +34,9 @@ static struct {
     uint64_t length;
 } napping;
 
+/* Outlasts a wait, which is often shorter. */
+static ISO_THREAD_LOCAL unsigned spins_granted;
+
 static void give_way(uint64_t now, uint64_t idle)
 {
     uint64_t until = __atomic_load_n(&napping.until, __ATOMIC_RELAXED);
@@ -42,6 +47,8 @@ static void give_way(uint64_t now, uint64_t idle)
     }
     sched_yield();
     uint64_t after = iso_now();
+    if (after - now < UNWANTED_YIELD)
+        spins_granted = iso_backoff_policy.spins_on_free_core;
     if (after - now < SLOW_YIELD)
         return;
     uint64_t length = __atomic_load_n(&napping.length, __ATOMIC_RELAXED);
@@ -52,6 +59,10 @@ static void give_way(uint64_t now, uint64_t idle)
 
 void iso_backoff_rest(struct iso_backoff *backoff)
 {
+    if (spins_granted > 0 && backoff->began && !backoff->sleeping) {
+        spins_granted--;
+        return;
+    }
     uint64_t now = iso_now();
     if (!backoff->began)
         backoff->began = now;
@@ -63,10 +74,10 @@ void iso_backoff_rest(struct iso_backoff *backoff)
     backoff->sleeping = idle > iso_backoff_policy.yield_for;
     if (backoff->spins < iso_backoff_policy.spins)
         backoff->spins++;
-    else if (!backoff->sleeping)
-        give_way(now, idle);
-    else /* Nobody can wake a sleeper, as a put is only a store: oversleep by under 1%. */
+    else if (backoff->sleeping) /* Nobody can wake it, as a put is only a store: oversleep by 1%. */
         iso_nap(iso_min(idle / 128, ISO_MS));
+    else if (spins_granted == 0)
+        give_way(now, idle);
 }
 
 void iso_backoff_account(const struct iso_backoff *backoff)

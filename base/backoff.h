@@ -8,11 +8,12 @@
 #include "base/compiler.h"
 
 struct iso_backoff_policy {
-    unsigned spins;             /* before the first yield */
-    uint64_t yield_for;         /* before the first sleep */
-    uint64_t spin_when_napping; /* before each nap that stands in for a yield */
-    bool crowded;               /* the node has more PEs than cores */
-    bool timed;                 /* add each wait to iso_time_waited */
+    unsigned spins;              /* before the first yield */
+    unsigned spins_on_free_core; /* after a yield that nobody took */
+    uint64_t yield_for;          /* before the first sleep */
+    uint64_t spin_when_napping;  /* before each nap that stands in for a yield */
+    bool crowded;                /* the node has more PEs than cores */
+    bool timed;                  /* add each wait to iso_time_waited */
 };
 
 extern struct iso_backoff_policy iso_backoff_policy ISO_HIDDEN;

@@ -114,10 +114,12 @@ void iso_api_get(shmem_ctx_t ctx, void *dest, const void *source, size_t count, 
     size_t bytes = iso_saturating_mul(count, form.width);
     struct iso_place place;
     char *base;
-    if (ISO_LIKELY(dest && locate_quickly(ctx, source, bytes, pe, &place, &base) && base))
+    if (ISO_UNLIKELY(!dest || !locate_quickly(ctx, source, bytes, pe, &place, &base)))
+        get(ctx, dest, source, bytes, pe, form);
+    else if (base)
         iso_copy(dest, base + place.offset, bytes);
     else
-        get(ctx, dest, source, bytes, pe, form);
+        iso_net_get(pe, dest, place, bytes, form.flags | iso_default_context_flags());
 }
 
 void iso_api_put_signal(shmem_ctx_t ctx, void *dest, const void *source, size_t count, int pe,
