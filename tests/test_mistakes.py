@@ -69,6 +69,7 @@ BAD_ARGUMENTS = {
     "lock_twice": "PE 2: shmem_set_lock: this PE already holds the lock at <address>.*; locks are "
     "not recursive",
     "lock_not_held": "PE 2: shmem_clear_lock: this PE does not hold the lock at <address>; only",
+    "lock_holds_a_number": "PE 2: shmem_set_lock: the lock at <address> holds 0x7 .*; set it to 0",
     "lock_not_zero": "PE 2: shmem_set_lock: the lock at <address> holds 0xffffffff .*; set it to 0",
     "init_missing": "PE 0: shmem_malloc: called before shmem_init; initialize the library first",
     "init_undone": "PE 0: shmem_long_p: called after shmem_finalize; move the call before it",

@@ -60,6 +60,10 @@ meet_directly(struct iso_team *team, struct iso_tag tag, const struct iso_payloa
 {
     uint32_t step = ++team->steps;
     announce(&iso_own_slot(team)->arrivals[step % 2], step, tag, payload->mine, payload->bytes);
+    /* A reader may take the cell's line away, and the result may overwrite the original. */
+    _Alignas(32) char own[ISO_EXCHANGE_BYTES];
+    if (payload->bytes > 0)
+        iso_copy(own, payload->mine, payload->bytes);
     for (int i = 0; i < team->local_size; i++)
         if (i != team->local_index)
             await_cell(team, &team->local_slots[i]->arrivals[step % 2], step, tag,
@@ -69,10 +73,14 @@ meet_directly(struct iso_team *team, struct iso_tag tag, const struct iso_payloa
     if (payload->bytes == 0)
         return;
     /* Starting from a copy makes even the padding of a long double the same everywhere. */
-    iso_copy(payload->result, team->local_slots[0]->arrivals[step % 2].payload, payload->bytes);
-    for (int i = 1; i < team->local_size; i++)
-        payload->combine(payload->result, payload->result,
-                         team->local_slots[i]->arrivals[step % 2].payload, payload->count);
+    for (int i = 0; i < team->local_size; i++) {
+        const char *operand =
+            i == team->local_index ? own : team->local_slots[i]->arrivals[step % 2].payload;
+        if (i == 0)
+            iso_copy(payload->result, operand, payload->bytes);
+        else
+            payload->combine(payload->result, payload->result, operand, payload->count);
+    }
 }
 
 static void mail(struct iso_team *team, unsigned round, const struct iso_cell *sum, size_t bytes)
@@ -148,6 +156,7 @@ static __attribute__((noinline)) void meet_through_leader(struct iso_team *team,
         if (all_nodes && team->node_count > 1)
             meet_leaders(team, &sum, payload);
         announce(result, step, tag, sum.payload, payload->bytes);
+        result = &sum; /* a reader may take the other's line away */
     } else {
         announce(&iso_own_slot(team)->arrivals[step % 2], step, tag, sum.payload, payload->bytes);
         await_cell(team, result, step, tag, team->local_pes[0]);

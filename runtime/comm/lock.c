@@ -1,5 +1,9 @@
-/* One half of the long is the queue's tail, and counts only on the lock's home PE. The other is
- * each PE's own node. PEs are stored as their number plus one, so a lock at rest is all zeros. */
+/* One half of the long is the queue, and counts only on the lock's home PE. The other is each PE's
+ * own node. A lock at rest is all zeros.
+ *
+ * The queue is the tail of an MCS list, which stores PEs as their number plus one. A few PEs that
+ * share memory draw tickets from it instead: that hands over in half the time, but every waiter
+ * watches the same word. */
 #include "runtime/comm/lock.h"
 
 #include <sched.h>
@@ -13,6 +17,11 @@
 #define QUEUED 0x80000000U /* this PE holds the lock or waits for it */
 #define HELD 0x40000000U
 #define SUCCESSOR 0x3fffffffU
+
+/* Tickets use the queue's upper bytes, so that a small number left in a lock is recognised. */
+#define MOST_TICKETS 8
+#define TURN_SHIFT 16   /* the ticket that is being served */
+#define LENGTH_SHIFT 24 /* how many are out */
 
 #define DRAIN_TIME (100 * ISO_US)
 
@@ -121,14 +130,53 @@ static void let_queue_drain(int home, struct iso_place lock)
         sched_yield();
 }
 
-void iso_lock_set(struct iso_place lock)
+static bool uses_tickets(void)
+{
+    return !iso_job.networked && iso_job.n_pes <= MOST_TICKETS;
+}
+
+static void check_tickets(struct iso_place lock, uint32_t queue, int home)
+{
+    uint32_t length = queue >> LENGTH_SHIFT;
+    if (queue % (1U << TURN_SHIFT) != 0 || length == 0 || length > (uint32_t)iso_job.n_pes)
+        corrupt(lock, queue, home);
+}
+
+static void draw_ticket(struct iso_place lock, int home)
+{
+    iso_word32 *word = (iso_word32 *)iso_mapped(home, lock);
+    uint32_t queue = __atomic_fetch_add(word, 1U << LENGTH_SHIFT, __ATOMIC_ACQ_REL);
+    if (queue != 0) {
+        check_tickets(lock, queue, home);
+        uint8_t ticket = (uint8_t)((queue >> TURN_SHIFT) + (queue >> LENGTH_SHIFT));
+        struct iso_wait wait = {.describe = describe, .subject = &lock};
+        do
+            iso_wait_step(&wait);
+        while ((uint8_t)(__atomic_load_n(word, __ATOMIC_ACQUIRE) >> TURN_SHIFT) != ticket);
+        iso_wait_end(&wait);
+    }
+    __atomic_store_n(own_node(lock), QUEUED | HELD, __ATOMIC_RELEASE);
+}
+
+/* Returns whether somebody was waiting. */
+static bool serve_next_ticket(struct iso_place lock, int home)
+{
+    iso_word32 *word = (iso_word32 *)iso_mapped(home, lock);
+    uint32_t queue = 1U << LENGTH_SHIFT; /* a guess: reading first could cost a second cache miss */
+    uint32_t next = 0;
+    while (!__atomic_compare_exchange_n(word, &queue, next, false, __ATOMIC_ACQ_REL,
+                                        __ATOMIC_RELAXED)) {
+        check_tickets(lock, queue, home);
+        uint32_t waiting = (queue >> LENGTH_SHIFT) - 1;
+        uint32_t turn = (uint8_t)((queue >> TURN_SHIFT) + 1);
+        next = waiting ? waiting << LENGTH_SHIFT | turn << TURN_SHIFT : 0;
+    }
+    return next != 0;
+}
+
+static void join_list(struct iso_place lock, int home)
 {
     uint32_t me = (uint32_t)iso_job.pe + 1;
-    int home = home_of(lock);
-    if (iso_backoff_policy.crowded && handed_over)
-        let_queue_drain(home, lock);
-    if (!claim_node(lock))
-        wait_for_node(lock);
     uint32_t tail = iso_fetch32(home, lock, ISO_ATOMIC_SWAP, me, 0);
     if (tail == 0) {
         __atomic_fetch_or(own_node(lock), HELD, __ATOMIC_ACQ_REL);
@@ -138,17 +186,50 @@ void iso_lock_set(struct iso_place lock)
     wait_for_bits(lock, HELD);
 }
 
+/* Returns whether somebody was waiting. */
+static bool leave_list(struct iso_place lock, int home, uint32_t node)
+{
+    if (!(node & SUCCESSOR)) {
+        uint32_t me = (uint32_t)iso_job.pe + 1;
+        uint32_t tail = iso_fetch32(home, lock, ISO_ATOMIC_COMPARE_SWAP, 0, me);
+        if (tail == me)
+            return false;
+        if (tail == 0)
+            corrupt(lock, tail, home);
+        pe_in(lock, tail, home);
+        node = wait_for_bits(lock, SUCCESSOR); /* somebody is joining, and about to say so */
+    }
+    tell(pe_in(lock, node & SUCCESSOR, iso_job.pe), lock, HELD);
+    return true;
+}
+
+void iso_lock_set(struct iso_place lock)
+{
+    int home = home_of(lock);
+    if (iso_backoff_policy.crowded && handed_over)
+        let_queue_drain(home, lock);
+    if (!claim_node(lock))
+        wait_for_node(lock);
+    if (uses_tickets())
+        draw_ticket(lock, home);
+    else
+        join_list(lock, home);
+}
+
 bool iso_lock_try(struct iso_place lock)
 {
     if (claim_node(lock)) {
         int home = home_of(lock);
-        uint32_t tail =
-            iso_fetch32(home, lock, ISO_ATOMIC_COMPARE_SWAP, (uint32_t)iso_job.pe + 1, 0);
-        if (tail == 0) {
+        uint32_t alone = uses_tickets() ? 1U << LENGTH_SHIFT : (uint32_t)iso_job.pe + 1;
+        uint32_t queue = iso_fetch32(home, lock, ISO_ATOMIC_COMPARE_SWAP, alone, 0);
+        if (queue == 0) {
             __atomic_fetch_or(own_node(lock), HELD, __ATOMIC_ACQ_REL);
             return true;
         }
-        pe_in(lock, tail, home);
+        if (uses_tickets())
+            check_tickets(lock, queue, home);
+        else
+            pe_in(lock, queue, home);
         __atomic_store_n(own_node(lock), 0, __ATOMIC_RELEASE);
     }
     iso_wait_glance();
@@ -157,28 +238,15 @@ bool iso_lock_try(struct iso_place lock)
 
 void iso_lock_clear(struct iso_place lock)
 {
-    uint32_t me = (uint32_t)iso_job.pe + 1;
     uint32_t node = __atomic_load_n(own_node(lock), __ATOMIC_ACQUIRE);
     if ((node & (QUEUED | HELD)) != (QUEUED | HELD))
         iso_fatal("this PE does not hold the lock at %p; only the PE that set a lock may clear it, "
                   "and only once",
                   (void *)iso_own(lock));
     iso_complete(ISO_NET_ALL_PES); /* the atomics below release the stores */
-
-    if (!(node & SUCCESSOR)) {
-        int home = home_of(lock);
-        uint32_t tail = iso_fetch32(home, lock, ISO_ATOMIC_COMPARE_SWAP, 0, me);
-        if (tail == 0)
-            corrupt(lock, tail, home);
-        if (tail != me) { /* somebody is joining, and about to say so */
-            pe_in(lock, tail, home);
-            node = wait_for_bits(lock, SUCCESSOR);
-        }
-    }
-    if (node & SUCCESSOR)
-        tell(pe_in(lock, node & SUCCESSOR, iso_job.pe), lock, HELD);
+    int home = home_of(lock);
+    handed_over = uses_tickets() ? serve_next_ticket(lock, home) : leave_list(lock, home, node);
     __atomic_store_n(own_node(lock), 0, __ATOMIC_RELEASE);
-    handed_over = node & SUCCESSOR;
 }
 
 int iso_lock_holder(struct iso_place lock)

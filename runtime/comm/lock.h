@@ -1,4 +1,4 @@
-/* Locks, granted in order of arrival: MCS queues in the program's own symmetric long. */
+/* Locks, granted in order of arrival: queues in the program's own symmetric long. */
 #ifndef ISO_LOCK_H
 #define ISO_LOCK_H
 

@@ -35,6 +35,7 @@ static inline void iso_atomic(int pe, struct iso_place word, const struct iso_at
         iso_net_atomic(pe, word, atomic, fetched, flags);
         return;
     }
+    __builtin_prefetch(mapped, 1, 3); /* as in isoheap_claim */
     uint64_t old = iso_atomic_apply(mapped, atomic);
     if (fetched)
         iso_word_store(fetched, atomic->width, old);

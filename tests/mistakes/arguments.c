@@ -231,6 +231,14 @@ void lock_not_zero(void)
         shmem_set_lock(&lock);
 }
 
+void lock_holds_a_number(void)
+{
+    lock = 7;
+    shmem_barrier_all();
+    if (odd)
+        shmem_set_lock(&lock);
+}
+
 void init_missing(void)
 {
     shmem_malloc(8);

@@ -1,9 +1,7 @@
 /* A lock has one holder, completes that holder's puts, and passes to waiters as they arrived. */
 #include "suite.h"
 
-#include <sched.h>
-
-#define ROUNDS 25
+#define ROUNDS (300 / npes) /* more turns in a row than a ticket can count */
 
 static long static_lock;
 
@@ -16,7 +14,7 @@ static void holders_exclude_each_other(long *lock, int home)
         if (i % 3 || shmem_test_lock(lock) != 0)
             shmem_set_lock(lock);
         long seen = shmem_long_g(&counter, home);
-        sched_yield(); /* gives an intruder its chance */
+        sleep_microseconds(1); /* gives an intruder its chance */
         shmem_long_p(&counter, seen + 1, home);
         shmem_clear_lock(lock);
     }
