@@ -42,3 +42,8 @@ def test_program_under_prterun(name):
 @pytest.mark.parametrize("layout", ["8", "9"])
 def test_locks_on_either_side_of_the_limit_for_tickets(layout):
     assert run(build("suite/locks_exclude_in_arrival_order.c"), layout).ok().messages == []
+
+
+@pytest.mark.parametrize("layout", ["1+1", "1+1+1+1+1+1"])
+def test_collectives_of_pes_that_each_have_a_host(layout):
+    assert run(build("suite/team_collectives_match_a_model.c"), layout).ok().messages == []

@@ -1,8 +1,8 @@
 /* Operations on PEs whose memory is not mapped here, over UCX. Any thread may call at any time.
  *
  * Small operations become records in a numbered stream to their target, whose CPU applies them in
- * order. Large ones use UCX's own puts and gets. A thread of the transport's keeps both moving. A
- * lost peer, or a failure in UCX after start-up, ends the job. */
+ * order. Large ones do too over TCP, and otherwise use UCX's own puts and gets. A thread of the
+ * transport's keeps both moving. A lost peer, or a failure in UCX after start-up, ends the job. */
 #ifndef ISO_NET_H
 #define ISO_NET_H
 

@@ -49,10 +49,10 @@ static __attribute__((noinline)) void make_room(struct call *call, size_t payloa
         iso_net_open_batch(peer);
 }
 
-static inline char *add(struct call *call, struct iso_wire_record record, struct iso_place place)
+static inline char *add(struct call *call, struct iso_wire_record record, struct iso_place place,
+                        size_t payload)
 {
     struct iso_net_peer *peer = call->peer;
-    size_t payload = iso_wire_payload_size(&record);
     record.region = (uint8_t)place.region;
     record.offset = place.offset;
     if (ISO_UNLIKELY(!iso_net_has_room(peer, payload)))
@@ -61,14 +61,19 @@ static inline char *add(struct call *call, struct iso_wire_record record, struct
 }
 
 /* A write is complete once its batch is acknowledged. */
-static inline char *add_write(struct call *call, struct iso_wire_record record,
-                              struct iso_place place)
+static inline void track_write(const struct call *call)
 {
-    char *payload = add(call, record, place);
     if (!(call->flags & ISO_NET_UNTRACKED)) {
         iso_net_track(call->peer);
         call->peer->issued.batch = call->peer->sent + 1;
     }
+}
+
+static inline char *add_write(struct call *call, struct iso_wire_record record,
+                              struct iso_place place)
+{
+    char *payload = add(call, record, place, iso_wire_payload_size(&record));
+    track_write(call);
     return payload;
 }
 
@@ -78,7 +83,7 @@ static char *add_request(struct call *call, struct iso_wire_record record, struc
 {
     if (must_wait(call->peer)) /* a batch of requests is small, and its answers are not */
         make_room(call, iso_wire_payload_size(&record));
-    char *payload = add(call, record, place);
+    char *payload = add(call, record, place, iso_wire_payload_size(&record));
     if (call->flags & ISO_NET_LATER)
         iso_net_track(call->peer);
     iso_net_await(call->peer, awaited);
@@ -145,15 +150,47 @@ static inline bool goes_direct(size_t bytes, unsigned flags)
     return !(flags & ISO_NET_UNTRACKED) && bytes > 8;
 }
 
+static size_t loan_size(size_t bytes)
+{
+    return iso_min(bytes - bytes % 8, ISO_WIRE_MAX_LENT);
+}
+
+/* Over TCP, UCX would copy the data into messages of its own. In the stream it is sent from where
+ * it lies, and a fence or signal need not wait for it. Returns how many bytes it took on. */
+static __attribute__((noinline)) size_t lend(struct call *call, struct iso_place dest,
+                                             const char *source, size_t bytes)
+{
+    unsigned loans = 0;
+    size_t at = 0;
+    for (size_t piece; (piece = loan_size(bytes - at)) > 0; at += piece) {
+        add(call, (struct iso_wire_record){.kind = ISO_WIRE_PUT, .length = (uint32_t)piece},
+            iso_place_plus(dest, at), 0);
+        track_write(call);
+        iso_net_close_with_loan(call->peer, source + at, piece,
+                                call->flags & ISO_NET_LATER ? NULL : &loans);
+        iso_net_progress_for_thread();
+    }
+    struct iso_backoff backoff = {0};
+    while (loans > 0)
+        iso_net_wait_step(&backoff);
+    iso_backoff_end(&backoff);
+    iso_net.just_waited = true; /* so the last few bytes, or a signal, follow at once */
+    return at;
+}
+
 /* Returns whether any part bypassed the stream. */
 static inline bool put(struct call *call, struct iso_place dest, const char *source, size_t bytes)
 {
     bool direct = false;
     while (bytes > 0) {
         size_t piece = 0;
-        if (ISO_UNLIKELY(goes_direct(bytes, call->flags)))
-            piece = iso_net_direct(call->peer, true, (void *)source, dest, bytes, call->flags);
-        direct |= piece > 0;
+        if (ISO_UNLIKELY(goes_direct(bytes, call->flags))) {
+            bool lends = call->peer->takes_loans;
+            piece =
+                lends ? lend(call, dest, source, bytes)
+                      : iso_net_direct(call->peer, true, (void *)source, dest, bytes, call->flags);
+            direct |= !lends && piece > 0;
+        }
         if (piece == 0) {
             piece = iso_min(bytes, ISO_WIRE_MAX_DATA);
             struct iso_wire_record record = {.kind = ISO_WIRE_PUT, .length = (uint32_t)piece};
@@ -170,10 +207,13 @@ static void get(struct call *call, char *dest, struct iso_place source, size_t b
 {
     while (bytes > 0) {
         size_t piece = 0;
-        if (goes_direct(bytes, call->flags))
+        bool large = goes_direct(bytes, call->flags);
+        if (large && !call->peer->takes_loans)
             piece = iso_net_direct(call->peer, false, dest, source, bytes, call->flags);
         if (piece == 0) {
-            uint32_t length = (uint32_t)(piece = iso_min(bytes, ISO_WIRE_MAX_DATA));
+            piece = large && call->peer->takes_loans ? loan_size(bytes)
+                                                     : iso_min(bytes, ISO_WIRE_MAX_DATA);
+            uint32_t length = (uint32_t)piece;
             add_request(call, (struct iso_wire_record){.kind = ISO_WIRE_GET, .length = length},
                         source, (struct iso_awaited){NULL, dest, length, length, length});
         }

@@ -16,6 +16,8 @@ struct iso_net_peer *iso_net_meet(int pe)
 {
     struct iso_net_peer *peer = iso_net_calloc(sizeof *peer);
     peer->pe = pe;
+    peer->takes_loans =
+        iso_net.config.batching && !iso_net.pins_pages && !iso_net.config.is_on_this_host(pe);
     peer->next_known = iso_net.known;
     iso_net.known = iso_net.peers[pe] = peer;
     return peer;
@@ -77,7 +79,7 @@ void iso_net_forget_peers(void)
         struct iso_net_peer *peer = iso_net.known;
         iso_net.known = peer->next_known;
         free(peer->open);
-        for (struct iso_batch *next; peer->early; peer->early = next) {
+        for (struct iso_early *next; peer->early; peer->early = next) {
             next = peer->early->next;
             free(peer->early);
         }

@@ -62,15 +62,24 @@ static void take_reply(void *argument, const void *data)
 }
 
 /* Cannot wait for room. The requester bounds what it asks for instead. */
-static void *make_reply(void *argument, size_t bytes)
+static char *add_reply(struct iso_net_peer *peer, size_t bytes, size_t payload)
 {
-    struct iso_net_peer *peer = argument;
-    struct iso_wire_record record = {.kind = ISO_WIRE_REPLY, .length = (uint32_t)bytes};
-    size_t payload = iso_wire_payload_size(&record);
     if (!iso_net_has_room(peer, payload))
         iso_net_open_batch(peer);
     iso_net_send_soon(peer);
-    return iso_net_append(peer, record, payload);
+    return iso_net_append(
+        peer, (struct iso_wire_record){.kind = ISO_WIRE_REPLY, .length = (uint32_t)bytes}, payload);
+}
+
+static void *make_reply(void *peer, size_t bytes)
+{
+    return add_reply(peer, bytes, iso_round_up(bytes, 8));
+}
+
+static void lend_reply(void *peer, const void *data, size_t bytes)
+{
+    add_reply(peer, bytes, 0);
+    iso_net_close_with_loan(peer, data, bytes, NULL);
 }
 
 static _Noreturn void refuse(uint32_t source, const char *fault)
@@ -83,8 +92,8 @@ static _Noreturn void refuse(uint32_t source, const char *fault)
 static void apply(struct iso_net_peer *peer, const struct iso_wire_header *header,
                   const char *batch, size_t bytes)
 {
-    struct iso_wire_receiver receiver = {iso_net.regions, peer,       awaited_length,
-                                         take_reply,      make_reply, iso_net_make_key};
+    struct iso_wire_receiver receiver = {iso_net.regions, peer,       awaited_length,  take_reply,
+                                         make_reply,      lend_reply, iso_net_make_key};
     if (!iso_reached(peer->sent, header->acknowledged))
         refuse(header->source, "it acknowledges a batch that was never sent");
     const char *fault = iso_wire_apply(&receiver, batch + sizeof *header, bytes - sizeof *header);
@@ -103,19 +112,19 @@ static void apply(struct iso_net_peer *peer, const struct iso_wire_header *heade
         iso_net_send_soon(peer);
 }
 
-static void keep_for_later(struct iso_net_peer *peer, uint32_t sequence, const void *data,
-                           size_t bytes)
+static void keep_for_later(struct iso_net_peer *peer, const struct iso_wire_header *header,
+                           const void *data, size_t bytes)
 {
-    struct iso_batch **link = &peer->early;
+    uint32_t sequence = header->sequence;
+    struct iso_early **link = &peer->early;
     while (*link && !iso_reached((*link)->header.sequence, sequence))
         link = &(*link)->next;
     if (sequence - peer->received - 1 >= MAX_AHEAD ||
         (*link && (*link)->header.sequence == sequence))
         refuse((uint32_t)peer->pe, "its number is out of turn");
-    struct iso_batch *copy = iso_net_calloc(sizeof *copy);
+    struct iso_early *copy = iso_net_calloc(sizeof *copy + bytes);
+    *copy = (struct iso_early){*link, *header, bytes};
     memcpy(copy->bytes, data, bytes);
-    copy->size = bytes;
-    copy->next = *link;
     *link = copy;
 }
 
@@ -147,12 +156,12 @@ ucs_status_t iso_net_receive(void *unused, const void *header, size_t header_byt
     struct iso_net_peer *peer = iso_net_peer((int)head.source);
     peer->silent_rounds = 0;
     if (head.sequence != peer->received + 1) {
-        keep_for_later(peer, head.sequence, data, bytes);
+        keep_for_later(peer, &head, data, bytes);
         return UCS_OK;
     }
     apply(peer, &head, data, bytes);
     while (peer->early && peer->early->header.sequence == peer->received + 1) {
-        struct iso_batch *batch = peer->early;
+        struct iso_early *batch = peer->early;
         peer->early = batch->next;
         apply(peer, &batch->header, batch->bytes, batch->size);
         free(batch);

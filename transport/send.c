@@ -20,6 +20,8 @@ static struct {
 static void recycle(struct iso_batch *batch)
 {
     iso_net.unsent_batches--;
+    if (batch->loans)
+        --*batch->loans;
     if (pool.spare_count == MAX_SPARE) {
         free(batch);
         return;
@@ -43,7 +45,9 @@ void iso_net_open_batch(struct iso_net_peer *peer)
         iso_fatal_network("malloc has no memory left for a batch");
     }
     batch->peer = peer;
-    batch->size = sizeof batch->header;
+    batch->size = sizeof(struct iso_wire_header);
+    batch->parts[1].length = 0;
+    batch->loans = NULL;
     peer->open = batch;
     ISO_POKE(iso_net.open_batches, iso_net.open_batches + 1);
     if (!peer->listed_open) {
@@ -61,13 +65,14 @@ void iso_net_close_batch(struct iso_net_peer *peer)
     bool ask = peer->ask || peer->sent - peer->asked >= WINDOW / 4;
     if (ask)
         peer->asked = peer->sent;
-    batch->header = (struct iso_wire_header){
+    struct iso_wire_header header = {
         .token = iso_net.config.token,
         .source = (uint32_t)iso_net.config.pe,
         .sequence = peer->sent,
         .acknowledged = peer->received,
         .wants_answer = ask,
     };
+    memcpy(batch->bytes, &header, sizeof header);
     peer->ask = false;
     peer->open = NULL;
     ISO_POKE(iso_net.open_batches, iso_net.open_batches - 1);
@@ -79,6 +84,19 @@ void iso_net_close_batch(struct iso_net_peer *peer)
     else
         pool.first_closed = batch;
     pool.last_closed = batch;
+}
+
+/* The payload belongs to the batch's last record. */
+void iso_net_close_with_loan(struct iso_net_peer *peer, const void *payload, size_t bytes,
+                             unsigned *loans)
+{
+    struct iso_batch *batch = peer->open;
+    batch->parts[0] = (ucp_dt_iov_t){batch->bytes, batch->size};
+    batch->parts[1] = (ucp_dt_iov_t){(void *)payload, bytes};
+    batch->loans = loans;
+    if (loans)
+        ++*loans;
+    iso_net_close_batch(peer);
 }
 
 void iso_net_close_all(void)
@@ -120,9 +138,16 @@ static void send_batch(struct iso_batch *batch)
         .cb.send = on_sent,
         .user_data = batch,
     };
-    ucs_status_ptr_t request =
-        iso_ucx.ucp_am_send_nbx(iso_net_endpoint(batch->peer), ISO_NET_BATCH_HANDLER, NULL, 0,
-                                batch->bytes, batch->size, &params);
+    const void *data = batch->bytes;
+    size_t count = batch->size;
+    if (batch->parts[1].length > 0) {
+        params.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
+        params.datatype = ucp_dt_make_iov();
+        data = batch->parts;
+        count = ISO_COUNT(batch->parts);
+    }
+    ucs_status_ptr_t request = iso_ucx.ucp_am_send_nbx(
+        iso_net_endpoint(batch->peer), ISO_NET_BATCH_HANDLER, NULL, 0, data, count, &params);
     if (UCS_PTR_IS_PTR(request)) {
         iso_net_wake_thread();
         return;

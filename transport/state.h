@@ -14,10 +14,17 @@ struct iso_batch {
     struct iso_batch *next;
     struct iso_net_peer *peer;
     size_t size;
-    union {
-        struct iso_wire_header header;
-        char bytes[ISO_WIRE_BATCH_SIZE];
-    };
+    ucp_dt_iov_t parts[2]; /* the bytes, and any payload that the program has lent */
+    unsigned *loans;       /* counted down when UCX is done with that, or NULL */
+    _Alignas(8) char bytes[ISO_WIRE_BATCH_SIZE];
+};
+
+/* A copy of a batch that arrived out of turn. */
+struct iso_early {
+    struct iso_early *next;
+    struct iso_wire_header header;
+    size_t size;
+    char bytes[];
 };
 
 /* A request that has not been answered yet. */
@@ -42,6 +49,7 @@ struct iso_remote_key;
 struct iso_net_peer {
     int pe;
     ucp_ep_h endpoint;
+    bool takes_loans; /* there is no RDMA or shared memory for a large put to use */
     struct iso_net_peer *next_known;
 
     struct iso_batch *open;
@@ -53,7 +61,7 @@ struct iso_net_peer {
     bool listed_open;
     struct iso_net_peer *next_open;
     struct iso_net_peer *next_due;
-    struct iso_batch *early; /* arrived out of turn */
+    struct iso_early *early;
 
     struct iso_awaited *oldest;
     struct iso_awaited *newest;
@@ -162,6 +170,8 @@ static inline struct iso_net_peer *iso_net_peer(int pe)
 /* send.c */
 void iso_net_open_batch(struct iso_net_peer *peer);
 void iso_net_close_batch(struct iso_net_peer *peer);
+void iso_net_close_with_loan(struct iso_net_peer *peer, const void *payload, size_t bytes,
+                             unsigned *loans);
 void iso_net_close_all(void);
 void iso_net_send_soon(struct iso_net_peer *peer);
 void iso_net_send_closed(void); /* not from inside a UCX callback */

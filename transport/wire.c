@@ -8,7 +8,7 @@ enum iso_wire_verdict iso_wire_read_header(const void *batch, size_t bytes, uint
     memcpy(header, batch, sizeof *header);
     if (header->token != token)
         return ISO_WIRE_FOREIGN;
-    if (header->source >= (uint32_t)n_pes || bytes > ISO_WIRE_BATCH_SIZE)
+    if (header->source >= (uint32_t)n_pes || bytes > ISO_WIRE_BATCH_SIZE + ISO_WIRE_MAX_LENT)
         return ISO_WIRE_MALFORMED;
     return ISO_WIRE_ACCEPTED;
 }
@@ -49,6 +49,13 @@ static const char *check_target(const struct iso_wire_receiver *receiver,
     return NULL;
 }
 
+static bool can_be_lent(const struct iso_wire_record *record)
+{
+    return record->length <= ISO_WIRE_MAX_LENT && record->length % 8 == 0 &&
+           (record->kind == ISO_WIRE_PUT || record->kind == ISO_WIRE_GET ||
+            record->kind == ISO_WIRE_REPLY);
+}
+
 static const char *check(const struct iso_wire_receiver *receiver, const char *at, const char *end)
 {
     size_t replies = 0;
@@ -60,7 +67,7 @@ static const char *check(const struct iso_wire_receiver *receiver, const char *a
         at += sizeof record;
         if (record.kind >= ISO_WIRE_KIND_COUNT)
             return "a record is of no known kind";
-        if (record.length == 0 || record.length > ISO_WIRE_MAX_DATA)
+        if (record.length == 0 || (record.length > ISO_WIRE_MAX_DATA && !can_be_lent(&record)))
             return "a record's length is out of range";
         size_t payload = iso_wire_payload_size(&record);
         if ((size_t)(end - at) < payload)
@@ -117,7 +124,10 @@ static void apply(const struct iso_wire_receiver *receiver, const struct iso_wir
         iso_copy(target, payload, record->length);
         break;
     case ISO_WIRE_GET:
-        iso_copy(receiver->make_reply(receiver->peer, record->length), target, record->length);
+        if (record->length > ISO_WIRE_MAX_DATA)
+            receiver->lend_reply(receiver->peer, target, record->length);
+        else
+            iso_copy(receiver->make_reply(receiver->peer, record->length), target, record->length);
         break;
     case ISO_WIRE_PUT_STRIDED:
     case ISO_WIRE_GET_STRIDED:

@@ -8,6 +8,9 @@
 
 #define ISO_WIRE_BATCH_SIZE (32 * ISO_KIB)
 #define ISO_WIRE_MAX_DATA (16 * ISO_KIB) /* that one record carries or asks for */
+/* A batch may end in a longer put or answer to a get, of whole words, which is lent: sent from
+ * where it lies. The two together fit in one of UCX's TCP segments. */
+#define ISO_WIRE_MAX_LENT (220 * ISO_KIB)
 
 struct iso_wire_header {
     uint64_t token;
@@ -75,6 +78,7 @@ struct iso_wire_receiver {
     void (*take_reply)(void *peer, const void *data);
     /* Room for an answer, which the decoder fills at once. */
     void *(*make_reply)(void *peer, size_t bytes);
+    void (*lend_reply)(void *peer, const void *data, size_t bytes);
     void (*make_key)(struct iso_place place, struct iso_wire_key *key);
 };
 

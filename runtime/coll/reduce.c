@@ -63,18 +63,32 @@ static void reduce_on_node(const struct reduction *reduction, int receivers)
         iso_complete(ISO_NET_ALL_PES);
 }
 
-/* Once the round's partner is ready, combines its copy of a part of dest into this leader's. */
+/* Where a node's sum is as a round begins. If every PE has a node to itself, that is its source
+ * until it has combined something, which spares a copy of the whole vector. */
+static struct iso_place sum_of_node(const struct reduction *reduction, int node, unsigned round)
+{
+    const struct iso_team *team = reduction->operands->team;
+    struct iso_cube cube = iso_cube_of(team);
+    bool folds = (node ^ cube.corners) < team->node_count;
+    bool untouched = team->members.size == team->node_count && round == (folds ? cube.fold_round : 0);
+    return untouched ? reduction->operands->source : reduction->operands->dest;
+}
+
+/* Once the round's partner is ready, combines a part of its sum with this leader's, into dest. */
 static void absorb(const struct reduction *reduction, unsigned round, struct iso_share part,
                    void *scratch)
 {
     struct iso_team *team = reduction->operands->team;
+    struct iso_place theirs = sum_of_node(reduction, team->node_index ^ (1 << round), round);
+    const char *mine = iso_own(sum_of_node(reduction, team->node_index, round));
+    char *dest = iso_own(reduction->operands->dest);
     size_t end = (part.first + part.count) * reduction->width;
     iso_pair_wait(team, round);
     for (size_t at = part.first * reduction->width; at < end; at += FAR_CHUNK) {
         size_t bytes = iso_min(FAR_CHUNK, end - at);
-        struct iso_place place = iso_place_plus(reduction->operands->dest, at);
-        iso_net_get(iso_partner(team, round), scratch, place, bytes, 0);
-        reduction->combine(iso_own(place), iso_own(place), scratch, bytes / reduction->width);
+        void *fetched = mine == dest ? scratch : dest + at;
+        iso_net_get(iso_partner(team, round), fetched, iso_place_plus(theirs, at), bytes, 0);
+        reduction->combine(dest + at, mine + at, fetched, bytes / reduction->width);
     }
 }
 
@@ -135,7 +149,8 @@ void iso_reduce(const struct iso_operands *operands, size_t count, enum iso_kern
     }
 
     iso_exchange(team, tag, NULL);
-    reduce_on_node(&reduction, team->node_count > 1 ? 1 : team->local_size);
+    if (team->node_count == 1 || team->node_count < team->members.size)
+ reduce_on_node(&reduction, team->node_count > 1 ? 1 : team->local_size);
     iso_node_barrier(team, tag);
     if (team->node_count == 1)
         return;

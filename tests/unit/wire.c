@@ -75,6 +75,17 @@ TEST(unknown_kinds_and_lengths_are_refused)
                     "atomic");
 }
 
+TEST(only_whole_words_of_a_plain_transfer_can_be_longer)
+{
+    assert_null(apply((struct entry){{ISO_WIRE_GET, .length = 16392}}));
+    assert_null(apply((struct entry){{ISO_WIRE_PUT, .length = 16392}}));
+    assert_contains(apply((struct entry){{ISO_WIRE_PUT, .length = 16393}}), "out of range");
+    assert_contains(apply((struct entry){{ISO_WIRE_GET, .length = 225280}}), "leaves its region");
+    assert_contains(apply((struct entry){{ISO_WIRE_GET, .length = 225288}}), "out of range");
+    assert_contains(apply((struct entry){{ISO_WIRE_GET_STRIDED, .length = 16392}, {8, 8}}),
+                    "out of range");
+}
+
 TEST(constants_can_only_be_read)
 {
     for (size_t i = 0; i < ISO_COUNT(every_kind); i++) {
@@ -143,8 +154,9 @@ TEST(only_this_jobs_headers_are_accepted)
     assert_int_equal(iso_wire_read_header(batch, sizeof sent - 1, token, 4, &got),
                      ISO_WIRE_FOREIGN);
     assert_int_equal(iso_wire_read_header(batch, sizeof sent, token, 3, &got), ISO_WIRE_MALFORMED);
-    assert_int_equal(iso_wire_read_header(batch, ISO_WIRE_BATCH_SIZE + 1, token, 4, &got),
-                     ISO_WIRE_MALFORMED);
+    assert_int_equal(
+        iso_wire_read_header(batch, ISO_WIRE_BATCH_SIZE + ISO_WIRE_MAX_LENT + 1, token, 4, &got),
+        ISO_WIRE_MALFORMED);
 }
 
 int main(void)
@@ -153,6 +165,7 @@ int main(void)
         cmocka_unit_test(records_reach_the_end_of_a_region_and_no_further),
         cmocka_unit_test(a_batch_cut_anywhere_within_a_record_is_refused),
         cmocka_unit_test(unknown_kinds_and_lengths_are_refused),
+        cmocka_unit_test(only_whole_words_of_a_plain_transfer_can_be_longer),
         cmocka_unit_test(strides_cannot_wrap_or_split_a_block),
         cmocka_unit_test(replies_must_match_the_open_requests_in_order),
         cmocka_unit_test(only_this_jobs_headers_are_accepted),

@@ -74,6 +74,12 @@ static void *make_reply(void *peer, size_t bytes)
     return memset(replies + at, 0, receiver->replied - at);
 }
 
+static void lend_reply(void *peer, const void *data, size_t bytes)
+{
+    REQUIRE(bytes % 8 == 0);
+    memcpy(make_reply(peer, bytes), data, bytes);
+}
+
 static void make_key(struct iso_place place, struct iso_wire_key *key)
 {
     key->address = place.offset * 8 + place.region;
@@ -185,7 +191,11 @@ static bool interpret(struct receiver *receiver, struct cursor *cursor)
 {
     struct iso_wire_record record;
     const char *data;
-    if (!read_into(cursor, &record, sizeof record) || record.length < 1 || record.length > 16384)
+    if (!read_into(cursor, &record, sizeof record) || record.length < 1)
+        return false;
+    bool lendable =
+        (record.kind == ISO_WIRE_PUT || record.kind == ISO_WIRE_GET) && record.length % 8 == 0;
+    if (record.length > (lendable ? 225280 : 16384))
         return false;
     if (record.region == ISO_REGION_RELOCATED && !suits_constants(&record))
         return false;
@@ -227,8 +237,8 @@ const char *model_apply(const void *records, size_t bytes)
     struct receiver actual = fresh_receiver();
     char *exact = malloc(bytes ? bytes : 1); /* so that reading past the end is caught */
     REQUIRE(exact);
-    struct iso_wire_receiver calls = {actual.regions, &actual,    awaited,
-                                      take_reply,     make_reply, make_key};
+    struct iso_wire_receiver calls = {actual.regions, &actual,    awaited, take_reply,
+                                      make_reply,     lend_reply, make_key};
     const char *fault = iso_wire_apply(&calls, memcpy(exact, records, bytes), bytes);
     free(exact);
 
