@@ -20,7 +20,7 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 TESTS = ROOT / "tests"
 TESTHOSTS = TESTS / "support" / "testhosts"
-PREFIX = Path(os.environ.get("ISOHEAP_TEST_PREFIX", ROOT / "build" / "prefix"))
+PREFIX = Path(os.environ.get("ISOHEAP_TEST_PREFIX", ROOT / "build-dev" / "prefix"))
 CONDA = Path(os.environ.get("ISOHEAP_TEST_CONDA", ROOT / ".deps" / "conda"))
 SCRATCH = Path(tempfile.mkdtemp(prefix="isoheap-tests-"))
 atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)

@@ -36,7 +36,7 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--no-peers", action="store_true", help="leave out the other libraries")
     parser.add_argument("--no-floor", action="store_true", help="leave out the floor")
     parser.add_argument("--chart", type=Path, metavar="FILE",
-                        help="where to write the SVG chart (default: build/compare.svg)")
+                        help="where to write the SVG chart (default: build-dev/compare.svg)")
     contenders.add_options(parser)
     launch.add_options(parser)
     options = parser.parse_args()
@@ -115,5 +115,5 @@ def main() -> int:
 
     print(tables.report(sections, options.rounds), flush=True)
     if picture := chart.svg(sections):
-        _write_chart(picture, options.chart or contenders.ROOT / "build" / "compare.svg")
+        _write_chart(picture, options.chart or contenders.ROOT / "build-dev" / "compare.svg")
     return int(any(line.we_failed for section in sections for line in section.lines))

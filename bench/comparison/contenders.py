@@ -40,8 +40,8 @@ class BuildError(Exception):
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "prefix", nargs="?", type=Path,
-        default=os.environ.get("ISOHEAP_TEST_PREFIX", ROOT / "build" / "prefix"),
-        help="Isoheap's installation (default: ISOHEAP_TEST_PREFIX, or build/prefix)")
+        default=os.environ.get("ISOHEAP_TEST_PREFIX", ROOT / "build-dev" / "prefix"),
+        help="Isoheap's installation (default: ISOHEAP_TEST_PREFIX, or build-dev/prefix)")
     parser.add_argument(
         "--conda", type=Path, metavar="DIR",
         default=os.environ.get("ISOHEAP_TEST_CONDA", ROOT / ".deps" / "conda"),
