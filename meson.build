@@ -67,6 +67,10 @@ foreach each : [pmix, hwloc]
 endforeach
 rpath_first = declare_dependency(link_args: '-Wl,--disable-new-dtags')
 
+# A subproject would inherit meson's default, which does not optimise.
+is_unoptimised_guest = meson.is_subproject() and get_option('buildtype') == 'debug'
+
+stays_loaded = '-Wl,-z,nodelete' # its threads and exit handler outlive a dlclose
 version_script = meson.current_source_dir() / 'runtime/isoheap.map'
 libisoheap = both_libraries(
   'isoheap',
@@ -79,12 +83,13 @@ libisoheap = both_libraries(
   include_directories: internal_includes,
   dependencies: [isoheap_private_deps, rpath_first],
   gnu_symbol_visibility: 'hidden',
+  override_options: is_unoptimised_guest ? ['optimization=3'] : [],
   build_rpath: ':'.join(pinned_folders),
   install_rpath: ':'.join(pinned_folders),
   link_args: [
     '-Wl,--version-script=' + version_script,
     '-Wl,-Bsymbolic-functions',
-    '-Wl,-z,nodelete', # its threads and exit handler outlive a dlclose
+    stays_loaded,
   ],
   link_depends: version_script,
   version: meson.project_version(),
@@ -92,13 +97,16 @@ libisoheap = both_libraries(
   install: true,
 )
 
-isoheap_dep = declare_dependency(
-  include_directories: include_directories('include'),
-  sources: public_headers,
-  link_with: libisoheap.get_shared_lib(),
-  dependencies: dependency('threads'),
-)
-meson.override_dependency('isoheap', isoheap_dep)
+foreach static : [true, false]
+  isoheap_dep = declare_dependency(
+    include_directories: include_directories('include'),
+    sources: public_headers,
+    link_with: static ? libisoheap.get_static_lib() : libisoheap.get_shared_lib(),
+    link_args: static ? [stays_loaded] : [],
+    dependencies: dependency('threads'),
+  )
+  meson.override_dependency('isoheap', isoheap_dep, static: static)
+endforeach
 
 # For programs that reach inside the library.
 internals_dep = declare_dependency(

@@ -19,8 +19,9 @@
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the sanitizers' names */
 void __asan_poison_memory_region(const volatile void *start, size_t bytes) ISO_IF_LINKED;
 void __asan_unpoison_memory_region(const volatile void *start, size_t bytes) ISO_IF_LINKED;
-void __lsan_disable(void) ISO_IF_LINKED;
-void __lsan_enable(void) ISO_IF_LINKED;
+void __lsan_ignore_object(const void *block) ISO_IF_LINKED;
+int __sanitizer_install_malloc_and_free_hooks(void (*on_malloc)(const volatile void *, size_t),
+                                              void (*on_free)(const volatile void *)) ISO_IF_LINKED;
 void __tsan_init(void) ISO_IF_LINKED;
 void AnnotateIgnoreWritesBegin(const char *file, int line) ISO_IF_LINKED;
 void AnnotateIgnoreWritesEnd(const char *file, int line) ISO_IF_LINKED;
@@ -51,12 +52,9 @@ static inline bool iso_under_memory_tool(void)
     return __asan_poison_memory_region != NULL || iso_under_valgrind();
 }
 
-/* While set, what this thread allocates is another library's to leak, and does not fail the run. */
-static inline void iso_annotate_foreign_leaks(bool ignored)
-{
-    if (__lsan_disable && __lsan_enable)
-        (ignored ? __lsan_disable : __lsan_enable)();
-}
+/* While set, what any thread allocates is another library's to leak, and does not fail the run.
+ * Calls nest. */
+void iso_annotate_excuse_leaks(bool excused);
 
 static inline void iso_annotate_forbidden(const void *start, size_t bytes)
 {

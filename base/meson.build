@@ -1,4 +1,5 @@
 base_sources = files(
+  'annotate.c',
   'backoff.c',
   'log.c',
   'memory.c',

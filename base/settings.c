@@ -113,8 +113,11 @@ static const struct definition definitions[ISO_SETTING_COUNT] = {
                               .meaning = "Seconds within which a silent PE on another node ends "
                                          "the job; 0 is never.",
                               .limit = DAY},
-    [ISO_SET_CC] = {{"ISOHEAP_CC"}, TEXT, .meaning = "Compiler that oshcc runs."},
-    [ISO_SET_CXX] = {{"ISOHEAP_CXX"}, TEXT, .meaning = "Compiler that oshc++ runs."},
+    [ISO_SET_CC] = {{"ISOHEAP_CC"}, TEXT, .preset = "cc", .meaning = "Compiler that oshcc runs."},
+    [ISO_SET_CXX] = {{"ISOHEAP_CXX"},
+                     TEXT,
+                     .preset = "c++",
+                     .meaning = "Compiler that oshc++ runs."},
     [ISO_SET_LAUNCHER] = {{"ISOHEAP_LAUNCHER"}, TEXT, .meaning = "Launcher that oshrun runs."},
 };
 

@@ -1,3 +1,9 @@
+# Asked for static libraries, meson would otherwise take PMIx's and hwloc's too.
+private_libraries = []
+foreach flag : isoheap_static_link_args
+  private_libraries += {'-lpmix': '-l:libpmix.so', '-lhwloc': '-l:libhwloc.so'}.get(flag, flag)
+endforeach
+
 # Dependencies are given as link flags, not as required packages: using the shared library then
 # needs no development files of PMIx, UCX or hwloc.
 import('pkgconfig').generate(
@@ -8,7 +14,7 @@ import('pkgconfig').generate(
   subdirs: ['isoheap/first', '.'],
   extra_cflags: ['-pthread'],
   libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-lisoheap', '-pthread'],
-  libraries_private: isoheap_static_link_args + ['-lm'],
+  libraries_private: private_libraries + ['-lm'],
 )
 
 cmake_folder = get_option('libdir') / 'cmake' / 'isoheap'

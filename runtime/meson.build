@@ -8,6 +8,7 @@ runtime_sources = files(
   'api/waiting.c',
   'boot/boot.c',
   'boot/foreign.c',
+  'boot/open_mpi.c',
   'boot/steps.c',
   'coll/active_set.c',
   'coll/broadcast.c',

@@ -43,7 +43,8 @@ def test_exports_are_the_api_and_nothing_else(exported):
         for vector in ("", "_vector")
     }
     functions = {*ROUTINES, *short_waits, "shmemx_heap_info"}
-    assert set(exported) == {*functions, *(f"p{name}" for name in functions), "isoheap_fast_v1"}
+    others = {"isoheap_fast_v1", "PMIx_Initialized"}
+    assert set(exported) == {*functions, *(f"p{name}" for name in functions), *others}
 
 
 def test_names_that_stand_for_another_vendor_are_absent(exported):

@@ -118,3 +118,9 @@ def test_scalar_operations_are_inlined_when_optimizing(family, flags, calls, tmp
     compiler(family, "c11", TESTS / "headers" / "count_library_calls.c", *words, "-o", program).ok()
     assert run(program, "2").ok().out.split() == [str(calls)] * 4
     assert ("isoheap_fast_v1" in execute(["nm", program]).ok().out) == (calls == 0)
+
+
+def test_inlined_routines_link_when_clang_instruments_functions(tmp_path):
+    command = [PREFIX / "bin/oshcc", "-O2", "-finstrument-functions", TESTS / "interop/ring.c"]
+    execute(command, env={"ISOHEAP_CC": "clang"}, cwd=tmp_path).ok()
+    assert run(tmp_path / "a.out", "2").ok().out == "ring of 2\n"

@@ -1,9 +1,10 @@
 """Isoheap beside MPI, OpenMP, dlopen, memory checkers and profiling tools."""
 
 import functools
+import os
 
 import pytest
-from harness import PREFIX, TESTS, build, execute, run
+from harness import PREFIX, TESTS, build, execute, launcher_command, run
 
 SHARED = ("-shared", "-fPIC")
 
@@ -28,6 +29,16 @@ def test_mpicc_can_be_the_compiler(tmp_path):
     assert run(tmp_path / "a.out", "2", "mpi", "mpi", timeout=60).ok().messages == []
 
 
+def test_beside_open_mpi_5_in_any_order(tmp_path):
+    folder = launcher_command("prterun")[0].parent
+    env = {"ISOHEAP_CC": "mpicc", "OMPI_CC": "cc", "PATH": f"{folder}:{os.environ['PATH']}"}
+    command = [PREFIX / "bin/oshcc", "-I", TESTS / "support", TESTS / "interop/mpi.c"]
+    execute(command, env=env, cwd=tmp_path).ok()
+    for order in ["mpi", "shmem"], ["shmem", "mpi"], ["shmem", "shmem"]:
+        job = [PREFIX / "bin/oshrun", "-np", 2, tmp_path / "a.out", *order]
+        assert execute(job, env=env, timeout=60).ok().messages == []
+
+
 @pytest.mark.parametrize("layout", ["2", "2+1"])
 @pytest.mark.parametrize("arguments", [[], ["early"]], ids=["threads-later", "threads-first"])
 def test_beside_openmp(arguments, layout):
@@ -35,11 +46,14 @@ def test_beside_openmp(arguments, layout):
     assert job.ok().messages == []
 
 
-@pytest.mark.parametrize("layout", ["alone", "2", "2+1"])
-def test_loaded_by_a_program_that_has_threads(layout, tmp_path):
+@pytest.mark.parametrize(
+    "layout, flags", [("alone", []), ("2", []), ("2+1", []), ("2", ["-static-libisoheap"])]
+)
+def test_loaded_by_a_program_that_has_threads(layout, flags, tmp_path):
     loader = tmp_path / "loader"
     execute(["cc", "-O2", "-pthread", TESTS / "interop/loader.c", "-ldl", "-o", loader]).ok()
-    assert run(loader, layout, build("interop/plugin.c", *SHARED), timeout=60).ok().messages == []
+    plugin = build("interop/plugin.c", *SHARED, *flags)
+    assert run(loader, layout, plugin, timeout=60).ok().messages == []
 
 
 def sanitized():
@@ -51,12 +65,13 @@ def under_valgrind(layout, *arguments):
     return run("valgrind", layout, *options, build("interop/memory.c"), *arguments)
 
 
+@pytest.mark.parametrize("launcher", ["mpirun", "prterun"])
 @pytest.mark.parametrize("layout", ["alone", "2", "2+1"])
-def test_correct_program_is_clean_under_sanitizers(layout):
-    assert run(sanitized(), layout).ok().err == ""
+def test_correct_program_is_clean_under_sanitizers(layout, launcher):
+    assert run(sanitized(), layout, launcher=launcher).ok().err == ""
 
 
-@pytest.mark.parametrize("layout", ["2", "1+1"])
+@pytest.mark.parametrize("layout", ["2", "2+1"])
 def test_correct_program_is_clean_under_valgrind(layout):
     assert under_valgrind(layout).ok().messages == []
 

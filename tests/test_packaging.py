@@ -80,15 +80,19 @@ def test_meson_subproject_from_a_git_url(repository, tmp_path):
     (tmp_path / "meson.build").write_text(
         "project('ring', 'c')\n"
         "ring = executable('ring', 'ring.c', dependencies: dependency('isoheap'))\n"
+        "executable('static', 'ring.c', dependencies: dependency('isoheap', static: true))\n"
         "test('ring', find_program('oshrun'), args: ['-np', '3', ring])\n"
     )
     prefix = tmp_path / "prefix"
-    options = ["--wrap-mode=forcefallback", f"--prefix={prefix}", *QUICK]
-    execute(["meson", "setup", "build", *options]).ok()
+    options = ["--wrap-mode=forcefallback", f"--prefix={prefix}"]
+    execute(["meson", "setup", "default", *options]).ok()
+    assert " -O3 " in (tmp_path / "default" / "compile_commands.json").read_text()
+    execute(["meson", "setup", "build", *options, *QUICK]).ok()
     log = execute(["meson", "test", "-C", "build", "--verbose"], timeout=600).ok().out
     assert "ring of 3" in log and "subprojects/isoheap/tools/wrappers/oshrun" in log
 
     execute(["meson", "install", "-C", "build"], timeout=600).ok()
+    assert_runs("build/static", shared=False)
     shutil.rmtree("build")
     shutil.rmtree("subprojects")
     execute([prefix / "bin/oshcc", "ring.c"]).ok()
@@ -100,6 +104,16 @@ def test_pkg_config_for_the_static_library():
     libraries[libraries.index("-lisoheap")] = "-l:libisoheap.a"
     execute(["cc", *pkg_config("--cflags"), "ring.c", *libraries]).ok()
     assert_runs("a.out", shared=False)
+
+
+def test_meson_can_link_the_installed_static_library(tmp_path):
+    (tmp_path / "meson.build").write_text(
+        "project('ring', 'c')\n"
+        "executable('ring', 'ring.c', dependencies: dependency('isoheap', static: true))\n"
+    )
+    execute(["meson", "setup", "out", f"--pkg-config-path={libdir() / 'pkgconfig'}"]).ok()
+    execute(["meson", "compile", "-C", "out"]).ok()
+    assert_runs("out/ring", shared=False)
 
 
 def cmake_project(folder, version):

@@ -97,6 +97,9 @@ def test_without_input_it_is_the_compiler(arguments):
         ("ring.c -Xlinker -E", True),
         ("ring.c -o -c", True),
         ("-MD -MT -S ring.c", True),
+        ("-shared -Wl,--whole-archive,libring.a,--no-whole-archive", True),
+        ("-Xlinker ring.o", True),
+        ("-Xlinker --version", False),
         ("@link.rsp", True),
         ("@compile.rsp", False),
         ("-M ring.c", False),
@@ -121,6 +124,7 @@ def test_show_prints_a_command_and_runs_nothing():
     assert os.listdir() == ["ring.c"]
     execute(["sh", "-c", command]).ok()
     assert_runs("./it's a $ring")
+    assert set(shown("--showme:compile")) < set(shown("-show", "-c"))
     assert "-lisoheap" in shown("-show") and shown("--showme") == shown("-show")
 
 

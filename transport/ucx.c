@@ -12,7 +12,8 @@
 struct iso_ucx iso_ucx;
 
 /* The UCX that the library was built against comes before LD_LIBRARY_PATH, which some launchers set
- * on remote hosts only. Each part is loaded before those that need it, for the same reason. */
+ * on remote hosts only. Each part is loaded before those that need it, for the same reason.
+ * Names are bound at once, as doing so at exit trips Valgrind. */
 static void *open_as_built(void)
 {
     static const char *const parts[] = {"libucm.so.0", "libucs.so.0", "libuct.so.0", SONAME};
@@ -20,7 +21,7 @@ static void *open_as_built(void)
     for (size_t i = 0; i < ISO_COUNT(parts); i++) {
         char path[PATH_MAX];
         snprintf(path, sizeof path, "%s/%s", ISO_UCX_FOLDER, parts[i]);
-        library = dlopen(path, RTLD_LAZY);
+        library = dlopen(path, RTLD_NOW);
     }
     return library;
 }
@@ -28,14 +29,14 @@ static void *open_as_built(void)
 static void *open_library(void)
 {
     /* A process can have only one UCX, and MPI or LD_PRELOAD may have chosen it. */
-    void *library = dlopen(SONAME, RTLD_LAZY | RTLD_NOLOAD);
+    void *library = dlopen(SONAME, RTLD_NOW | RTLD_NOLOAD);
     if (library)
         return library;
     /* UCX's patched madvise crashes ThreadSanitizer whenever a thread ends. */
     if (iso_under_thread_sanitizer() && setenv("UCX_MEM_EVENTS", "no", 0) != 0)
         return NULL;
     library = open_as_built();
-    return library ? library : dlopen(SONAME, RTLD_LAZY);
+    return library ? library : dlopen(SONAME, RTLD_NOW);
 }
 
 #define ENTRY(name) {#name, offsetof(struct iso_ucx, name)},

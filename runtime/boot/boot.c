@@ -15,14 +15,16 @@ struct iso_boot iso_boot;
 
 static pmix_proc_t self;
 static pid_t connected; /* this process, unless it is a forked child; 0 if not connected */
-static unsigned life;   /* keys outlast a finalize, so each start has its own */
+static unsigned life;   /* PMIx caches a key for good, so each start has its own */
 
 static pmix_status_t get(pmix_rank_t rank, const char *key, pmix_data_type_t type,
                          pmix_value_t **value)
 {
     pmix_proc_t proc = self;
     proc.rank = rank;
+    iso_annotate_excuse_leaks(true);
     pmix_status_t status = PMIx_Get(&proc, key, NULL, 0, value);
+    iso_annotate_excuse_leaks(false);
     if (status == PMIX_SUCCESS && (*value)->type != type) {
         PMIX_VALUE_RELEASE(*value);
         return PMIX_ERR_TYPE_MISMATCH;
@@ -73,14 +75,15 @@ static void on_launcher_lost(size_t handler, pmix_status_t status, const pmix_pr
 static pmix_status_t connect_to_launcher(void)
 {
     sigset_t signals = iso_signals_block(); /* PMIx starts a thread */
-    iso_annotate_foreign_leaks(true);
+    iso_annotate_excuse_leaks(true);
     pmix_status_t status = PMIx_Init(&self, NULL, 0);
     if (status == PMIX_SUCCESS) {
         connected = getpid();
+        iso_boot_hide_from_open_mpi();
         pmix_status_t lost = PMIX_ERR_LOST_CONNECTION;
         status = PMIx_Register_event_handler(&lost, 1, NULL, 0, on_launcher_lost, NULL, NULL);
     }
-    iso_annotate_foreign_leaks(false);
+    iso_annotate_excuse_leaks(false);
     iso_signals_restore(&signals);
     return status < 0 ? status : PMIX_SUCCESS; /* a handler's number is no error */
 }
@@ -126,7 +129,9 @@ void iso_boot_stop(void)
 {
     bool ours = connected == getpid();
     connected = 0;
+    iso_annotate_excuse_leaks(true);
     pmix_status_t status = ours ? PMIx_Finalize(NULL, 0) : PMIX_SUCCESS;
+    iso_annotate_excuse_leaks(false);
     if (status != PMIX_SUCCESS)
         iso_say("warning: PMIx_Finalize: %s", PMIx_Error_string(status));
     free(iso_boot.local_pes);
@@ -153,8 +158,10 @@ void iso_boot_fence(void)
     bool yes = true;
     PMIX_INFO_CONSTRUCT(&collect);
     check("PMIx_Info_load", PMIx_Info_load(&collect, PMIX_COLLECT_DATA, &yes, PMIX_BOOL));
+    iso_annotate_excuse_leaks(true);
     check("PMIx_Commit", PMIx_Commit());
     check("PMIx_Fence", PMIx_Fence(NULL, 0, &collect, 1));
+    iso_annotate_excuse_leaks(false);
     PMIX_INFO_DESTRUCT(&collect);
 }
 

@@ -4,7 +4,7 @@ isoheap_static_link_args = run_command(
   [find_program('pkg-config', 'pkgconf'), '--libs', 'pmix', 'hwloc'],
   env: {'PKG_CONFIG_PATH': ':'.join(get_option('pkg_config_path'))},
   check: true,
-).stdout().split() + ['-ldl']
+).stdout().split() + ['-ldl', stays_loaded]
 
 # Compilers ignore -I/usr/local/include, as it is a system folder, and would then find the shmem.h
 # that lies beside Open MPI's mpi.h. A folder of links to our headers can always be put first.
