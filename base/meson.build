@@ -4,6 +4,7 @@ base_sources = files(
   'log.c',
   'memory.c',
   'os.c',
+  'parked.c',
   'settings.c',
   'size.c',
   'status.c',

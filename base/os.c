@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
@@ -59,14 +60,20 @@ iso_status iso_random(uint64_t *value)
     return ISO_OK;
 }
 
-sigset_t iso_signals_block(void)
+sigset_t iso_sent_signals(void)
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
-    sigset_t blocked;
-    sigset_t previous;
-    sigfillset(&blocked);
+    sigset_t sent;
+    sigfillset(&sent);
     for (size_t i = 0; i < ISO_COUNT(faults); i++)
-        sigdelset(&blocked, faults[i]);
+        sigdelset(&sent, faults[i]);
+    return sent;
+}
+
+sigset_t iso_signals_block(void)
+{
+    sigset_t blocked = iso_sent_signals();
+    sigset_t previous;
     pthread_sigmask(SIG_BLOCK, &blocked, &previous); /* fails only for an invalid request */
     return previous;
 }
@@ -83,7 +90,9 @@ iso_status iso_thread_start(const char *name, void *(*run)(void *), pthread_t *t
     iso_signals_restore(&previous);
     if (error)
         return iso_fail("cannot start the thread %s: %s", name, strerror(error));
-    pthread_setname_np(*thread, name); /* only a courtesy to debuggers */
+    char full_name[16];
+    snprintf(full_name, sizeof full_name, ISO_THREAD_PREFIX "%s", name);
+    pthread_setname_np(*thread, full_name); /* fails only without /proc, where none can read it */
     return ISO_OK;
 }
 
@@ -93,18 +102,33 @@ int iso_thread_count(void)
     return iso_read_number("/proc/self/status", "\nThreads:", &count) ? (int)count : 0;
 }
 
-bool iso_read_number(const char *path, const char *label, uint64_t *number)
+iso_status iso_occupy_standard_streams(void)
 {
-    char text[8192];
+    /* Each is opened the wrong way, so that using it still fails. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 &&
+            open("/dev/null", (fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC) < 0)
+            return iso_fail("descriptor %d is closed, and /dev/null cannot take its place: %m", fd);
+    return ISO_OK;
+}
+
+bool iso_read_text(const char *path, char *text, size_t room)
+{
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return false;
-    ssize_t length = read(fd, text, sizeof text - 1);
+    ssize_t length = read(fd, text, room - 1);
     close(fd);
     if (length <= 0)
         return false;
     text[length] = '\0';
-    const char *start = strstr(text, label);
+    return true;
+}
+
+bool iso_read_number(const char *path, const char *label, uint64_t *number)
+{
+    char text[8192];
+    const char *start = iso_read_text(path, text, sizeof text) ? strstr(text, label) : NULL;
     if (!start)
         return false;
     start += strlen(label);

@@ -33,10 +33,21 @@ iso_status iso_random(uint64_t *value);
 sigset_t iso_signals_block(void);
 void iso_signals_restore(const sigset_t *previous);
 
+/* All but those that a thread's own fault raises. */
+sigset_t iso_sent_signals(void);
+
+/* The thread's name gets the prefix. */
+#define ISO_THREAD_PREFIX "isoheap-"
 iso_status iso_thread_start(const char *name, void *(*run)(void *), pthread_t *thread);
 
 /* The threads of this process, or 0 if /proc does not say. */
 int iso_thread_count(void);
+
+/* So that no descriptor of the library's takes the place of a standard stream that is closed. */
+iso_status iso_occupy_standard_streams(void);
+
+/* As much of a small file as fits, as a string. False if it is missing or empty. */
+bool iso_read_text(const char *path, char *text, size_t room);
 
 /* Reads the number that follows `label` in a small file; an empty label reads the first. */
 bool iso_read_number(const char *path, const char *label, uint64_t *number);

@@ -43,6 +43,7 @@ def test_deadlock_report_says_what_each_pe_waits_for(job, result):
 DEADLOCKS = {
     "crossed_teams": "shmem_team_sync for PE",
     "crossed_active_sets": r"shmem_barrier for PE \d to join the active set with start",
+    "thread_joins_a_waiter": "shmem_long_wait_until for the variable",
     "every_thread_waits": "shmem_long_wait_until for the variable at .* to be == 1; it is 0",
 }
 
@@ -55,7 +56,7 @@ def test_deadlock_is_found(job, result):
     assert all(re.match(DEADLOCKS[job.case], wait) for wait in waits.values()), result.err
 
 
-@for_jobs(*map(stalled, ["slow_pe", "slow_thread", "slow_relay"]))
+@for_jobs(*map(stalled, ["slow_pe", "slow_thread", "slow_relay", "slow_pair_of_threads"]))
 def test_slowness_raises_no_alarm(job, result):
     assert_finished(result)
 
@@ -132,6 +133,10 @@ MISUSES = {
     "bad_context_options": "shmem_ctx_create: options is 0x100000; combine only",
     "free_while_pending": "shmem_free: an operation on the 256-byte block at <block> may be "
     "pending on context <address>.*; call shmem_ctx_quiet first",
+    "free_while_pending_here": "shmem_free: an operation on the 256-byte block at <block> may be",
+    "lock_tested_by_holder": "shmem_test_lock: this PE already holds the lock at <address>",
+    "pwrk_too_short": "shmem_long_sum_to_all: the 264 bytes of pWrk at <block> overrun the 256-",
+    "pwrk_is_psync": "shmem_long_sum_to_all: pWrk .* and pSync .* overlap",
     "private_context_at_finalize": "shmem_finalize: 1 private context is still alive; call",
     "private_context_in_team": "shmem_team_destroy: 1 private context is still alive; call",
     "psync_not_set": r"shmem_barrier: pSync\[0\] is 99; set all .* to SHMEM_SYNC_VALUE",
@@ -162,6 +167,7 @@ MISMATCHES = {
     "hints_differ": alike("shmem_malloc_with_hints", "hints differ"),
     "arrays_differ": alike("shmem_long_fcollect of 8 bytes for each PE", "arrays .* differ"),
     "strides_differ": alike("shmem_long_alltoalls of 8 bytes for each PE", "strides differ"),
+    "sync_meets_barrier": disagreement("shmem_barrier_all", "shmem_sync_all", "same collectives"),
     "psyncs_differ": alike("shmem_barrier", "pSync.* differ"),
 }
 

@@ -6,6 +6,7 @@ ISOHEAP_TEST_REPEATS=200 raises the number of random runs.
 import json
 import random
 import re
+import signal
 import sys
 from dataclasses import dataclass
 
@@ -71,7 +72,7 @@ def test_silent_host_is_named_within_the_timeout(job, result):
     [on_two_hosts("power-off", "sleeping", oshrun=True)],
 )
 def test_oshrun_does_not_wait_for_a_silent_host(job, result):
-    assert outcome_of(result)["status"] not in (0, None), result.err
+    assert outcome_of(result)["status"] in (1, -signal.SIGKILL), result.err
     assert "oshrun: lost host1: no answer within ISOHEAP_PEER_TIMEOUT=2 " in result.err
     assert job.case == "init_late" or "lost PE 2 on host1" in result.err
 
@@ -80,6 +81,17 @@ def test_oshrun_does_not_wait_for_a_silent_host(job, result):
                   oshrun=True)])
 def test_job_survives_an_outage_shorter_than_the_timeout(job, result):
     assert (outcome_of(result)["status"], result.err) == (0, "")
+
+
+def test_peer_behind_a_slow_link_is_not_lost():
+    throttle = 'tc qdisc add dev eth0 root tbf rate 10mbit burst 32k latency 100ms && exec "$@"'
+    job = [*harness.launch_command("1+1", env=TIMEOUT), program(VICTIM), "large_put"]
+    assert_finished(harness.execute(harness.on_hosts(2, ["sh", "-c", throttle, "sh", *job])))
+
+
+@for_jobs([Job(VICTIM, "source_too_short", "1+1")])
+def test_unmapped_source_is_not_blamed_on_the_peer(job, result):
+    assert "Segmentation fault" in result.err and "PE 0: shmem_putmem: lost" not in result.err
 
 
 @for_jobs([on_two_hosts("cut-link", case) for case in ("erring", "exiting")])

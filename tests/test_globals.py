@@ -32,6 +32,11 @@ def test_statics_stay_private_if_a_thread_may_be_writing_them():
     assert run(build("heap/early_thread.c"), "2").ok().messages == []
 
 
+@pytest.mark.parametrize("arguments", [[], ["with a handler"]])
+def test_statics_are_shared_if_other_threads_cannot_wake(arguments):
+    assert run(build("heap/idle_thread.c"), "3", *arguments).ok().messages == []
+
+
 @pytest.mark.parametrize("flags", ["-fPIE -pie", "-fno-PIE -no-pie"])
 def test_fork_and_system_leave_statics_intact_and_a_vast_bss_empty(flags):
     assert run(build("heap/forks.c", *flags.split()), "2").ok().messages == []

@@ -108,3 +108,8 @@ def test_segments_are_private_and_leave_nothing(kind, ending, tmp_path):
     assert [line["segment"] for line in reports(result)] == [kind, kind]
     assert result.status == {"finalize": 0, "crash": 128 + 11, "kill": 128 + 9}[ending]
     assert "left:" not in result.out and list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("layout", ["alone", "2+1"])
+def test_no_descriptor_takes_the_place_of_a_closed_stream(layout):
+    run(build("heap/closed_streams.c"), layout).ok()

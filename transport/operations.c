@@ -155,6 +155,14 @@ static size_t loan_size(size_t bytes)
     return iso_min(bytes - bytes % 8, ISO_WIRE_MAX_LENT);
 }
 
+/* A bad source should fault here, where a debugger shows it, and not fail the connection. */
+static void touch_pages(const volatile char *start, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += 4 * ISO_KIB)
+        (void)start[at];
+    (void)start[bytes - 1];
+}
+
 /* Over TCP, UCX would copy the data into messages of its own. In the stream it is sent from where
  * it lies, and a fence or signal need not wait for it. Returns how many bytes it took on. */
 static __attribute__((noinline)) size_t lend(struct call *call, struct iso_place dest,
@@ -163,6 +171,7 @@ static __attribute__((noinline)) size_t lend(struct call *call, struct iso_place
     unsigned loans = 0;
     size_t at = 0;
     for (size_t piece; (piece = loan_size(bytes - at)) > 0; at += piece) {
+        touch_pages(source + at, piece);
         add(call, (struct iso_wire_record){.kind = ISO_WIRE_PUT, .length = (uint32_t)piece},
             iso_place_plus(dest, at), 0);
         track_write(call);

@@ -92,10 +92,9 @@ static void check_on_peers(void)
                      iso_net.config.peer_timeout / ISO_SECOND);
             iso_net_lost(peer, cause);
         }
-        if (peer->silent_rounds > 1) {
-            iso_net_send_soon(peer);
-            peer->ask = true;
-        }
+        /* Even unasked: on a slow link, the peer's question may be queued behind its data. */
+        iso_net_send_soon(peer);
+        peer->ask |= peer->silent_rounds > 1;
     }
 }
 
@@ -195,7 +194,7 @@ iso_status iso_net_start_thread(void)
     self.stop = false;
     uint64_t period = iso_net.config.peer_timeout / ROUNDS_PER_TIMEOUT;
     self.next_round = period ? iso_now() + period : ISO_FOREVER;
-    self.running = iso_thread_start("isoheap-net", run, &self.thread) == ISO_OK;
+    self.running = iso_thread_start("net", run, &self.thread) == ISO_OK;
     if (!self.running) {
         close(self.doorbell);
         close(self.alarm);

@@ -21,7 +21,7 @@ static uint64_t identity_of(struct iso_place place)
     return place.region == ISO_REGION_CONSTANT ? 0 : place.offset * ISO_REGION_COUNT + place.region;
 }
 
-static void check_work_arrays(const struct iso_party *party)
+static void check_psync(const struct iso_party *party)
 {
     iso_arg_symmetric("pSync", party->psync, SHMEM_SYNC_SIZE * sizeof(long), sizeof(long),
                       ISO_WRITE);
@@ -30,8 +30,14 @@ static void check_work_arrays(const struct iso_party *party)
             iso_fatal("pSync[%d] is %ld; set all SHMEM_SYNC_SIZE elements to SHMEM_SYNC_VALUE "
                       "before the first use",
                       i, party->psync[i]);
-    if (party->pwrk)
-        iso_arg_symmetric("pWrk", party->pwrk, 1, 1, ISO_WRITE);
+}
+
+static void check_pwrk(const struct iso_party *party, size_t count, size_t width)
+{
+    size_t bytes = iso_saturating_mul(count / 2 + 1, width);
+    iso_arg_symmetric("pWrk", party->pwrk, bytes, 1, ISO_WRITE);
+    iso_check_disjoint("pWrk", party->pwrk, 1, "pSync", party->psync,
+                       SHMEM_SYNC_SIZE * sizeof(long));
 }
 
 static struct iso_members active_set_of(const struct iso_party *party)
@@ -55,7 +61,7 @@ static void join_active_set(const struct iso_party *party, struct iso_operands *
     struct iso_members members = active_set_of(party);
     struct iso_place psync = {0, ISO_REGION_ARENA};
     if (ISO_UNLIKELY(iso_job.checking))
-        check_work_arrays(party);
+        check_psync(party);
     if (ISO_UNLIKELY(iso_job.checking || iso_job.threads_requested))
         iso_locate(party->psync, 1, &psync);
     add_to_digest(call, identity_of(psync));
@@ -120,7 +126,10 @@ void iso_api_sync(const struct iso_party *party, bool quiet_first)
     struct iso_operands call = begin(party);
     if (quiet_first) /* the exchange itself publishes stores */
         iso_complete(ISO_NET_ALL_PES);
-    iso_exchange(call.team, (struct iso_tag){.kind = ISO_SYNC, .arrays = call.arrays}, NULL);
+    /* A sync that meets a barrier does no harm here, so only the checker tells them apart. */
+    struct iso_tag tag = {
+        .kind = ISO_SYNC, .arrays = call.arrays, .detail = quiet_first && iso_job.checking};
+    iso_exchange(call.team, tag, NULL);
     end(&call, 0);
 }
 
@@ -196,6 +205,8 @@ void iso_api_reduce(const struct iso_party *party, void *dest, const void *sourc
     size_t bytes = iso_saturating_mul(count, width);
     take_arrays(&call, dest, bytes, source, bytes, iso_kernels[kernel].alignment, MAY_COINCIDE);
     add_to_digest(&call, identity_of(call.source));
+    if (ISO_UNLIKELY(iso_job.checking) && party->pwrk)
+        check_pwrk(party, count, width);
     if (kind == ISO_REDUCE)
         iso_reduce(&call, count, kernel);
     else

@@ -49,13 +49,18 @@ static inline struct iso_place far_side(struct target target, const char *name, 
     return place;
 }
 
-/* `pending` is the address that the call may still be using when it returns, or NULL. */
-static inline void end(struct target target, size_t bytes, const void *pending)
+/* `pending` is an address that the call may still be using when it returns, or NULL. */
+static inline void leave_pending(struct target target, size_t bytes, const void *pending)
 {
     /* The barrier of a heap call completes the default context. */
     if (ISO_UNLIKELY(iso_job.checking) && pending && bytes > 0 &&
         target.context->handle != SHMEM_CTX_DEFAULT)
         iso_check_note_pending(target.context, pending);
+}
+
+static inline void end(struct target target, size_t bytes, const void *pending)
+{
+    leave_pending(target, bytes, pending);
     if (ISO_UNLIKELY(iso_job.gate == ISO_GATE_WATCHED))
         iso_profile_traffic(target.pe, bytes);
     iso_arg_context_done(target.context);
@@ -79,6 +84,7 @@ static __attribute__((noinline)) void put(shmem_ctx_t ctx, void *dest, const voi
     check_self(target, dest, source, bytes);
     if (bytes > 0)
         iso_put(target.pe, place, source, bytes, form.flags | target.context->flags);
+    leave_pending(target, bytes, form.flags & ISO_NET_LATER ? source : NULL);
     end(target, bytes, dest);
 }
 
@@ -105,6 +111,7 @@ static __attribute__((noinline)) void get(shmem_ctx_t ctx, void *dest, const voi
     check_self(target, dest, source, bytes);
     if (bytes > 0)
         iso_get(target.pe, dest, place, bytes, form.flags | target.context->flags);
+    leave_pending(target, bytes, form.flags & ISO_NET_LATER ? dest : NULL);
     end(target, bytes, form.flags & ISO_NET_LATER ? source : NULL);
 }
 

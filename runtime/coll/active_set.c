@@ -132,7 +132,7 @@ static ISO_COLD struct iso_team *meet(struct iso_members members, uint64_t key)
     flags = iso_team_establish(team, flags, key, merge_over_board, &meeting);
     if (!team || (flags & ISO_BID_FAILED))
         iso_fatal("a PE of the active set has no room for another team; destroy some, as at most "
-                  "%d can be live",
+                  "%d can be live, and fewer if the heap's file system is full",
                   ISO_TEAM_LIMIT);
     struct iso_tag tag = {.kind = ISO_SYNC};
     iso_exchange(team, tag, NULL); /* nobody reads the board any more */

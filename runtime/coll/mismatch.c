@@ -55,7 +55,7 @@ static const char *remedy(struct iso_tag mine, struct iso_tag theirs)
         return is_heap_call(mine) ? "their hints differ, and must be the same on all PEs"
                                   : "their arrays (dest, source or pSync) or strides differ, and "
                                     "must be the same symmetric objects and values on all PEs";
-    if (mine.kind == theirs.kind)
+    if (mine.kind == theirs.kind && mine.kind != ISO_SYNC)
         return "all PEs must pass the same arguments";
     if (is_heap_call(mine) || is_heap_call(theirs))
         return "heap calls are collective, so all PEs must make the same ones in the same order, "

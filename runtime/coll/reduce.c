@@ -70,7 +70,8 @@ static struct iso_place sum_of_node(const struct reduction *reduction, int node,
     const struct iso_team *team = reduction->operands->team;
     struct iso_cube cube = iso_cube_of(team);
     bool folds = (node ^ cube.corners) < team->node_count;
-    bool untouched = team->members.size == team->node_count && round == (folds ? cube.fold_round : 0);
+    bool untouched =
+        team->members.size == team->node_count && round == (folds ? cube.fold_round : 0);
     return untouched ? reduction->operands->source : reduction->operands->dest;
 }
 
@@ -86,8 +87,8 @@ static void absorb(const struct reduction *reduction, unsigned round, struct iso
     iso_pair_wait(team, round);
     for (size_t at = part.first * reduction->width; at < end; at += FAR_CHUNK) {
         size_t bytes = iso_min(FAR_CHUNK, end - at);
-        void *fetched = mine == dest ? scratch : dest + at;
-        iso_net_get(iso_partner(team, round), fetched, iso_place_plus(theirs, at), bytes, 0);
+        const void *fetched = view(iso_partner(team, round), iso_place_plus(theirs, at), bytes,
+                                   mine == dest ? scratch : dest + at);
         reduction->combine(dest + at, mine + at, fetched, bytes / reduction->width);
     }
 }
@@ -150,7 +151,7 @@ void iso_reduce(const struct iso_operands *operands, size_t count, enum iso_kern
 
     iso_exchange(team, tag, NULL);
     if (team->node_count == 1 || team->node_count < team->members.size)
- reduce_on_node(&reduction, team->node_count > 1 ? 1 : team->local_size);
+        reduce_on_node(&reduction, team->node_count > 1 ? 1 : team->local_size);
     iso_node_barrier(team, tag);
     if (team->node_count == 1)
         return;

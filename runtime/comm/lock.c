@@ -231,6 +231,8 @@ bool iso_lock_try(struct iso_place lock)
         else
             pe_in(lock, queue, home);
         __atomic_store_n(own_node(lock), 0, __ATOMIC_RELEASE);
+    } else if (iso_job.checking) {
+        already_held(lock);
     }
     iso_wait_glance();
     return false;

@@ -3,10 +3,12 @@
 #include <sched.h>
 
 #include "base/os.h"
+#include "base/parked.h"
 #include "base/routine.h"
 #include "transport/net.h"
 
 #define REPORT_EVERY (100 * ISO_MS)
+#define COUNT_PARKED_EVERY ISO_SECOND
 #define GLANCES_PER_YIELD 1024
 
 _Static_assert(ISO_ARENA_WAIT_REPORT + sizeof(struct iso_wait_report) <= ISO_ARENA_BOARD, "fits");
@@ -29,6 +31,17 @@ bool iso_has_other_threads(void)
     return program_threads() > 1;
 }
 
+/* Idle OpenMP workers, or a thread that joins a blocked one, cannot end a wait either. */
+static bool all_threads_are_blocked(struct iso_wait *wait)
+{
+    int others = program_threads() - __atomic_load_n(&blocked_threads, __ATOMIC_RELAXED);
+    if (others > 0 && wait->backoff.waited - wait->counted_at >= COUNT_PARKED_EVERY) {
+        wait->parked = iso_parked_threads(&wait->parked_digest);
+        wait->counted_at = wait->backoff.waited;
+    }
+    return others <= wait->parked;
+}
+
 static void report(struct iso_wait *wait)
 {
     struct iso_wait_report *report = own_report();
@@ -43,8 +56,8 @@ static void report(struct iso_wait *wait)
     wait->describe(wait->subject, &details);
     report->details = details;
 
-    bool all_blocked = iso_job.thread_level < SHMEM_THREAD_MULTIPLE ||
-                       __atomic_load_n(&blocked_threads, __ATOMIC_RELAXED) >= program_threads();
+    bool all_blocked =
+        iso_job.thread_level < SHMEM_THREAD_MULTIPLE || all_threads_are_blocked(wait);
     if (wait->world_call)
         __atomic_store_n(&report->world_call, wait->world_call, __ATOMIC_RELAXED);
     /* The monitor's own questions are in flight now and then, so it takes two looks running. */

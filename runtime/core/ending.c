@@ -99,7 +99,7 @@ __attribute__((constructor(101))) static void take_over_fatal_errors(void)
 iso_status iso_ending_open(void)
 {
     memset(&iso_monitor, 0, sizeof iso_monitor);
-    if (iso_thread_start("isoheap-end", iso_monitor_run, &self.thread) != ISO_OK)
+    if (iso_thread_start("end", iso_monitor_run, &self.thread) != ISO_OK)
         return ISO_FAILED;
     self.process = getpid();
     return ISO_OK;

@@ -45,7 +45,7 @@ static void *flush_all(void *unused)
 void iso_monitor_flush_output(void)
 {
     pthread_t thread;
-    if (iso_thread_start("isoheap-flush", flush_all, &thread) != ISO_OK) {
+    if (iso_thread_start("flush", flush_all, &thread) != ISO_OK) {
         flush_free_streams();
         return;
     }

@@ -108,7 +108,7 @@ static void compose(const struct iso_introduction *introduction, struct greeting
     wishes->globals_size = introduction->image->writable_size;
     wishes->hosts = iso_boot.group.local_rank == 0;
     wishes->most_local_pes = iso_boot.group.local_size;
-    wishes->can_move_globals = introduction->single_threaded;
+    wishes->can_move_globals = introduction->can_move_globals;
     wishes->memory_tool = iso_under_memory_tool();
     wishes->threads_requested = introduction->threads_requested;
     mine->failed = introduction->status != ISO_OK || iso_random(&wishes->token) != ISO_OK;

@@ -21,7 +21,7 @@ struct iso_agreement {
 struct iso_introduction {
     iso_status status; /* of this PE's start-up so far */
     const struct iso_image *image;
-    bool single_threaded;
+    bool can_move_globals;
     bool threads_requested;
 };
 

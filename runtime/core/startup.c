@@ -71,18 +71,16 @@ static iso_status commit_arena(size_t offset, size_t bytes)
     return iso_heap_commit_arena(iso_memory_heap(), offset, bytes);
 }
 
-/* Once in a process: afterwards they stay as they are. */
 static void share_globals(const struct iso_agreement *agreement, const struct iso_image *image)
 {
-    static bool tried;
-    if (tried || agreement->most_local_pes == 1 || agreement->globals_size == 0 ||
-        !setting(ISO_SET_SHARE_GLOBALS) || setting(ISO_SET_SEGMENT) == ISO_SEGMENT_UCX)
+    if (iso_globals_are_shared() || agreement->most_local_pes == 1 ||
+        agreement->globals_size == 0 || !setting(ISO_SET_SHARE_GLOBALS) ||
+        setting(ISO_SET_SEGMENT) == ISO_SEGMENT_UCX)
         return;
     if (!agreement->can_move_globals) {
-        iso_debug("a PE has threads already, so globals stay private and are reached through UCX");
+        iso_debug("a PE has busy threads, so globals stay private and are reached through UCX");
         return;
     }
-    tried = true;
     if (iso_globals_share(&iso_boot.group, image, agreement->globals_size) != ISO_OK) {
         iso_debug("globals are reached through UCX: %s", iso_failure());
         return;
@@ -214,7 +212,8 @@ static void introduce(void)
               iso_job.networked ? iso_net_version_string() : "not needed", iso_boot.steps);
 }
 
-static iso_status start(iso_status status, int threads, bool threads_requested)
+static iso_status start(iso_status status, int threads, bool can_move_globals,
+                        bool threads_requested)
 {
     struct iso_image image;
     struct iso_agreement agreement;
@@ -232,8 +231,7 @@ static iso_status start(iso_status status, int threads, bool threads_requested)
         status = iso_profile_prepare(iso_settings[ISO_SET_PROFILE].text, iso_job.pe);
 
     publish_cpus();
-    /* PMIx's thread, which has started since they were counted, leaves the globals alone. */
-    struct iso_introduction introduction = {status, &image, threads == 1, threads_requested};
+    struct iso_introduction introduction = {status, &image, can_move_globals, threads_requested};
     if (iso_greet(&introduction, &agreement, iso_job.facts) != ISO_OK)
         return ISO_FAILED;
     share_globals(&agreement, &image);
@@ -249,8 +247,12 @@ static iso_status start(iso_status status, int threads, bool threads_requested)
 
 iso_status iso_start_job(int thread_level, bool threads_requested)
 {
+    /* Once in a process, and before PMIx starts its thread, which leaves them alone. */
+    bool can_move_globals = iso_job.gate == ISO_GATE_NOT_YET && iso_globals_are_undisturbed();
     int threads = iso_thread_count();
     iso_status status = iso_settings_read();
+    if (status == ISO_OK)
+        status = iso_occupy_standard_streams();
     iso_log.debug = setting(ISO_SET_DEBUG);
     iso_job = (struct iso_job){ISO_GATE_FAILED, .thread_level = thread_level};
     if (iso_boot_start() != ISO_OK) {
@@ -259,7 +261,7 @@ iso_status iso_start_job(int thread_level, bool threads_requested)
         return ISO_FAILED;
     }
 
-    if (start(status, threads, threads_requested) != ISO_OK) {
+    if (start(status, threads, can_move_globals, threads_requested) != ISO_OK) {
         if (iso_job.pe == 0)
             iso_say("%s", iso_failure());
         iso_net_expect_silence();

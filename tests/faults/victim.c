@@ -1,6 +1,8 @@
 /* Jobs for things to go wrong in. Each PE makes the file ready<PE> once it is at work. */
 #include "../mistakes/cases.h"
 
+#include <sys/mman.h>
+
 static void announce(void)
 {
     char name[32];
@@ -84,6 +86,22 @@ void nameless(void)
     while (fgets(line, sizeof line, maps))
         CHECK(!strstr(line, "ucx_shm") && !strstr(line, "/SYSV"));
     fclose(maps);
+}
+
+static char large[4 << 20];
+
+void large_put(void)
+{
+    if (me == 0)
+        shmem_putmem(large, large, sizeof large, last);
+}
+
+void source_too_short(void)
+{
+    char *source = mmap(NULL, sizeof large, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(source != MAP_FAILED && mprotect(source, sizeof large / 4, PROT_READ) == 0);
+    if (me == 0)
+        shmem_putmem(large, source, sizeof large, last);
 }
 
 /* Silent for longer than the time-out, but alive. */

@@ -125,6 +125,32 @@ void free_while_pending(void)
     shmem_free(block);
 }
 
+void free_while_pending_here(void)
+{
+    if (odd)
+        shmem_ctx_long_get_nbi(context(0), block, &word, 1, 0);
+    shmem_free(block);
+}
+
+void lock_tested_by_holder(void)
+{
+    if (odd) {
+        shmem_set_lock(&lock);
+        shmem_test_lock(&lock);
+    }
+}
+
+void pwrk_too_short(void)
+{
+    static long terms[64];
+    shmem_long_sum_to_all(terms, terms, 64, 0, 0, last + 1, block, psync);
+}
+
+void pwrk_is_psync(void)
+{
+    shmem_long_sum_to_all(block, block, 1, 0, 0, last + 1, psync, psync);
+}
+
 void private_context_at_finalize(void)
 {
     if (odd)

@@ -137,3 +137,11 @@ void types_differ(void)
     else
         shmem_long_sum_reduce(SHMEM_TEAM_WORLD, block, block + 8, 2);
 }
+
+void sync_meets_barrier(void)
+{
+    if (odd)
+        shmem_sync_all();
+    else
+        shmem_barrier_all();
+}

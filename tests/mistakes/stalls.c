@@ -42,6 +42,11 @@ void every_thread_waits(void)
     wait_for_word(NULL);
 }
 
+void thread_joins_a_waiter(void)
+{
+    pthread_join(start_thread(wait_for_word, NULL), NULL);
+}
+
 void slow_pe(void)
 {
     if (odd)
@@ -62,6 +67,36 @@ void slow_thread(void)
     wait_for_word(NULL);
     if (odd)
         pthread_join(thread, NULL);
+}
+
+static pthread_barrier_t turns;
+static time_t last_turn;
+
+static void *take_turns(void *unused)
+{
+    static bool enough;
+    while (!enough) {
+        if (pthread_barrier_wait(&turns) != 0)
+            enough = time(NULL) > last_turn;
+        pthread_barrier_wait(&turns);
+    }
+    for (int pe = 0; pe <= last; pe++)
+        shmem_long_atomic_set(&word, 1, pe);
+    return unused;
+}
+
+/* Each of the two is often found asleep, waiting for the other. */
+void slow_pair_of_threads(void)
+{
+    pthread_t threads[2];
+    int count = odd ? 2 : 0;
+    CHECK(pthread_barrier_init(&turns, NULL, 2) == 0);
+    last_turn = time(NULL) + 4;
+    for (int i = 0; i < count; i++)
+        threads[i] = start_thread(take_turns, NULL);
+    wait_for_word(NULL);
+    for (int i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
 }
 
 /* At any moment all but one are blocked, and each is so most of the time. */

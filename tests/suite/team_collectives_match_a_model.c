@@ -15,6 +15,16 @@ static void null_pointers_at_zero_length(shmem_team_t team)
     CHECK_EQUAL(shmem_long_sum_exscan(team, NULL, NULL, 0), 0);
 }
 
+/* Too long for one exchange, and in memory that the network cannot address. */
+static void constants_can_be_summed(void)
+{
+    static const long terms[200] = {1, [199] = 3};
+    static long sums[200];
+    CHECK(shmem_long_sum_reduce(SHMEM_TEAM_WORLD, sums, terms, 200) == 0);
+    CHECK_EQUAL(sums[0], npes);
+    CHECK_EQUAL(sums[199], 3L * npes);
+}
+
 int main(void)
 {
     shmem_init();
@@ -23,6 +33,7 @@ int main(void)
     group_memory_init(heap_memory);
     group_memory_init(&static_memory);
     null_pointers_at_zero_length(SHMEM_TEAM_WORLD);
+    constants_can_be_summed();
 
     struct group world = group_of(SHMEM_TEAM_WORLD, 0, 1, npes, heap_memory);
     check_short_collectives(&world);

@@ -1,0 +1,73 @@
+#include "base/parked.h"
+
+#include <dirent.h>
+#include <linux/futex.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/arith.h"
+#include "base/os.h"
+
+struct path {
+    char chars[64];
+};
+
+static struct path file_of(uint64_t thread, const char *name)
+{
+    struct path path;
+    snprintf(path.chars, sizeof path.chars, "/proc/self/task/%u/%s", (unsigned)thread, name);
+    return path;
+}
+
+static bool is_parked(uint64_t thread)
+{
+    char text[256];
+    if (!iso_read_text(file_of(thread, "comm").chars, text, sizeof text) ||
+        strncmp(text, ISO_THREAD_PREFIX, strlen(ISO_THREAD_PREFIX)) == 0 ||
+        !iso_read_text(file_of(thread, "syscall").chars, text, sizeof text))
+        return false;
+    enum {
+        CALL,
+        WORD,
+        OPERATION,
+        VALUE,
+        TIMEOUT,
+        FIELDS
+    };
+    uint64_t fields[FIELDS];
+    char *at = text;
+    for (int i = 0; i < FIELDS; i++)
+        fields[i] = strtoull(at, &at, 0);
+    int command = (int)fields[OPERATION] & FUTEX_CMD_MASK;
+    if (fields[CALL] != SYS_futex || (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET) ||
+        fields[TIMEOUT] != 0)
+        return false;
+    /* Another process may wake a shared futex, unless it is pthread_join's: that holds a thread. */
+    return (fields[OPERATION] & FUTEX_PRIVATE_FLAG) ||
+           access(file_of(fields[VALUE], "").chars, F_OK) == 0;
+}
+
+int iso_parked_threads(uint64_t *digest)
+{
+    DIR *threads = opendir("/proc/self/task");
+    if (!threads)
+        return 0;
+    int count = 0;
+    uint64_t previous = *digest;
+    *digest = 0;
+    for (const struct dirent *entry; (entry = readdir(threads));) {
+        uint64_t thread = strtoull(entry->d_name, NULL, 10);
+        uint64_t sleeps;
+        if (thread > 0 && is_parked(thread) &&
+            iso_read_number(file_of(thread, "status").chars,
+                            "\nvoluntary_ctxt_switches:", &sleeps)) {
+            count++;
+            *digest += iso_mix(iso_mix(thread) + sleeps);
+        }
+    }
+    closedir(threads);
+    return *digest == previous ? count : 0;
+}
