@@ -36,7 +36,7 @@ void iso_signals_restore(const sigset_t *previous);
 /* All but those that a thread's own fault raises. */
 sigset_t iso_sent_signals(void);
 
-/* The thread's name gets the prefix. */
+/* Put before the name of each thread that the library starts. */
 #define ISO_THREAD_PREFIX "isoheap-"
 iso_status iso_thread_start(const char *name, void *(*run)(void *), pthread_t *thread);
 
