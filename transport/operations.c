@@ -142,12 +142,20 @@ static void finish_requests(const struct call *call)
     iso_net_unlock();
 }
 
-static inline bool goes_direct(size_t bytes, unsigned flags)
+enum route {
+    COPIED, /* into a batch */
+    LENT,   /* to a batch */
+    DIRECT, /* beside the stream */
+};
+
+static inline enum route route_of(const struct call *call, size_t bytes)
 {
+    if (iso_net.config.batching && bytes < ISO_WIRE_MAX_DATA)
+        return COPIED;
     if (iso_net.config.batching)
-        return bytes >= ISO_WIRE_MAX_DATA;
+        return call->peer->takes_loans ? LENT : DIRECT;
     /* Where UCX emulates a put, it copies with memcpy, which may tear a word or store it twice. */
-    return !(flags & ISO_NET_UNTRACKED) && bytes > 8;
+    return !(call->flags & ISO_NET_UNTRACKED) && bytes > 8 ? DIRECT : COPIED;
 }
 
 static size_t loan_size(size_t bytes)
@@ -193,12 +201,12 @@ static inline bool put(struct call *call, struct iso_place dest, const char *sou
     bool direct = false;
     while (bytes > 0) {
         size_t piece = 0;
-        if (ISO_UNLIKELY(goes_direct(bytes, call->flags))) {
-            bool lends = call->peer->takes_loans;
-            piece =
-                lends ? lend(call, dest, source, bytes)
-                      : iso_net_direct(call->peer, true, (void *)source, dest, bytes, call->flags);
-            direct |= !lends && piece > 0;
+        enum route route = route_of(call, bytes);
+        if (ISO_UNLIKELY(route == LENT)) {
+            piece = lend(call, dest, source, bytes);
+        } else if (ISO_UNLIKELY(route == DIRECT)) {
+            piece = iso_net_direct(call->peer, true, (void *)source, dest, bytes, call->flags);
+            direct |= piece > 0;
         }
         if (piece == 0) {
             piece = iso_min(bytes, ISO_WIRE_MAX_DATA);
@@ -216,12 +224,11 @@ static void get(struct call *call, char *dest, struct iso_place source, size_t b
 {
     while (bytes > 0) {
         size_t piece = 0;
-        bool large = goes_direct(bytes, call->flags);
-        if (large && !call->peer->takes_loans)
+        enum route route = route_of(call, bytes);
+        if (route == DIRECT)
             piece = iso_net_direct(call->peer, false, dest, source, bytes, call->flags);
         if (piece == 0) {
-            piece = large && call->peer->takes_loans ? loan_size(bytes)
-                                                     : iso_min(bytes, ISO_WIRE_MAX_DATA);
+            piece = route == LENT ? loan_size(bytes) : iso_min(bytes, ISO_WIRE_MAX_DATA);
             uint32_t length = (uint32_t)piece;
             add_request(call, (struct iso_wire_record){.kind = ISO_WIRE_GET, .length = length},
                         source, (struct iso_awaited){NULL, dest, length, length, length});

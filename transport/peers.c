@@ -16,8 +16,7 @@ struct iso_net_peer *iso_net_meet(int pe)
 {
     struct iso_net_peer *peer = iso_net_calloc(sizeof *peer);
     peer->pe = pe;
-    peer->takes_loans =
-        iso_net.config.batching && !iso_net.pins_pages && !iso_net.config.is_on_this_host(pe);
+    peer->takes_loans = !iso_net.pins_pages && !iso_net.config.is_on_this_host(pe);
     peer->next_known = iso_net.known;
     iso_net.known = iso_net.peers[pe] = peer;
     return peer;

@@ -49,7 +49,7 @@ struct iso_remote_key;
 struct iso_net_peer {
     int pe;
     ucp_ep_h endpoint;
-    bool takes_loans; /* there is no RDMA or shared memory for a large put to use */
+    bool takes_loans; /* there is no RDMA or shared memory for large transfers to use */
     struct iso_net_peer *next_known;
 
     struct iso_batch *open;
