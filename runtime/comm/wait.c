@@ -15,6 +15,14 @@ _Static_assert(ISO_ARENA_WAIT_REPORT + sizeof(struct iso_wait_report) <= ISO_ARE
 
 static int blocked_threads;
 
+/* Of this thread's reported wait. It is not in struct iso_wait, which every short wait must clear.
+ */
+static ISO_THREAD_LOCAL struct census {
+    uint64_t taken_at; /* in time waited */
+    uint64_t digest;
+    int parked;
+} census;
+
 static struct iso_wait_report *own_report(void)
 {
     return (struct iso_wait_report *)iso_own(iso_arena(ISO_ARENA_WAIT_REPORT));
@@ -32,21 +40,23 @@ bool iso_has_other_threads(void)
 }
 
 /* Idle OpenMP workers, or a thread that joins a blocked one, cannot end a wait either. */
-static bool all_threads_are_blocked(struct iso_wait *wait)
+static bool all_threads_are_blocked(uint64_t waited)
 {
     int others = program_threads() - __atomic_load_n(&blocked_threads, __ATOMIC_RELAXED);
-    if (others > 0 && wait->backoff.waited - wait->counted_at >= COUNT_PARKED_EVERY) {
-        wait->parked = iso_parked_threads(&wait->parked_digest);
-        wait->counted_at = wait->backoff.waited;
+    if (others > 0 && waited - census.taken_at >= COUNT_PARKED_EVERY) {
+        census.parked = iso_parked_threads(&census.digest);
+        census.taken_at = waited;
     }
-    return others <= wait->parked;
+    return others <= census.parked;
 }
 
 static void report(struct iso_wait *wait)
 {
     struct iso_wait_report *report = own_report();
-    if (!wait->reported_at)
+    if (!wait->reported_at) {
         __atomic_fetch_add(&blocked_threads, 1, __ATOMIC_RELAXED);
+        census = (struct census){0};
+    }
     wait->reported_at = wait->backoff.waited;
 
     struct iso_wait_details details = {
@@ -56,8 +66,8 @@ static void report(struct iso_wait *wait)
     wait->describe(wait->subject, &details);
     report->details = details;
 
-    bool all_blocked =
-        iso_job.thread_level < SHMEM_THREAD_MULTIPLE || all_threads_are_blocked(wait);
+    bool all_blocked = iso_job.thread_level < SHMEM_THREAD_MULTIPLE ||
+                       all_threads_are_blocked(wait->backoff.waited);
     if (wait->world_call)
         __atomic_store_n(&report->world_call, wait->world_call, __ATOMIC_RELAXED);
     /* The monitor's own questions are in flight now and then, so it takes two looks running. */

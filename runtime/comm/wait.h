@@ -38,9 +38,6 @@ struct iso_wait {
     struct iso_backoff backoff;
     uint64_t activity;
     uint64_t reported_at; /* in time waited, or 0 */
-    uint64_t counted_at;  /* when parked threads last were, likewise */
-    uint64_t parked_digest;
-    int parked;
     bool flushed;
     bool moving; /* the network was, at the last report */
 };
