@@ -71,7 +71,7 @@ def test_correct_program_is_clean_under_sanitizers(layout, launcher):
     assert run(sanitized(), layout, launcher=launcher).ok().err == ""
 
 
-@pytest.mark.parametrize("layout", ["2", "2+1"])
+@pytest.mark.parametrize("layout", ["2", "1+1", "2+1"])
 def test_correct_program_is_clean_under_valgrind(layout):
     assert under_valgrind(layout).ok().messages == []
 

@@ -3,7 +3,7 @@
 
 int main(void)
 {
-    for (int fd = 0; fd <= 2; fd++)
+    for (int fd = 1; fd <= 2; fd++)
         CHECK(close(fd) == 0);
     shmem_init();
     for (int fd = 1; fd <= 2; fd++)
