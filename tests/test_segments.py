@@ -111,5 +111,6 @@ def test_segments_are_private_and_leave_nothing(kind, ending, tmp_path):
 
 
 @pytest.mark.parametrize("layout", ["alone", "2+1"])
-def test_no_descriptor_takes_the_place_of_a_closed_stream(layout):
-    run(build("heap/closed_streams.c"), layout).ok()
+@pytest.mark.parametrize("first_closed", [0, 1])
+def test_no_descriptor_takes_the_place_of_a_closed_stream(first_closed, layout):
+    run(build("heap/closed_streams.c"), layout, first_closed).ok()
