@@ -17,7 +17,7 @@ foreach name, others : unit_tests
   test(name, program, timeout: 120)
 endforeach
 
-# tests/test_fuzz.py links these with libFuzzer. Here they meet the warnings and the linter.
+# tests/fuzz/test_fuzz.py links these with libFuzzer. Here they meet the warnings and the linter.
 static_library(
   'fuzz_targets',
   files('../fuzz/allocator.c', '../fuzz/size.c', '../fuzz/wire.c'),

@@ -2,7 +2,7 @@
 
 Collected only on request, because it installs Slurm and munge, and needs root:
 
-    ISOHEAP_TEST_SLURM=1 scripts/test tests/test_slurm.py
+    ISOHEAP_TEST_SLURM=1 scripts/test tests/interop/test_slurm.py
 """
 
 import os
