@@ -53,7 +53,7 @@ static inline void iso_backoff_step(struct iso_backoff *backoff)
 }
 
 /* Something happened, so more is likely soon: stay awake. */
-static inline void iso_backoff_rouse(struct iso_backoff *backoff)
+static inline void iso_backoff_reset(struct iso_backoff *backoff)
 {
     backoff->sleeping = false;
     backoff->idle_since = 0;

@@ -1,5 +1,6 @@
 base_sources = files(
   'annotate.c',
+  'assert.c',
   'backoff.c',
   'log.c',
   'memory.c',

@@ -24,32 +24,32 @@ runtime_sources = files(
   'comm/rma.c',
   'comm/wait.c',
   'comm/watch.c',
-  'core/ending.c',
-  'core/fast_table.c',
-  'core/flush.c',
-  'core/greeting.c',
-  'core/lifecycle.c',
-  'core/memory.c',
-  'core/monitor.c',
-  'core/network.c',
-  'core/stall.c',
-  'core/startup.c',
-  'core/tools.c',
+  'exit/ending.c',
+  'exit/flush.c',
+  'exit/monitor.c',
+  'exit/stall.c',
   'inspect/address.c',
-  'inspect/blocks.c',
-  'inspect/profile.c',
-  'inspect/report.c',
-  'inspect/rules.c',
+  'inspect/check/blocks.c',
+  'inspect/check/rules.c',
+  'inspect/profile/profile.c',
+  'inspect/profile/report.c',
+  'job/fast_table.c',
+  'job/greeting.c',
+  'job/lifecycle.c',
+  'job/memory.c',
+  'job/network.c',
+  'job/startup.c',
+  'job/tools.c',
   'topo/topo.c',
 )
 
 subdir('coll')
-runtime_sources += custom_target(input: 'core/inlined.c.in', output: 'inlined.c', kwargs: generated)
+runtime_sources += custom_target(input: 'job/inlined.c.in', output: 'inlined.c', kwargs: generated)
 foreach name : entry_names
   runtime_sources += custom_target(input: entry_templates, output: name + '.c', kwargs: generated)
 endforeach
 runtime_sources += custom_target(
-  input: 'inspect/page.html',
+  input: 'inspect/profile/page.html',
   output: 'page.c',
   command: [find_program('../tools/apigen/embed.py'), '@INPUT@', '@OUTPUT@', 'iso_profile_page'],
 )

@@ -29,7 +29,7 @@ bool iso_net_is_held_here(void)
 void iso_net_wait_step(struct iso_backoff *backoff)
 {
     if (iso_net_progress_for_thread()) {
-        iso_backoff_rouse(backoff);
+        iso_backoff_reset(backoff);
         if (!ISO_PEEK(iso_net.contenders))
             return;
     }

@@ -2,9 +2,9 @@
 
 #include "base/log.h"
 #include "heap/image.h"
-#include "runtime/core/memory.h"
 #include "runtime/inspect/address.h"
-#include "runtime/inspect/profile.h"
+#include "runtime/inspect/profile/profile.h"
+#include "runtime/job/memory.h"
 
 void iso_call_begin_slowly(bool any_thread)
 {

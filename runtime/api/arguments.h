@@ -5,7 +5,7 @@
 
 #include "runtime/coll/team.h"
 #include "runtime/comm/context.h"
-#include "runtime/inspect/check.h"
+#include "runtime/inspect/check/check.h"
 
 enum iso_access {
     ISO_READ,

@@ -6,8 +6,8 @@
 #include "runtime/coll/collectives.h"
 #include "runtime/coll/split.h"
 #include "runtime/comm/rma.h"
-#include "runtime/core/lifecycle.h"
-#include "runtime/inspect/profile.h"
+#include "runtime/inspect/profile/profile.h"
+#include "runtime/job/lifecycle.h"
 
 static void add_to_digest(struct iso_operands *call, uint64_t value)
 {

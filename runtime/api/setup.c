@@ -1,9 +1,9 @@
 /* The life cycle, questions about the job, and the heap. */
 #include "base/log.h"
 #include "runtime/api/api.h"
-#include "runtime/core/lifecycle.h"
-#include "runtime/core/memory.h"
-#include "runtime/inspect/profile.h"
+#include "runtime/inspect/profile/profile.h"
+#include "runtime/job/lifecycle.h"
+#include "runtime/job/memory.h"
 
 int iso_api_init_thread(int requested, int *provided)
 {

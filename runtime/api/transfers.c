@@ -2,7 +2,7 @@
 #include "base/log.h"
 #include "runtime/api/api.h"
 #include "runtime/comm/rma.h"
-#include "runtime/inspect/profile.h"
+#include "runtime/inspect/profile/profile.h"
 
 static inline bool is_within(const struct isoheap_range *range, size_t offset, size_t bytes)
 {

@@ -98,7 +98,7 @@ void iso_wait_slowly(struct iso_wait *wait)
     if (wait->backoff.waited - wait->reported_at >= REPORT_EVERY)
         report(wait);
     if (iso_job.networked && drive_network(wait) && !wait->asks)
-        iso_backoff_rouse(&wait->backoff);
+        iso_backoff_reset(&wait->backoff);
     else
         iso_backoff_step(&wait->backoff);
 }

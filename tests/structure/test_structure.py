@@ -15,7 +15,8 @@ MAY_INCLUDE = {
     "runtime/coll": {*BELOW_RUNTIME, "runtime/comm"},
     "runtime/inspect": {*BELOW_RUNTIME, "runtime/comm"},
 }
-MAY_INCLUDE["runtime/core"] = set(MAY_INCLUDE)
+MAY_INCLUDE["runtime/exit"] = {*MAY_INCLUDE, "runtime/job"}
+MAY_INCLUDE["runtime/job"] = set(MAY_INCLUDE)
 MAY_INCLUDE["runtime/api"] = set(MAY_INCLUDE) - {"runtime/boot", "runtime/topo"}
 SOLE_USER = {"pmix": "runtime/boot", "ucp": "transport", "hwloc": "runtime/topo"}
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/routine.h"
-#include "runtime/core/fast_table.h"
+#include "runtime/job/fast_table.h"
 
 struct symbols {
     const ElfW(Sym) * table;

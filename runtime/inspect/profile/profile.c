@@ -1,4 +1,4 @@
-#include "runtime/inspect/profile.h"
+#include "runtime/inspect/profile/profile.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "base/os.h"
 #include "runtime/comm/rma.h"
-#include "runtime/inspect/counts.h"
+#include "runtime/inspect/profile/counts.h"
 
 _Static_assert(ISO_ARENA_PROFILE + sizeof(struct iso_counts) <= ISO_ARENA_TEAMS, "fits");
 

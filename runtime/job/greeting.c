@@ -1,4 +1,4 @@
-#include "runtime/core/greeting.h"
+#include "runtime/job/greeting.h"
 
 #include <stdio.h>
 #include <stdlib.h>

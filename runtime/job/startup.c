@@ -1,4 +1,4 @@
-#include "runtime/core/startup.h"
+#include "runtime/job/startup.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -10,13 +10,13 @@
 #include "runtime/boot/boot.h"
 #include "runtime/coll/kernels.h"
 #include "runtime/coll/split.h"
-#include "runtime/core/ending.h"
-#include "runtime/core/fast_table.h"
-#include "runtime/core/greeting.h"
-#include "runtime/core/memory.h"
-#include "runtime/core/network.h"
-#include "runtime/inspect/check.h"
-#include "runtime/inspect/profile.h"
+#include "runtime/exit/ending.h"
+#include "runtime/inspect/check/check.h"
+#include "runtime/inspect/profile/profile.h"
+#include "runtime/job/fast_table.h"
+#include "runtime/job/greeting.h"
+#include "runtime/job/memory.h"
+#include "runtime/job/network.h"
 #include "runtime/topo/topo.h"
 #include "transport/net.h"
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "runtime/comm/rma.h"
-#include "runtime/inspect/counts.h"
+#include "runtime/inspect/profile/counts.h"
 
 #define FORMAT_VERSION 1
 #define DATA_MARK "/*PROFILE*/"

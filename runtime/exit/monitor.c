@@ -1,5 +1,5 @@
 /* The monitor thread. */
-#include "runtime/core/monitor.h"
+#include "runtime/exit/monitor.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -9,9 +9,9 @@
 #include "base/settings.h"
 #include "runtime/boot/boot.h"
 #include "runtime/comm/rma.h"
-#include "runtime/core/memory.h"
-#include "runtime/core/stall.h"
-#include "runtime/inspect/profile.h"
+#include "runtime/exit/stall.h"
+#include "runtime/inspect/profile/profile.h"
+#include "runtime/job/memory.h"
 
 /* A PE on another node cannot ring the doorbell, so then the monitor looks this often. */
 #define LOOK_EVERY (50 * ISO_MS)

@@ -1,6 +1,6 @@
 /* The job's heap, and the collective calls on it. Every PE gets the same block, or all get NULL. */
-#ifndef ISO_CORE_MEMORY_H
-#define ISO_CORE_MEMORY_H
+#ifndef ISO_JOB_MEMORY_H
+#define ISO_JOB_MEMORY_H
 
 #include <shmemx.h>
 

@@ -1,7 +1,7 @@
 /* The checker's rules for threads, contexts and overlapping arguments. */
 #include "base/routine.h"
 #include "runtime/inspect/address.h"
-#include "runtime/inspect/check.h"
+#include "runtime/inspect/check/check.h"
 
 static pthread_t main_thread;
 static int threads_inside;

@@ -1,4 +1,4 @@
-#include "runtime/core/fast_table.h"
+#include "runtime/job/fast_table.h"
 
 #include "base/log.h"
 #include "runtime/comm/job.h"

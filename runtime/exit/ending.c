@@ -1,4 +1,4 @@
-#include "runtime/core/ending.h"
+#include "runtime/exit/ending.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 #include "base/os.h"
 #include "base/routine.h"
 #include "runtime/boot/boot.h"
-#include "runtime/core/monitor.h"
+#include "runtime/exit/monitor.h"
 #include "transport/net.h"
 
 #define ELECTION_TIME (2 * ISO_SECOND)

@@ -1,4 +1,4 @@
-#include "runtime/core/lifecycle.h"
+#include "runtime/job/lifecycle.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -8,11 +8,11 @@
 #include "runtime/boot/boot.h"
 #include "runtime/coll/exchange.h"
 #include "runtime/comm/rma.h"
-#include "runtime/core/ending.h"
-#include "runtime/core/memory.h"
-#include "runtime/core/startup.h"
-#include "runtime/inspect/check.h"
-#include "runtime/inspect/profile.h"
+#include "runtime/exit/ending.h"
+#include "runtime/inspect/check/check.h"
+#include "runtime/inspect/profile/profile.h"
+#include "runtime/job/memory.h"
+#include "runtime/job/startup.h"
 
 static struct {
     int depth;

@@ -1,4 +1,4 @@
-#include "runtime/core/stall.h"
+#include "runtime/exit/stall.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 #include <stdio_ext.h>
 
 #include "base/os.h"
-#include "runtime/core/monitor.h"
+#include "runtime/exit/monitor.h"
 
 #define FLUSH_TIME (2 * ISO_SECOND)
 

@@ -4,7 +4,7 @@
 
 #include "base/routine.h"
 #include "runtime/inspect/address.h"
-#include "runtime/inspect/check.h"
+#include "runtime/inspect/check/check.h"
 
 #define MAX_LISTED 20
 

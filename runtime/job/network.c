@@ -1,4 +1,4 @@
-#include "runtime/core/network.h"
+#include "runtime/job/network.h"
 
 #include <stdlib.h>
 #include <unistd.h>

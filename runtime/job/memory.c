@@ -1,12 +1,12 @@
-#include "runtime/core/memory.h"
+#include "runtime/job/memory.h"
 
 #include "base/annotate.h"
 #include "base/os.h"
 #include "base/size.h"
 #include "runtime/coll/exchange.h"
 #include "runtime/comm/rma.h"
-#include "runtime/core/fast_table.h"
-#include "runtime/inspect/check.h"
+#include "runtime/inspect/check/check.h"
+#include "runtime/job/fast_table.h"
 
 static struct iso_heap heap;
 
