@@ -85,6 +85,53 @@ def test_static_library():
         assert run(os.path.abspath("a.out"), layout).ok().out == f"ring of {pes}\n"
 
 
+@pytest.mark.parametrize("flag", ["-static", "--static", "-static-pie", "@static.rsp"])
+def test_fully_static_link_is_refused_in_one_sentence(flag, tmp_path):
+    (tmp_path / "static.rsp").write_text("-static\n")
+    oshcc(flag, "-c", "ring.c").ok()
+    result = oshcc(flag, "ring.o")
+    (sentence,) = result.err.splitlines()
+    assert result.status == 2 and sentence.startswith("oshcc: cannot link with -")
+    assert "use -static-libisoheap" in sentence
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_makefile_for_open_mpi_gets_isoheap(compiler):
+    flags = ["-Wl,--no-as-needed", "-loshmem", "-lmpi"]
+    result = oshcc("ring.c", *flags, env={"ISOHEAP_CC": compiler}).ok()
+    assert result.err.startswith("oshcc: ignoring -loshmem")
+    loaded = execute(["ldd", "a.out"]).ok().out
+    assert "libisoheap" in loaded and "libmpi" in loaded and "liboshmem" not in loaded
+    assert run(os.path.abspath("a.out"), "2").ok().out == "ring of 2\n"
+
+
+@pytest.mark.parametrize(
+    "arguments, kept",
+    [("-l oshmem", ""), ("-lsma", ""), ("-l:liboshmem.so.40", ""), ("/usr/lib/liboshmem.so", ""),
+     ("lib/libsma.a", ""), ("-Xlinker -loshmem", ""), ("-Wl,-loshmem", ""),
+     ("-Wl,-z,now,-loshmem,-lmpi", "-Wl,-z,now,-lmpi")],
+)
+def test_another_openshmem_library_is_left_out_however_it_is_named(arguments, kept):
+    result = oshcc("-show", "ring.c", *arguments.split()).ok()
+    assert shlex.split(result.out) == shown("-show", "ring.c", *kept.split())
+    assert "another OpenSHMEM library" in result.err
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["-lsmart", "-o liboshmem.so", "-Wl,-soname,liboshmem.so", "-L/opt/oshmem", "-c -loshmem"],
+)
+def test_what_only_looks_like_another_library_is_kept(arguments):
+    result = oshcc("-show", "ring.c", *arguments.split()).ok()
+    assert f"ring.c {arguments}" in result.out and result.err == ""
+
+
+def test_another_openshmem_library_in_a_response_file_is_refused(tmp_path):
+    (tmp_path / "link.rsp").write_text("ring.c\n-loshmem\n")
+    result = oshcc("@link.rsp")
+    assert result.status == 2 and "-loshmem is another OpenSHMEM library" in result.err
+
+
 @pytest.mark.parametrize("arguments", ["", "-v", "--version", "-dumpversion", "-o out", "-I ."])
 def test_without_input_it_is_the_compiler(arguments):
     ours, theirs = oshcc(*arguments.split()), execute(["cc", *arguments.split()])
