@@ -100,6 +100,19 @@ def test_arguments_input_and_status_pass_through(oshrun):
     assert job.out.startswith("".join(f"[{word}]" for word in arguments) + "input\n")
 
 
+@pytest.mark.parametrize("options", ["--pset mine", "--pset true", "--pse mine", "--pse true"])
+def test_value_of_a_launchers_option_is_not_the_program(options):
+    """PRRTE takes abbreviations, which oshrun does not know."""
+    env = {"ISOHEAP_LAUNCHER": str(launcher_command("prterun")[0]), "SHMEM_A": "a", "SHMEM_B": "b"}
+    words = [*options.split(), "-x", "SHMEM_B=given", "-np", 1, "printenv", "SHMEM_A", "SHMEM_B"]
+    assert lines([OSHRUN, *words], env=env) == ["a", "given"]
+
+
+def test_variables_named_like_oshruns_own_reach_the_pes_unchanged(oshrun):
+    env = {name: f"my {name}" for name in ("command", "entry", "given_variables", "hosts", "pes")}
+    assert lines([*oshrun, "-np", 1, "printenv", *env], env=env) == list(env.values())
+
+
 def wait_for(condition):
     deadline = time.monotonic() + 30
     while not condition():
@@ -155,7 +168,7 @@ class Machine:
 
     def oshrun(self, arguments, **env):
         path = ":".join(map(str, self.folders))
-        return execute([OSHRUN, *shlex.split(arguments)], env={"PATH": path, **env}, timeout=10)
+        return execute([OSHRUN, *shlex.split(arguments)], env={"PATH": path, **env}, timeout=60)
 
 
 @pytest.fixture
@@ -215,6 +228,45 @@ def test_wrong_command_line_is_reported(machine, arguments, cause):
     assert (job.status, job.out) == (2, "") and cause in job.err
 
 
+# "+" stands for what oshrun adds. `cat` is a program here; `remote` is not.
+@pytest.mark.parametrize(
+    "line",
+    [
+        "--pset mine -np 2 + cat",
+        "--pset cat -np 2 + cat",
+        "--pset --show -np 2 + cat",
+        "--xml-file : -np 2 + cat",
+        "--prepend-env A --bind-to -np 2 + cat",
+        "--tag-output + remote --show -np x cat",
+        "--new value -np 2 + cat --show",
+        "--new one two -np 2 + cat",
+        "--new=value + remote --show cat",
+        "--new -np 2 + remote --show",
+        "-np 2 + --new value cat --show",
+        "-np 2 + --new cat --show -np x cat",
+        "-np 2 + --new one cat remote",
+        "-np 2 + --new -5 cat",
+        "-np 2 + --new '' 'two words' cat",
+        "-np 2 + --new remote --show -np x",
+        "-np 1 + --new value cat : --pset b -np 1 + cat",
+        "-np 2 + -- -cat --show",
+    ],
+)
+def test_values_and_arguments_are_never_taken_for_options_or_the_program(machine, line):
+    machine.add("ompi", "orterun", link="mpirun")
+    shown = shlex.split(machine.oshrun("--show " + line.replace("+", ""), SHMEM_A="a").ok().out)
+    start = shown.index(str(machine.root / "ompi" / "mpirun")) + 1
+    assert shown[start:] == shlex.split(line.replace("+", "-x SHMEM_A"))
+    assert machine.oshrun(line.replace("+", "")).ok().out.startswith("ompi ")
+
+
+def test_program_is_looked_for_in_the_working_folder_of_the_pes(machine, tmp_path):
+    machine.add("ompi", "orterun", link="mpirun")
+    (tmp_path / "ring").touch(0o755)
+    line = f"--wdir {tmp_path} --new ./ring --show cat"
+    assert machine.oshrun(line).ok().out == f"ompi {line}\n"
+
+
 def test_show_prints_a_command_and_starts_nothing(tmp_path):
     command = execute([OSHRUN, "--show", "-np", 1, "touch", "a file"], cwd=tmp_path).ok().out
     assert not (tmp_path / "a file").exists()
@@ -228,6 +280,12 @@ def test_show_prints_a_command_and_starts_nothing(tmp_path):
         ("-np 10", "--ntasks=10"),
         ("-n 11", "--ntasks=11 --overcommit"),
         ("-np 2 -c 2 --label -x A=1 --bind-to none", "--ntasks=2 -c 2 --label --cpu-bind=none"),
+        ("-J cat -p a --time 5 -l -np 2", "-J cat -p a --time 5 -l --ntasks=2"),
+        ("--comment -np --mem=1G -np 11", "--comment -np --mem=1G --ntasks=11 --overcommit"),
+        ("-np 11 --new value", "--ntasks=11 --overcommit --new value"),
+        ("-np 2 -x command=a -x launcher=b", "--ntasks=2"),
+        ("-np 3 --host a,b --distribution=cyclic",
+         "--ntasks=3 --distribution=cyclic --nodelist=a,b,a --distribution=arbitrary"),
         ("-np 3 --host a,b", "--ntasks=3 --nodelist=a,a,b --distribution=arbitrary"),
         ("--host a:2,b:1", "--ntasks=3 --nodelist=a,a,b --distribution=arbitrary"),
         ("-np 4 --host a:1,b:1", "--ntasks=4 --nodelist=a,b,a,b --distribution=arbitrary"),

@@ -41,10 +41,15 @@ foreach alias : ['oshcxx', 'oshCC']
   install_symlink(alias, pointing_to: 'oshc++', install_dir: get_option('bindir'))
 endforeach
 
+oshrun_parts = []
+foreach part : ['launcher', 'known_options', 'command_line', 'job_size', 'environment', 'mpirun',
+                'srun', 'other_launcher', 'watchdog', 'start']
+  oshrun_parts += import('fs').read('oshrun.d' / part + '.sh').strip()
+endforeach
 oshrun = configure_file(
   input: 'oshrun.in',
   output: 'oshrun',
-  configuration: wrapper_values + {'WATCHDOG': import('fs').read('watchdog.sh').strip()},
+  configuration: wrapper_values + {'PARTS': '\n\n'.join(oshrun_parts)},
   install_dir: get_option('bindir'),
   install_mode: 'rwxr-xr-x',
 )

@@ -1,6 +1,15 @@
-# shellcheck shell=bash
-# Part of oshrun. To end a job, mpirun and prterun wait for each host's daemon, and for one that has
-# fallen silent they wait until TCP gives up, a quarter of an hour later. This ends them sooner.
+# shellcheck shell=bash disable=SC2034,SC2154 # the parts share variables
+# WORKAROUND. To end a job, mpirun and prterun wait for each host's daemon, and for one that has
+# fallen silent they wait until TCP gives up, a quarter of an hour later. The watchdog is a process
+# that reads the launcher's connections from /proc, names a silent host and ends the launcher.
+#
+# It can go once every supported launcher gives up on a silent daemon by itself; Open MPI 4.1 and
+# PRRTE 3.0 do not. test_oshrun_does_not_wait_for_a_silent_host then passes without it.
+#
+# The other parts use only `peer_timeout`, plan_watchdog and start_watchdog.
+
+peer_timeout=${ISOHEAP_PEER_TIMEOUT:-30}
+watchdog=() # the arguments of watch_launcher, if it is needed
 
 # Prints "SOCKET TRIES ADDRESS" for each connection of a process that is going unanswered.
 silent_connections() { # PID
@@ -58,4 +67,22 @@ keepalive_settings() { # PREFIX TIMEOUT PERIOD
     [[ $name == *probes ]] && value=$(($2 / $3 + 6)) || value=$3
     echo "$name=${!name-$value}"
   done
+}
+
+# Decides whether the job may span hosts, and if so adds to `settings`.
+plan_watchdog() {
+  local timeout period prefix=PRTE signals=(TERM TERM TERM KILL) # asked again, it stops waiting
+  local default_hosts=${OMPI_MCA_orte_default_hostfile-}${PRTE_MCA_prte_default_hostfile-}
+  $names_hosts || ! $read_in_full || [[ -n $default_hosts ]] || in_allocation || return 0
+  [[ $peer_timeout =~ ^[[:space:]]*0*([1-9][0-9]{0,4})[[:space:]]*$ ]] || return 0
+  timeout=${BASH_REMATCH[1]}
+  period=$(((timeout + 11) / 12))
+  [[ $kind != orte ]] || prefix=OMPI signals=(KILL) # it crashes when asked again
+  watchdog=("$timeout" "$period" "${signals[@]}")
+  mapfile -t -O "${#settings[@]}" settings < <(keepalive_settings $prefix "$timeout" $period)
+}
+
+# The launcher keeps the pipe open, so the watchdog ends with it.
+start_watchdog() {
+  ((${#watchdog[@]} == 0)) || exec {lifeline}> >(watch_launcher "${watchdog[@]}" >/dev/null)
 }
