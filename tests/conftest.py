@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "mistakes.jobs")
+pytest.register_assert_rewrite("harness", "mistakes.jobs", "support.browser")
 
 
 @pytest.hookimpl(hookwrapper=True)

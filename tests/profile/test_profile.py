@@ -1,6 +1,5 @@
 """ISOHEAP_PROFILE: the counts, every way for a job to end, and the page in a browser."""
 
-import html
 import json
 import os
 import re
@@ -10,9 +9,9 @@ import shutil
 import pytest
 
 from harness import build, execute, run
+from support.browser import DATA, Rendered
 
 LAYOUTS = ["3", "2+1"]
-DATA = re.compile(r'(?<=<script id="profile" type="application/json">).*?(?=</script>)', re.S)
 MS = 10**6
 
 
@@ -165,32 +164,6 @@ def test_a_full_disk_costs_only_the_profile():
     job = run(scenes(), "alone", env={"ISOHEAP_PROFILE": "/dev/full"}, timeout=60).ok()
     (message,) = job.messages
     assert "warning: cannot write the profile /dev/full: No space left on device" in message
-
-
-class Rendered:
-    """A page as Chromium leaves it once its script has run without a complaint."""
-
-    def __init__(self, page):
-        chromium = shutil.which("chromium") or pytest.skip("chromium is not on PATH")
-        flags = """--headless --disable-gpu --disable-quic --no-first-run --disable-sync
-            --disable-background-networking --disable-component-update --disable-dev-shm-usage
-            --enable-logging=stderr --window-size=1200,900 --dump-dom""".split()
-        flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={page.parent}/browser"]
-        if os.geteuid() == 0:
-            flags.append("--no-sandbox")
-        browser = execute([chromium, *flags, page.as_uri()], timeout=90).ok()
-        assert not [line for line in browser.err.splitlines() if ":CONSOLE" in line]
-        self.dom = browser.out
-
-    def markup(self, name):
-        return re.search(rf'<(\w+) id="{name}"[^>]*>(.*?)</\1>', self.dom, re.S)[2]
-
-    def texts(self, name):
-        return [html.unescape(text) for text in re.split("<[^>]*>", self.markup(name)) if text]
-
-    def rows(self, name):
-        rows = re.findall("<tr>(.*?)</tr>", self.markup(name))[1:]
-        return [[html.unescape(text) for text in re.findall(">([^<]+)<", row)] for row in rows]
 
 
 def add_probe(page, x, y):
