@@ -137,7 +137,7 @@ def test_compare_survives_a_failing_peer_and_judges_the_other_rows(tmp_path, mon
     rows = tuple(scenarios.Row(name, faster) for name, faster in targets.items())
     scenario = scenarios.Scenario("test", "A & B", launch.Layout(1, 2), rows)
 
-    samples = runner.Runner(contenders.Builder(tmp_path), (0, 1), row_ms=1, patience=1)
+    samples = runner.Runner(contenders.Builder(tmp_path), (0, 1), row_ms=1, patience=3)
     samples.run_round(scenario, peer)
     for name in targets:
         samples.nanoseconds["test", ours, name] = [10, 20, 90]

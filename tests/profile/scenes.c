@@ -19,10 +19,17 @@ static void put(int times)
         shmem_long_p(&word, i, next);
 }
 
+/* The delay starts when the others have arrived, and nothing before it is counted. */
 static void be_late(void)
 {
-    if (shmem_my_pe() == LATE_PE)
+    static int arrived;
+    if (shmem_my_pe() == LATE_PE) {
+        shmem_int_wait_until(&arrived, SHMEM_CMP_EQ, shmem_n_pes() - 1);
         usleep(LATE_MICROSECONDS);
+    } else {
+        shmem_int_atomic_inc(&arrived, LATE_PE);
+    }
+    shmem_pcontrol(1);
 }
 
 static void *put_many(void *unused)
@@ -43,7 +50,7 @@ static void put_from_threads(void)
 int main(int argc, char **argv)
 {
     const char *scene = argc > 1 ? argv[1] : "";
-    if (strcmp(scene, "silent") == 0)
+    if (strcmp(scene, "silent") == 0 || strncmp(scene, "late-", 5) == 0)
         shmem_pcontrol(0);
     shmem_init();
     puts("started");

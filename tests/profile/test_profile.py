@@ -104,7 +104,7 @@ def test_every_call_and_byte_is_counted_once(tmp_path, layout, check):
 def test_waiting_is_charged_to_the_pes_that_were_on_time(tmp_path, layout, scene, name):
     profile = profile_of(tmp_path, scenes(), layout, scene)
     first, late, last = (pe["waiting_ns"] for pe in profile["pes"])
-    # PE 1 is 400 ms late; the margin is for a busy machine.
+    # PE 1 comes 400 ms after it has heard that the others are on their way in.
     assert min(first, last) > late + 200 * MS
     assert profile["elapsed_ns"] > 400 * MS
     waited_in = routine(profile, name)

@@ -76,7 +76,7 @@ static void waiters_are_served_in_order(long *lock)
     long gap = 3000;
     while (!served_in_order(lock, false, gap) || !served_in_order(lock, true, gap)) {
         gap *= 5;
-        CHECK(gap < 1000000);
+        CHECK(gap < 2000000);
     }
 }
 

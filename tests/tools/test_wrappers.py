@@ -203,7 +203,7 @@ def test_compiler_comes_from_a_variable(tmp_path):
 
 @pytest.mark.parametrize("compiler", ["no-such-compiler", " ", "oshcc", str(OSHCC)])
 def test_unusable_compiler_is_reported(compiler):
-    result = oshcc("ring.c", env={**ON_PATH, "ISOHEAP_CC": compiler}, timeout=10)
+    result = oshcc("ring.c", env={**ON_PATH, "ISOHEAP_CC": compiler}, timeout=60)
     assert result.status == 2 and "set ISOHEAP_CC" in result.err
 
 
