@@ -101,7 +101,7 @@ def test_ulimit_f_leads_to_system_v():
 def test_segments_are_private_and_leave_nothing(kind, ending, tmp_path):
     env = {"ISOHEAP_SEGMENT": kind, "ISOHEAP_SEGMENT_DIR": tmp_path}
     # The launcher may return while a PE that it has killed is still letting go of its memory.
-    patience = "for i in $(seq 999); do [ $(wc -l </proc/sysvipc/shm) = 1 ] && break; sleep .05; done"
+    patience = "until [ $(wc -l </proc/sysvipc/shm) = 1 ]; do sleep 0.05; done"
     listing = "(ls -A /dev/shm; tail -n +2 /proc/sysvipc/shm) | sed s/^/left:/"
     command = job("2", build("heap/ending.c"), ending, env=env)
     result = in_private(SMALL_SHM, command, f"{patience}; {listing}")

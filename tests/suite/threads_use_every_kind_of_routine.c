@@ -14,7 +14,7 @@ static struct worker {
     uint64_t signal;
     long inbox[ROUNDS][WORDS];
     long psync[SHMEM_SYNC_SIZE];
-} *workers;
+} * workers;
 
 static long tickets, ticket_sum;
 static int turn;     /* whose it is among this PE's threads */
