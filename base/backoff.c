@@ -12,16 +12,16 @@
 struct iso_backoff_policy iso_backoff_policy = {.yield_for = ISO_MS};
 ISO_THREAD_LOCAL uint64_t iso_time_waited;
 
-void iso_backoff_configure(bool crowded, bool networked, bool timed)
+void iso_backoff_configure(bool oversubscribed, bool networked, bool timed)
 {
     /* In a networked job the core may be wanted by the progress thread or by the kernel's network
      * code, so a wait spins only after a yield has shown that it is not. */
     iso_backoff_policy = (struct iso_backoff_policy){
-        .spins = crowded || networked ? 0 : 1000,
-        .spins_on_free_core = networked && !crowded ? 32 : 0,
-        .yield_for = crowded ? 2 * ISO_MS : 50 * ISO_MS,
+        .spins = oversubscribed || networked ? 0 : 1000,
+        .spins_on_free_core = networked && !oversubscribed ? 32 : 0,
+        .yield_for = oversubscribed ? 2 * ISO_MS : 50 * ISO_MS,
         .spin_when_napping = networked ? 40 * ISO_US : 2 * ISO_US,
-        .crowded = crowded,
+        .oversubscribed = oversubscribed,
         .timed = timed,
     };
 }

@@ -12,7 +12,7 @@ struct iso_backoff_policy {
     unsigned spins_on_free_core; /* after a yield that nobody took */
     uint64_t yield_for;          /* before the first sleep */
     uint64_t spin_when_napping;  /* before each nap that stands in for a yield */
-    bool crowded;                /* the node has more PEs than cores */
+    bool oversubscribed;         /* the node has more PEs than cores */
     bool timed;                  /* add each wait to iso_time_waited */
 };
 
@@ -28,7 +28,7 @@ struct iso_backoff {
     uint64_t waited;     /* since `began`, as of the latest step */
 };
 
-void iso_backoff_configure(bool crowded, bool networked, bool timed);
+void iso_backoff_configure(bool oversubscribed, bool networked, bool timed);
 
 void iso_backoff_rest(struct iso_backoff *backoff);
 void iso_backoff_account(const struct iso_backoff *backoff);

@@ -9,5 +9,6 @@ base_sources = files(
   'settings.c',
   'size.c',
   'status.c',
+  'symbols.c',
 )
 base_sources += custom_target(input: entry_templates, output: 'routine_names.c', kwargs: generated)

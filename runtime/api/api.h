@@ -1,5 +1,5 @@
-/* What the generated entry points call: each function here checks its arguments, tells the checker
- * and the profiler, and makes one call down. */
+/* What the generated entry points call: each function here checks its arguments, announces an
+ * event, and makes one call down. */
 #ifndef ISO_API_H
 #define ISO_API_H
 
@@ -8,9 +8,10 @@
 
 #include "base/routine.h"
 #include "runtime/api/arguments.h"
+#include "runtime/api/call.h"
 #include "runtime/coll/kernels.h"
-#include "runtime/comm/watch.h"
-#include "transport/net.h"
+#include "runtime/comm/condition.h"
+#include "runtime/comm/rma.h"
 
 /* The generator starts each routine with this. */
 #define ISO_ENTER(number) (iso_routine = (number), iso_caller = __builtin_return_address(0))
@@ -31,6 +32,8 @@ int iso_api_query(const int *field);
 int iso_api_pe_accessible(int pe);
 int iso_api_addr_accessible(const void *address, int pe);
 void *iso_api_ptr(shmem_team_t handle, const void *address, int pe);
+
+/* heap.c */
 void *iso_api_malloc(size_t size, long hints);
 void *iso_api_calloc(size_t count, size_t size);
 void *iso_api_align(size_t alignment, size_t size);
@@ -80,14 +83,14 @@ void iso_api_get_strided(shmem_ctx_t ctx, void *dest, const void *source,
                          const struct iso_pattern *pattern, int pe);
 void iso_api_atomic(shmem_ctx_t ctx, void *fetched, const void *word,
                     const struct iso_atomic *atomic, int pe);
-void iso_api_fetch_later(shmem_ctx_t ctx, void *fetched, const void *word,
-                         const struct iso_atomic *atomic, int pe);
+void iso_api_fetch_nonblocking(shmem_ctx_t ctx, void *fetched, const void *word,
+                               const struct iso_atomic *atomic, int pe);
 
 /* waiting.c */
-int iso_api_watch_one(const struct iso_watch *watch, bool block, uint64_t *seen);
-int iso_api_watch_all(const struct iso_watch *watch, bool block);
-size_t iso_api_watch_any(const struct iso_watch *watch, bool block);
-size_t iso_api_watch_some(const struct iso_watch *watch, bool block, size_t *indices);
+int iso_api_wait_one(const struct iso_condition *condition, bool block, uint64_t *seen);
+int iso_api_wait_all(const struct iso_condition *condition, bool block);
+size_t iso_api_wait_any(const struct iso_condition *condition, bool block);
+size_t iso_api_wait_some(const struct iso_condition *condition, bool block, size_t *indices);
 void iso_api_set_lock(long *lock);
 int iso_api_test_lock(long *lock);
 void iso_api_clear_lock(long *lock);

@@ -19,7 +19,7 @@ int iso_api_translate_pe(shmem_team_t from_handle, int pe, shmem_team_t to_handl
     int index = -1;
     if (from && to && pe >= 0 && pe < from->members.size) {
         int in_world = iso_member(&from->members, pe);
-        index = in_world == iso_job.pe ? to->index : iso_member_index(&to->members, in_world);
+        index = in_world == iso_facts->pe ? to->index : iso_member_index(&to->members, in_world);
     }
     iso_query_end();
     return index;
@@ -61,12 +61,24 @@ static bool is_subset(struct iso_members subset, int parent_size)
            subset.start < parent_size && last >= 0 && last < parent_size;
 }
 
-/* The standard both defines a result for a bad split and calls it undefined, so the call fails
- * and the checker only warns. Meeting all the same shows whether the PEs agree on it. */
-static bool refuse(struct iso_team *parent, struct iso_tag tag)
+static void begin_split(struct iso_event *event)
 {
-    iso_exchange(parent, tag, NULL);
-    return iso_job.checking && parent->index == 0;
+    iso_team_enter(event->team.team);
+    if (iso_events_on())
+        iso_event_before(event);
+}
+
+static void end_split(struct iso_event *event, struct iso_tag tag, const struct iso_team *first,
+                      const struct iso_team *second)
+{
+    /* An invalid split fails. Meeting all the same shows whether the PEs agree on it. */
+    if (event->team.invalid)
+        iso_exchange(event->team.team, tag, NULL);
+    event->team.made[0] = first;
+    event->team.made[1] = second;
+    if (iso_events_on())
+        iso_event_after(event);
+    iso_team_leave(event->team.team);
 }
 
 int iso_api_split_strided(shmem_team_t handle, struct iso_members subset,
@@ -80,16 +92,15 @@ int iso_api_split_strided(shmem_team_t handle, struct iso_members subset,
         struct iso_tag tag = {.kind = ISO_SPLIT,
                               .amount = (uint64_t)subset.start << 32 | (uint32_t)subset.stride,
                               .detail = (uint32_t)subset.size};
+        bool valid = is_subset(subset, parent->members.size);
+        struct iso_event event;
+        event.kind = ISO_EVENT_TEAM;
+        event.team = (struct iso_team_event){ISO_TEAM_SPLIT, parent, subset, .invalid = !valid};
         struct iso_team *team = NULL;
-        iso_team_enter(parent);
-        if (is_subset(subset, parent->members.size))
-            made = iso_team_split(parent, tag, subset, &team);
-        else if (refuse(parent, tag))
-            iso_say("warning: start %d, stride %d and size %d do not name distinct PEs among the "
-                    "parent's %d, so the split fails",
-                    subset.start, subset.stride, subset.size, parent->members.size);
-        iso_team_leave(parent);
+        begin_split(&event);
+        made = valid && iso_team_split(parent, tag, subset, &team);
         deliver(wanted, team);
+        end_split(&event, tag, team, NULL);
     }
     iso_call_end();
     return !made;
@@ -124,14 +135,15 @@ int iso_api_split_2d(shmem_team_t handle, int xrange, const struct iso_new_team 
         int width = xrange < parent->members.size ? xrange : parent->members.size;
         struct iso_tag tag = {.kind = ISO_SPLIT_2D, .amount = (uint32_t)width};
         struct iso_team *teams[2] = {NULL, NULL};
-        iso_team_enter(parent);
-        if (width > 0)
-            made = split_grid(parent, tag, width, &teams[0], &teams[1]);
-        else if (refuse(parent, tag))
-            iso_say("warning: xrange is %d and must be positive, so the split fails", xrange);
-        iso_team_leave(parent);
+        struct iso_event event;
+        event.kind = ISO_EVENT_TEAM;
+        event.team = (struct iso_team_event){ISO_TEAM_SPLIT_2D, parent, .xrange = xrange,
+                                             .invalid = width <= 0};
+        begin_split(&event);
+        made = width > 0 && split_grid(parent, tag, width, &teams[0], &teams[1]);
         deliver(row, teams[0]);
         deliver(column, teams[1]);
+        end_split(&event, tag, teams[0], teams[1]);
     }
     iso_call_end();
     return !made;
@@ -144,12 +156,18 @@ void iso_api_team_destroy(shmem_team_t handle)
     if (handle == SHMEM_TEAM_WORLD || handle == SHMEM_TEAM_SHARED)
         iso_fatal("%s is predefined and cannot be destroyed; destroy only teams from a split",
                   handle == SHMEM_TEAM_WORLD ? "SHMEM_TEAM_WORLD" : "SHMEM_TEAM_SHARED");
-    if (team) {
-        iso_team_enter(team);
-        if (iso_job.checking)
-            iso_check_no_private_contexts(handle);
-        iso_contexts_destroy_of(handle);
-        iso_team_destroy(team);
+    if (!team) {
+        iso_call_end();
+        return;
     }
-    iso_call_end();
+    iso_team_enter(team);
+    struct iso_event event;
+    if (iso_events_on()) {
+        event = (struct iso_event){ISO_EVENT_TEAM, .team = {ISO_TEAM_DESTROY, .team = team}};
+        iso_event_before(&event);
+    }
+    iso_contexts_destroy_of(handle);
+    iso_team_destroy(team);
+    event.team.team = NULL;
+    iso_call_end_with(&event);
 }

@@ -3,84 +3,118 @@
 #include "runtime/api/api.h"
 #include "runtime/comm/lock.h"
 
-static void check_arrays(const struct iso_watch *watch, size_t bytes, const size_t *indices)
-{
-    size_t status_bytes = watch->excluded ? watch->count * sizeof *watch->excluded : 0;
-    size_t indices_bytes = indices ? watch->count * sizeof *indices : 0;
-    iso_check_disjoint("ivars", watch->variables, bytes, "status", watch->excluded, status_bytes);
-    iso_check_disjoint("ivars", watch->variables, bytes, "indices", indices, indices_bytes);
-    iso_check_disjoint("status", watch->excluded, status_bytes, "indices", indices, indices_bytes);
-}
-
-static inline void begin_watch(const struct iso_watch *watch, const size_t *indices)
+static inline void check_condition(const struct iso_condition *condition)
 {
     iso_call_begin();
-    size_t bytes = iso_saturating_mul(watch->count, watch->width);
-    iso_arg_symmetric("ivar", watch->variables, bytes, watch->width, ISO_WRITE);
-    if (ISO_UNLIKELY(watch->comparison < SHMEM_CMP_EQ || watch->comparison > SHMEM_CMP_LE))
+    size_t bytes = iso_saturating_mul(condition->count, condition->width);
+    iso_place_of("ivar", condition->variables, bytes, ISO_WRITE);
+    if (ISO_UNLIKELY(condition->comparison < SHMEM_CMP_EQ || condition->comparison > SHMEM_CMP_LE))
         iso_fatal("cmp is %d; pass SHMEM_CMP_EQ, _NE, _GT, _GE, _LT or _LE, before the value",
-                  watch->comparison);
-    if (!watch->one_value)
-        iso_arg_local("cmp_values", watch->values, bytes, watch->width);
-    if (ISO_UNLIKELY(iso_job.checking))
-        check_arrays(watch, bytes, indices);
+                  condition->comparison);
+    if (!condition->one_value)
+        iso_arg_local("cmp_values", condition->values, bytes);
 }
 
-int iso_api_watch_one(const struct iso_watch *watch, bool block, uint64_t *seen)
+static inline void announce_wait(struct iso_event *event, const struct iso_condition *condition,
+                                 bool block, const size_t *indices)
+{
+    if (iso_events_on()) {
+        event->kind = ISO_EVENT_WAIT;
+        event->wait = (struct iso_wait_event){condition, block, .indices = indices};
+        iso_event_before(event);
+    }
+}
+
+static inline void end_wait(struct iso_event *event, size_t met, const size_t *met_indices)
+{
+    if (iso_events_on()) {
+        event->wait.met = met;
+        event->wait.met_indices = met_indices;
+        iso_call_end_with(event);
+    }
+}
+
+int iso_api_wait_one(const struct iso_condition *condition, bool block, uint64_t *seen)
 {
     uint64_t unwanted;
-    begin_watch(watch, NULL);
-    bool met = iso_watch_one(watch, block, seen ? seen : &unwanted);
-    iso_call_end();
+    struct iso_event event;
+    check_condition(condition);
+    announce_wait(&event, condition, block, NULL);
+    bool met = iso_condition_one(condition, block, seen ? seen : &unwanted);
+    end_wait(&event, met, NULL);
     return met;
 }
 
-int iso_api_watch_all(const struct iso_watch *watch, bool block)
+int iso_api_wait_all(const struct iso_condition *condition, bool block)
 {
-    begin_watch(watch, NULL);
-    bool met = iso_watch_all(watch, block);
-    iso_call_end();
+    struct iso_event event;
+    check_condition(condition);
+    announce_wait(&event, condition, block, NULL);
+    bool met = iso_condition_all(condition, block);
+    end_wait(&event, met ? condition->count : 0, NULL);
     return met;
 }
 
-size_t iso_api_watch_any(const struct iso_watch *watch, bool block)
+size_t iso_api_wait_any(const struct iso_condition *condition, bool block)
 {
-    begin_watch(watch, NULL);
-    size_t index = iso_watch_any(watch, block);
-    iso_call_end();
+    struct iso_event event;
+    check_condition(condition);
+    announce_wait(&event, condition, block, NULL);
+    size_t index = iso_condition_any(condition, block);
+    end_wait(&event, index != SIZE_MAX, &index);
     return index;
 }
 
-size_t iso_api_watch_some(const struct iso_watch *watch, bool block, size_t *indices)
+size_t iso_api_wait_some(const struct iso_condition *condition, bool block, size_t *indices)
 {
-    begin_watch(watch, indices);
-    iso_arg_local("indices", indices, watch->count * sizeof *indices, sizeof *indices);
-    size_t found = iso_watch_some(watch, block, indices);
-    iso_call_end();
+    struct iso_event event;
+    check_condition(condition);
+    iso_arg_local("indices", indices, condition->count * sizeof *indices);
+    announce_wait(&event, condition, block, indices);
+    size_t found = iso_condition_some(condition, block, indices);
+    end_wait(&event, found, indices);
     return found;
 }
 
-static struct iso_place begin_lock(long *lock)
+static inline struct iso_place begin_lock(struct iso_event *event, enum iso_lock_action action,
+                                          const long *lock)
 {
     iso_call_begin();
-    return iso_arg_symmetric("lock", lock, sizeof *lock, sizeof *lock, ISO_WRITE);
+    struct iso_place place = iso_place_of("lock", lock, sizeof *lock, ISO_WRITE);
+    if (iso_events_on()) {
+        event->kind = ISO_EVENT_LOCK;
+        event->lock = (struct iso_lock_event){action, .lock = lock};
+        iso_event_before(event);
+    }
+    return place;
+}
+
+static inline void end_lock(struct iso_event *event, bool acquired)
+{
+    if (iso_events_on()) {
+        event->lock.acquired = acquired;
+        iso_call_end_with(event);
+    }
 }
 
 void iso_api_set_lock(long *lock)
 {
-    iso_lock_set(begin_lock(lock));
-    iso_call_end();
+    struct iso_event event;
+    iso_lock_set(begin_lock(&event, ISO_LOCK_SET, lock));
+    end_lock(&event, true);
 }
 
 int iso_api_test_lock(long *lock)
 {
-    bool acquired = iso_lock_try(begin_lock(lock));
-    iso_call_end();
+    struct iso_event event;
+    bool acquired = iso_lock_try(begin_lock(&event, ISO_LOCK_TEST, lock));
+    end_lock(&event, acquired);
     return !acquired;
 }
 
 void iso_api_clear_lock(long *lock)
 {
-    iso_lock_clear(begin_lock(lock));
-    iso_call_end();
+    struct iso_event event;
+    iso_lock_clear(begin_lock(&event, ISO_LOCK_CLEAR, lock));
+    end_lock(&event, false);
 }

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "runtime/coll/split.h"
+#include "runtime/comm/arena.h"
 #include "runtime/comm/rma.h"
 #include "runtime/comm/wait.h"
 
@@ -27,7 +28,7 @@ struct board {
     uint64_t posts[BOARD_ROWS][BOARD_HISTORY];
 };
 
-_Static_assert(ISO_ARENA_BOARD + sizeof(struct board) <= ISO_ARENA_PROFILE, "fits");
+static struct iso_place board_place;
 
 static struct {
     struct kept {
@@ -50,7 +51,7 @@ struct meeting {
 
 static struct board *own_board(void)
 {
-    return (struct board *)iso_own(iso_arena(ISO_ARENA_BOARD));
+    return (struct board *)iso_own(board_place);
 }
 
 static void describe(const void *subject, struct iso_wait_details *details)
@@ -65,14 +66,14 @@ static void describe(const void *subject, struct iso_wait_details *details)
 static bool read_post(const struct meeting *meeting, union post *post)
 {
     uint64_t keys[BOARD_ROWS];
-    iso_get(meeting->awaited_pe, keys, iso_arena(ISO_ARENA_BOARD), sizeof keys, 0);
+    iso_get(iso_default_context(), meeting->awaited_pe, keys, board_place, sizeof keys, 0);
     __atomic_thread_fence(__ATOMIC_ACQUIRE); /* or a post could be from the row's earlier use */
     for (size_t row = 0; row < BOARD_ROWS; row++) {
         if (keys[row] != meeting->key)
             continue;
         size_t index = row * BOARD_HISTORY + meeting->posts % BOARD_HISTORY;
-        iso_get(meeting->awaited_pe, &post->word,
-                iso_arena(ISO_ARENA_BOARD + offsetof(struct board, posts) + index * sizeof *post),
+        iso_get(iso_default_context(), meeting->awaited_pe, &post->word,
+                iso_place_plus(board_place, offsetof(struct board, posts) + index * sizeof *post),
                 sizeof *post, 0);
         return post->number == (uint16_t)meeting->posts;
     }
@@ -89,7 +90,7 @@ static struct iso_bid merge_over_board(void *context, struct iso_bid bid)
                          post.word, __ATOMIC_RELEASE);
         meeting->awaited_pe = iso_member(
             &meeting->members, (int)((meeting->index + distance) % meeting->members.size));
-        struct iso_wait wait = {.describe = describe, .subject = meeting, .asks = true};
+        struct iso_wait wait = {.describe = describe, .subject = meeting, .polls_remotely = true};
         while (!read_post(meeting, &post))
             iso_wait_step(&wait);
         iso_wait_end(&wait);
@@ -122,7 +123,7 @@ static void keep(uint64_t key, struct iso_team *team)
 
 static ISO_COLD struct iso_team *meet(struct iso_members members, uint64_t key)
 {
-    struct meeting meeting = {members, iso_member_index(&members, iso_job.pe), .key = key};
+    struct meeting meeting = {members, iso_member_index(&members, iso_facts->pe), .key = key};
     struct iso_team *team = iso_team_describe(members);
     unsigned flags = team ? 0 : ISO_BID_FAILED;
     if (__atomic_add_fetch(&kept.count, 1, __ATOMIC_RELAXED) > MAX_KEPT)
@@ -155,7 +156,7 @@ struct iso_team *iso_active_set_begin(struct iso_members members, uint64_t psync
     /* Distinct sets have distinct keys: a job has fewer than 2^29 PEs. */
     uint64_t key = iso_mix((uint64_t)members.size << 35 | (uint64_t)members.start << 6 |
                            iso_log2((size_t)members.stride));
-    if (iso_job.threads_requested)
+    if (iso_threads_requested())
         key = iso_mix(key + psync) | 1;
 
     for (size_t index = key % TABLE_SIZE;; index = (index + 1) % TABLE_SIZE) {
@@ -165,13 +166,18 @@ struct iso_team *iso_active_set_begin(struct iso_members members, uint64_t psync
         if (found != key)
             continue;
         struct iso_team *team = __atomic_load_n(&kept.table[index].team, __ATOMIC_ACQUIRE);
-        if (!iso_job.checking && !iso_job.threads_requested)
+        if (!iso_threads_requested())
             __atomic_store_n(&iso_last_active_set, team, __ATOMIC_RELEASE);
         return team;
     }
 }
 
-void iso_active_sets_forget(void)
+void iso_active_sets_open(void)
+{
+    board_place = iso_arena_reserve(sizeof(struct board));
+}
+
+void iso_active_sets_close(void)
 {
     iso_last_active_set = NULL;
     if (kept.count > 0)

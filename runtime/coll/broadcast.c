@@ -7,7 +7,8 @@ void iso_spread_from_leader(const struct iso_operands *operands, struct iso_tag 
     struct iso_team *team = operands->team;
     iso_node_barrier(team, tag);
     if (team->local_index > 0)
-        iso_get(team->local_pes[0], iso_own(operands->dest), operands->dest, bytes, 0);
+        iso_get(iso_default_context(), team->local_pes[0], iso_own(operands->dest), operands->dest,
+                bytes, 0);
     iso_node_barrier(team, tag);
 }
 
@@ -95,7 +96,8 @@ void iso_broadcast(const struct iso_operands *operands, size_t bytes, int root, 
     iso_exchange(team, tag, NULL);
     int root_node = team->node_of ? team->node_of[root] : 0;
     if (team->node_index == root_node && receives)
-        iso_get(iso_member(&team->members, root), dest, operands->source, bytes, 0);
+        iso_get(iso_default_context(), iso_member(&team->members, root), dest, operands->source,
+                bytes, 0);
     if (team->node_count > 1 && team->local_index == 0)
         broadcast_among_leaders(team, operands->dest, is_root ? source : dest, bytes, root_node);
     if (team->node_index == root_node)

@@ -88,8 +88,9 @@ static void mail(struct iso_team *team, unsigned round, const struct iso_cell *s
     const struct iso_cell *box = &iso_own_slot(team)->mailboxes[round][team->far_steps % 2];
     struct iso_atomic signal = {ISO_ATOMIC_SET, sizeof box->step, team->far_steps, 0};
     size_t header = offsetof(struct iso_cell, payload) - offsetof(struct iso_cell, tag);
-    iso_net_put_signal(iso_partner(team, round), iso_slot_place(&box->tag), &sum->tag,
-                       header + bytes, iso_slot_place(&box->step), &signal, ISO_NET_UNTRACKED);
+    iso_put_signal(iso_default_context(), iso_partner(team, round), iso_slot_place(&box->tag),
+                   &sum->tag, header + bytes, iso_slot_place(&box->step), &signal,
+                   ISO_RMA_UNTRACKED);
 }
 
 static char *collect_mail(struct iso_team *team, unsigned round, struct iso_tag tag)
@@ -203,10 +204,9 @@ void iso_pair_send(struct iso_team *team, unsigned round, struct iso_place dest,
                    size_t bytes)
 {
     struct iso_atomic signal = {ISO_ATOMIC_ADD, sizeof(uint64_t), 1, 0};
-    iso_net_fence();
-    iso_net_put_signal(iso_partner(team, round), dest, source, bytes,
-                       iso_slot_place(&iso_own_slot(team)->signals[round]), &signal,
-                       ISO_NET_UNTRACKED);
+    iso_fence_off_node(iso_default_context());
+    iso_put_signal(iso_default_context(), iso_partner(team, round), dest, source, bytes,
+                   iso_slot_place(&iso_own_slot(team)->signals[round]), &signal, ISO_RMA_UNTRACKED);
 }
 
 void iso_pair_wait(struct iso_team *team, unsigned round)

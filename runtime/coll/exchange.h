@@ -32,7 +32,7 @@ enum iso_collective {
 struct iso_tag {
     uint64_t routine : 12;
     uint64_t kind : 4;
-    uint64_t arrays : 16; /* under the checker, a digest of the other arguments */
+    uint64_t arrays : 16; /* in a strict team, a digest of the other arguments */
     uint64_t detail : 32; /* the root, operation or size of a split */
     uint64_t amount;      /* a count, alignment or block's offset; or a split's start and stride */
 };
@@ -68,8 +68,8 @@ _Noreturn void iso_report_busy(void) ISO_COLD;
 /* These bracket each collective call. */
 static inline void iso_team_enter(struct iso_team *team)
 {
-    if (ISO_UNLIKELY(iso_job.checking ? __atomic_exchange_n(&team->busy, true, __ATOMIC_ACQUIRE)
-                                      : team->busy))
+    if (ISO_UNLIKELY(team->strict ? __atomic_exchange_n(&team->busy, true, __ATOMIC_ACQUIRE)
+                                  : team->busy))
         iso_report_busy();
     team->busy = true;
 }

@@ -39,7 +39,8 @@ static void send_blocks(const struct layout *layout, unsigned round, int mask, i
         struct iso_place place = iso_place_plus(layout->operands->dest, offset_of(layout, first));
         size_t bytes = offset_of(layout, end) - offset_of(layout, first);
         if (bytes > 0)
-            iso_net_put(iso_partner(team, round), place, iso_own(place), bytes, ISO_NET_MORE);
+            iso_put(iso_default_context(), iso_partner(team, round), place, iso_own(place), bytes,
+                    ISO_RMA_MORE);
     }
     iso_pair_send(team, round, layout->operands->dest, NULL, 0);
 }
@@ -89,10 +90,9 @@ void iso_gather_all(const struct iso_operands *operands, size_t bytes, const siz
     iso_exchange(team, tag, NULL);
     int receivers = team->node_count > 1 ? 1 : team->local_size;
     for (int i = 1; i <= receivers && bytes > 0; i++)
-        iso_put(team->local_pes[(team->local_index + i) % receivers],
+        iso_put(iso_default_context(), team->local_pes[(team->local_index + i) % receivers],
                 iso_place_plus(operands->dest, own_offset), iso_own(operands->source), bytes, 0);
-    if (iso_job.two_ways)
-        iso_complete(ISO_NET_ALL_PES);
+    iso_complete_on_node(iso_default_context());
     iso_node_barrier(team, tag);
     if (team->node_count == 1)
         return;
@@ -122,11 +122,12 @@ void iso_alltoall(const struct iso_operands *operands, const struct iso_strides 
         if (mapped)
             iso_copy_strided(iso_own(operands->dest) + peer * dest_step, mapped, strides);
         else
-            iso_put_strided(pe, iso_place_plus(operands->dest, me * dest_step),
+            iso_put_strided(iso_default_context(), pe,
+                            iso_place_plus(operands->dest, me * dest_step),
                             iso_own(operands->source) + peer * source_step, strides,
-                            ISO_NET_MORE | ISO_NET_LATER);
+                            ISO_RMA_MORE | ISO_RMA_NONBLOCKING);
         peer = peer + 1 < (size_t)team->members.size ? peer + 1 : 0;
     } while (peer != me);
-    iso_complete(ISO_NET_ALL_PES);
+    iso_complete(iso_default_context());
     iso_exchange(team, tag, NULL);
 }

@@ -42,7 +42,7 @@ static void add_arguments(struct iso_text *text, struct iso_tag tag)
         break;
     case ISO_REALLOCATE:
     case ISO_FREE:
-        iso_text_add(text, " of %p", (void *)(iso_job.regions[ISO_REGION_HEAP].base + amount));
+        iso_text_add(text, " of %p", (void *)(iso_facts->regions[ISO_REGION_HEAP].base + amount));
         break;
     default:
         break;
@@ -66,7 +66,7 @@ static const char *remedy(struct iso_tag mine, struct iso_tag theirs)
 void iso_report_mismatch(struct iso_tag mine, struct iso_tag theirs, int pe)
 {
     struct iso_text text = {0};
-    iso_text_add(&text, "PE %d calls ", iso_job.pe);
+    iso_text_add(&text, "PE %d calls ", iso_facts->pe);
     add_arguments(&text, mine);
     iso_text_add(&text, ", but PE %d calls ", pe);
     add_arguments(&text, theirs);

@@ -25,15 +25,6 @@ static void *scratch_of(size_t bytes)
     return memory;
 }
 
-static const void *view(int pe, struct iso_place place, size_t bytes, void *scratch)
-{
-    const char *mapped = iso_mapped(pe, place);
-    if (mapped)
-        return mapped;
-    iso_net_get(pe, scratch, place, bytes, 0);
-    return scratch;
-}
-
 /* Reduces this PE's share over the node, for the first `receivers` of its members. In place is
  * safe: only this PE touches the share, and it starts with its own operand. */
 static void reduce_on_node(const struct reduction *reduction, int receivers)
@@ -51,16 +42,15 @@ static void reduce_on_node(const struct reduction *reduction, int receivers)
         const char *sum = iso_own(source);
         for (int i = 1; i < team->local_size; i++) {
             int pe = team->local_pes[(team->local_index + i) % team->local_size];
-            reduction->combine(iso_own(dest), sum, view(pe, source, bytes, scratch),
-                               bytes / reduction->width);
+            const void *operand = iso_get_or_map(iso_default_context(), pe, scratch, source, bytes);
+            reduction->combine(iso_own(dest), sum, operand, bytes / reduction->width);
             sum = iso_own(dest);
         }
         for (int i = 0; i < receivers; i++)
             if (i != team->local_index || sum != iso_own(dest))
-                iso_put(team->local_pes[i], dest, sum, bytes, ISO_NET_MORE);
+                iso_put(iso_default_context(), team->local_pes[i], dest, sum, bytes, ISO_RMA_MORE);
     }
-    if (iso_job.two_ways)
-        iso_complete(ISO_NET_ALL_PES);
+    iso_complete_on_node(iso_default_context());
 }
 
 /* Where a node's sum is as a round begins. If every PE has a node to itself, that is its source
@@ -87,8 +77,9 @@ static void absorb(const struct reduction *reduction, unsigned round, struct iso
     iso_pair_wait(team, round);
     for (size_t at = part.first * reduction->width; at < end; at += FAR_CHUNK) {
         size_t bytes = iso_min(FAR_CHUNK, end - at);
-        const void *fetched = view(iso_partner(team, round), iso_place_plus(theirs, at), bytes,
-                                   mine == dest ? scratch : dest + at);
+        const void *fetched =
+            iso_get_or_map(iso_default_context(), iso_partner(team, round),
+                           mine == dest ? scratch : dest + at, iso_place_plus(theirs, at), bytes);
         reduction->combine(dest + at, mine + at, fetched, bytes / reduction->width);
     }
 }
@@ -183,15 +174,17 @@ static void scan_share(const struct reduction *reduction, bool inclusive)
         size_t bytes = iso_min(chunk, end - at);
         memset(rows, 0, bytes);
         for (int i = 0; i < members->size; i++)
-            iso_get(iso_member(members, i), rows + (size_t)(i + 1) * bytes,
-                    iso_place_plus(operands->source, at), bytes, ISO_NET_MORE | ISO_NET_LATER);
-        iso_complete(ISO_NET_ALL_PES);
+            iso_get(iso_default_context(), iso_member(members, i), rows + (size_t)(i + 1) * bytes,
+                    iso_place_plus(operands->source, at), bytes,
+                    ISO_RMA_MORE | ISO_RMA_NONBLOCKING);
+        iso_complete(iso_default_context());
         accumulate(reduction, rows + bytes, bytes, members->size);
         for (int i = 0; i < members->size; i++)
-            iso_put(iso_member(members, i), iso_place_plus(operands->dest, at),
-                    rows + (size_t)(i + inclusive) * bytes, bytes, ISO_NET_MORE);
+            iso_put(iso_default_context(), iso_member(members, i),
+                    iso_place_plus(operands->dest, at), rows + (size_t)(i + inclusive) * bytes,
+                    bytes, ISO_RMA_MORE);
     }
-    iso_complete(ISO_NET_ALL_PES);
+    iso_complete(iso_default_context());
     free(rows);
 }
 

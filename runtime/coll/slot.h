@@ -5,6 +5,7 @@
 #define ISO_SLOT_H
 
 #include "runtime/coll/exchange.h"
+#include "runtime/comm/arena.h"
 
 /* A small payload shares the cache line of the step that announces it. */
 struct iso_cell {
@@ -21,17 +22,10 @@ struct iso_slot {
     struct iso_cell mailboxes[][2]; /* for each round between nodes */
 };
 
-extern size_t iso_slot_size ISO_HIDDEN;
-
-static inline size_t iso_slot_offset(unsigned slot)
-{
-    return ISO_ARENA_TEAMS + slot * iso_slot_size;
-}
-
 /* Where a field of this PE's slot is in everybody's. */
 static inline struct iso_place iso_slot_place(const void *field)
 {
-    return iso_arena((size_t)((const char *)field - iso_job.regions[ISO_REGION_ARENA].base));
+    return iso_arena((size_t)((const char *)field - iso_facts->regions[ISO_REGION_ARENA].base));
 }
 
 static inline struct iso_slot *iso_own_slot(const struct iso_team *team)

@@ -8,9 +8,10 @@
 #define CLAIMED (-1)
 
 struct iso_team *iso_teams[ISO_TEAM_LIMIT];
-size_t iso_slot_size;
 
 static struct {
+    struct iso_teams_config config;
+    size_t size; /* of each */
     pthread_mutex_t lock;
     /* CLAIMED; or how many releases a slot must have had to be free, which is 0 for a fresh one. */
     int states[ISO_TEAM_LIMIT];
@@ -25,12 +26,17 @@ static size_t slot_size_for(int nodes)
 
 size_t iso_teams_arena_size(int nodes, unsigned teams)
 {
-    return ISO_ARENA_TEAMS + teams * slot_size_for(nodes);
+    return teams * slot_size_for(nodes);
+}
+
+static size_t offset_of(unsigned slot)
+{
+    return slots.config.arena_offset + slot * slots.size;
 }
 
 static struct iso_slot *slot_of(int pe, unsigned slot)
 {
-    return (struct iso_slot *)iso_mapped(pe, iso_arena(iso_slot_offset(slot)));
+    return (struct iso_slot *)iso_mapped(pe, iso_arena(offset_of(slot)));
 }
 
 static void free_team(struct iso_team *team)
@@ -48,7 +54,7 @@ static void free_team(struct iso_team *team)
 static bool find_nodes(struct iso_team *team)
 {
     size_t size = (size_t)team->members.size;
-    int *numbers = calloc((size_t)iso_job.n_pes, sizeof *numbers); /* by node, from 1 */
+    int *numbers = calloc((size_t)iso_facts->n_pes, sizeof *numbers); /* by node, from 1 */
     team->node_of = calloc(size, sizeof *team->node_of);
     team->leaders = calloc(size, sizeof *team->leaders); /* only the start is touched */
     bool enough = numbers && team->node_of && team->leaders;
@@ -70,7 +76,7 @@ static bool find_nodes(struct iso_team *team)
 
 static bool find_neighbours(struct iso_team *team)
 {
-    int node = iso_node_of(iso_job.pe);
+    int node = iso_node_of(iso_facts->pe);
     size_t count = 1;
     for (int index = 0; index < team->members.size; index++)
         count += index != team->index && iso_node_of(iso_member(&team->members, index)) == node;
@@ -95,7 +101,8 @@ struct iso_team *iso_team_describe(struct iso_members members)
         free(members.list);
         return NULL;
     }
-    *team = (struct iso_team){members, iso_member_index(&members, iso_job.pe), .node_count = 1};
+    *team = (struct iso_team){members, iso_member_index(&members, iso_facts->pe), .node_count = 1,
+                              .strict = slots.config.strict};
     if (find_neighbours(team) && (team->local_size == members.size || find_nodes(team)))
         return team;
     free_team(team);
@@ -116,14 +123,14 @@ static unsigned claim(unsigned floor)
     unsigned slot = floor;
     pthread_mutex_lock(&slots.lock);
     for (; slot < ISO_TEAM_LIMIT; slot++) {
-        struct iso_slot *own = slot_of(iso_job.pe, slot);
+        struct iso_slot *own = slot_of(iso_facts->pe, slot);
         int state = slots.states[slot];
         if (state == CLAIMED ||
             (state > 0 && (int)__atomic_load_n(&own->releases, __ATOMIC_ACQUIRE) < state))
             continue;
         if (state > 0)
-            memset(own, 0, iso_slot_size);
-        else if (iso_job.commit_arena(iso_slot_offset(slot), iso_slot_size) != ISO_OK)
+            memset(own, 0, slots.size);
+        else if (slots.config.commit_arena(offset_of(slot), slots.size) != ISO_OK)
             slot = ISO_TEAM_LIMIT;
         if (slot < ISO_TEAM_LIMIT)
             slots.states[slot] = CLAIMED;
@@ -205,10 +212,11 @@ static iso_status predefine(shmem_team_t handle, struct iso_members members)
     return ISO_OK;
 }
 
-iso_status iso_teams_open(int nodes)
+iso_status iso_teams_open(const struct iso_teams_config *config)
 {
-    iso_slot_size = slot_size_for(nodes);
-    if (predefine(SHMEM_TEAM_WORLD, (struct iso_members){iso_job.n_pes, 0, 1, NULL}) != ISO_OK)
+    slots.config = *config;
+    slots.size = slot_size_for(config->nodes);
+    if (predefine(SHMEM_TEAM_WORLD, (struct iso_members){iso_facts->n_pes, 0, 1, NULL}) != ISO_OK)
         return ISO_FAILED;
     size_t bytes = (size_t)iso_world()->local_size * sizeof(int);
     /* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): this PE itself is always one */

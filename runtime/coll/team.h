@@ -4,7 +4,8 @@
 #ifndef ISO_TEAM_H
 #define ISO_TEAM_H
 
-#include "runtime/comm/job.h"
+#include "runtime/comm/facts.h"
+#include "runtime/comm/members.h"
 
 #define ISO_TEAM_LIMIT 4096
 #define ISO_PREDEFINED_TEAMS 2
@@ -30,6 +31,7 @@ struct iso_team {
     int *leaders;
     int *node_of; /* for each member; NULL if there is one node */
 
+    bool strict;    /* as in iso_teams_config */
     bool busy;      /* a thread is in one of its collectives */
     uint64_t calls; /* collectives completed */
     uint32_t steps; /* exchanges on this node */
@@ -39,10 +41,20 @@ struct iso_team {
 
 extern struct iso_team *iso_teams[ISO_TEAM_LIMIT] ISO_HIDDEN; /* by slot */
 
-/* The bytes of arena that the teams of a job on this many nodes use: at most, and at the start. */
+/* The bytes of arena that so many teams use, in a job on this many nodes. */
 size_t iso_teams_arena_size(int nodes, unsigned teams);
 
-iso_status iso_teams_open(int nodes);
+struct iso_teams_config {
+    int nodes;
+    /* The slots lie from here to the end of the arena. Only the predefined teams' are committed. */
+    size_t arena_offset;
+    iso_status (*commit_arena)(size_t offset, size_t bytes);
+    /* Members compare all their arguments, and two threads in one team's collectives are always
+     * caught. That costs time in every collective. */
+    bool strict;
+};
+
+iso_status iso_teams_open(const struct iso_teams_config *config);
 void iso_teams_close(void);
 
 static inline struct iso_team *iso_world(void)

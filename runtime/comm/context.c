@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/assert.h"
 #include "runtime/comm/rma.h"
 
 struct iso_context *iso_contexts;
@@ -15,13 +16,14 @@ static struct {
 
 iso_status iso_contexts_open(void)
 {
+    ISO_ASSERT(!iso_contexts);
     iso_contexts = calloc(ISO_CONTEXT_LIMIT, sizeof *iso_contexts); /* mostly never touched */
     if (!iso_contexts)
         return iso_fail("malloc has no memory for the table of contexts");
     table.ever_used = (unsigned)(uintptr_t)SHMEM_CTX_DEFAULT;
     table.first_free = 0;
     iso_contexts[table.ever_used] = (struct iso_context){
-        SHMEM_CTX_DEFAULT, SHMEM_TEAM_WORLD, .members = {.size = iso_job.n_pes, .stride = 1}};
+        SHMEM_CTX_DEFAULT, SHMEM_TEAM_WORLD, .members = {.size = iso_facts->n_pes, .stride = 1}};
     return ISO_OK;
 }
 
@@ -41,6 +43,7 @@ shmem_ctx_t iso_context_create(shmem_team_t team, const struct iso_members *memb
     else if (table.ever_used + 1 < ISO_CONTEXT_LIMIT)
         index = ++table.ever_used;
     if (index) {
+        ISO_ASSERT(iso_contexts[index].handle == SHMEM_CTX_INVALID);
         handle = (shmem_ctx_t)(++table.generation * ISO_CONTEXT_LIMIT + index);
         iso_contexts[index] =
             (struct iso_context){handle, team, *members, options, .creator = pthread_self()};
@@ -49,34 +52,41 @@ shmem_ctx_t iso_context_create(shmem_team_t team, const struct iso_members *memb
     return handle;
 }
 
-static void release(struct iso_context *context)
-{
-    context->handle = SHMEM_CTX_INVALID;
-    context->next_free = table.first_free;
-    table.first_free = (unsigned)(context - iso_contexts);
-}
-
 void iso_context_destroy(struct iso_context *context)
 {
-    iso_quiet();
+    ISO_ASSERT(context->handle != SHMEM_CTX_INVALID && context != iso_default_context());
+    iso_quiet(context);
     pthread_mutex_lock(&table.lock);
-    release(context);
+    context->handle = SHMEM_CTX_INVALID;
+    context->next_free = table.first_free;
+    table.first_free = (unsigned)iso_context_index(context);
     pthread_mutex_unlock(&table.lock);
 }
 
 void iso_contexts_destroy_of(shmem_team_t team)
 {
-    bool any = false;
     pthread_mutex_lock(&table.lock);
     for (unsigned index = 1; index <= table.ever_used; index++) {
         if (iso_contexts[index].handle && iso_contexts[index].team == team) {
-            release(&iso_contexts[index]);
-            any = true;
+            pthread_mutex_unlock(&table.lock); /* completing may wait for other PEs */
+            iso_context_destroy(&iso_contexts[index]);
+            pthread_mutex_lock(&table.lock);
         }
     }
     pthread_mutex_unlock(&table.lock);
-    if (any)
-        iso_quiet();
+}
+
+void iso_context_start_batch(struct iso_context *context)
+{
+    context->flags = ISO_RMA_MORE;
+}
+
+void iso_context_end_batch(struct iso_context *context)
+{
+    if (!context->flags)
+        return;
+    context->flags = 0;
+    iso_flush(context);
 }
 
 int iso_contexts_count_private(shmem_team_t team)

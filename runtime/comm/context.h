@@ -6,7 +6,8 @@
 
 #include <pthread.h>
 
-#include "runtime/comm/job.h"
+#include "runtime/comm/facts.h"
+#include "runtime/comm/members.h"
 
 #define ISO_CONTEXT_LIMIT 65536
 
@@ -15,10 +16,8 @@ struct iso_context {
     shmem_team_t team;
     struct iso_members members; /* a copy; the team owns the list, and outlives its contexts */
     long options;
-    unsigned flags; /* for the transport, from the session */
+    unsigned flags; /* iso_rma_flags that a session adds to the program's operations */
     pthread_t creator;
-    int users;          /* under the checker: threads now in a call on it */
-    uint64_t orderings; /* under the checker: its quiets and fences so far */
     unsigned next_free;
 };
 
@@ -34,15 +33,28 @@ static inline struct iso_context *iso_context_find(shmem_ctx_t handle)
     return handle != SHMEM_CTX_INVALID && context->handle == handle ? context : NULL;
 }
 
-static inline unsigned iso_default_context_flags(void)
+/* SHMEM_CTX_DEFAULT, which also carries the library's own traffic. */
+static inline struct iso_context *iso_default_context(void)
 {
-    return iso_contexts[(uintptr_t)SHMEM_CTX_DEFAULT].flags;
+    return &iso_contexts[(uintptr_t)SHMEM_CTX_DEFAULT];
+}
+
+/* Below ISO_CONTEXT_LIMIT, and different for each live context. */
+static inline size_t iso_context_index(const struct iso_context *context)
+{
+    return (size_t)(context - iso_contexts);
 }
 
 /* SHMEM_CTX_INVALID if there are too many. */
 shmem_ctx_t iso_context_create(shmem_team_t team, const struct iso_members *members, long options);
+
+/* These complete the operations of a context before they destroy it. */
 void iso_context_destroy(struct iso_context *context);
 void iso_contexts_destroy_of(shmem_team_t team);
+
+/* Between these, more operations are always expected to follow. */
+void iso_context_start_batch(struct iso_context *context);
+void iso_context_end_batch(struct iso_context *context);
 
 /* Of one team, or of all with SHMEM_TEAM_INVALID. */
 int iso_contexts_count_private(shmem_team_t team);

@@ -3,7 +3,7 @@
  *
  * The queue is the tail of an MCS list, which stores PEs as their number plus one. A few PEs that
  * share memory draw tickets from it instead: that hands over in half the time, but every waiter
- * watches the same word. */
+ * polls the same word. */
 #include "runtime/comm/lock.h"
 
 #include <sched.h>
@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "base/os.h"
 #include "runtime/comm/rma.h"
+#include "runtime/comm/threads.h"
 #include "runtime/comm/wait.h"
 
 #define QUEUED 0x80000000U /* this PE holds the lock or waits for it */
@@ -24,6 +25,13 @@
 #define LENGTH_SHIFT 24 /* how many are out */
 
 #define DRAIN_TIME (100 * ISO_US)
+
+static bool is_strict;
+
+void iso_locks_open(bool strict)
+{
+    is_strict = strict;
+}
 
 static struct iso_place node_in(struct iso_place lock)
 {
@@ -38,13 +46,13 @@ static iso_word32 *own_node(struct iso_place lock)
 /* From the offset, which is the same everywhere, as the address need not be. */
 static int home_of(struct iso_place lock)
 {
-    if (lock.region >= ISO_REGION_GLOBALS && !iso_job.one_program) {
+    if (lock.region >= ISO_REGION_GLOBALS && !iso_facts->one_program) {
         int pe = 0;
         while (!iso_runs_my_program(pe))
             pe++;
         return pe;
     }
-    return (int)((uint32_t)(lock.offset / sizeof(long)) % (uint32_t)iso_job.n_pes);
+    return (int)((uint32_t)(lock.offset / sizeof(long)) % (uint32_t)iso_facts->n_pes);
 }
 
 static _Noreturn void corrupt(struct iso_place lock, uint32_t found, int pe)
@@ -56,7 +64,7 @@ static _Noreturn void corrupt(struct iso_place lock, uint32_t found, int pe)
 
 static int pe_in(struct iso_place lock, uint32_t word, int where)
 {
-    if (word > (uint32_t)iso_job.n_pes || word == (uint32_t)iso_job.pe + 1)
+    if (word > (uint32_t)iso_facts->n_pes || word == (uint32_t)iso_facts->pe + 1)
         corrupt(lock, word, where);
     return (int)word - 1;
 }
@@ -81,19 +89,19 @@ static uint32_t wait_for_bits(struct iso_place lock, uint32_t bits)
 
 static void tell(int pe, struct iso_place lock, uint32_t bits)
 {
-    iso_atomic(pe, node_in(lock), &(struct iso_atomic){ISO_ATOMIC_OR, sizeof bits, bits, 0}, NULL,
-               ISO_NET_UNTRACKED);
+    iso_atomic(iso_default_context(), pe, node_in(lock),
+               &(struct iso_atomic){ISO_ATOMIC_OR, sizeof bits, bits, 0}, NULL, ISO_RMA_UNTRACKED);
 }
 
 /* False if another thread of this PE, or the caller itself, is using the node. */
 static bool claim_node(struct iso_place lock)
 {
     /* The other half means nothing away from home, so the queue would never notice. */
-    if (iso_job.checking && home_of(lock) != iso_job.pe && *(iso_word32 *)iso_own(lock) != 0)
-        corrupt(lock, *(iso_word32 *)iso_own(lock), iso_job.pe);
+    if (is_strict && home_of(lock) != iso_facts->pe && *(iso_word32 *)iso_own(lock) != 0)
+        corrupt(lock, *(iso_word32 *)iso_own(lock), iso_facts->pe);
     uint32_t node = __sync_val_compare_and_swap(own_node(lock), 0, QUEUED);
-    if (node != 0 && (!(node & QUEUED) || (node & SUCCESSOR) > (uint32_t)iso_job.n_pes))
-        corrupt(lock, node, iso_job.pe);
+    if (node != 0 && (!(node & QUEUED) || (node & SUCCESSOR) > (uint32_t)iso_facts->n_pes))
+        corrupt(lock, node, iso_facts->pe);
     return node == 0;
 }
 
@@ -107,11 +115,11 @@ static _Noreturn void already_held(struct iso_place lock)
 /* The standard does not allow a second thread to ask, but waiting its turn is what it wants. */
 static ISO_COLD void wait_for_node(struct iso_place lock)
 {
-    if (iso_job.checking || iso_job.thread_level < SHMEM_THREAD_MULTIPLE)
+    if (is_strict || iso_threads_level() < SHMEM_THREAD_MULTIPLE)
         already_held(lock);
     struct iso_wait wait = {.describe = describe, .subject = &lock};
     while (!claim_node(lock)) {
-        if (wait.reported_at && !iso_has_other_threads() && *own_node(lock) != 0)
+        if (wait.reported_at && iso_threads_count() <= 1 && *own_node(lock) != 0)
             already_held(lock);
         iso_wait_step(&wait);
     }
@@ -132,13 +140,13 @@ static void let_queue_drain(int home, struct iso_place lock)
 
 static bool uses_tickets(void)
 {
-    return !iso_job.networked && iso_job.n_pes <= MOST_TICKETS;
+    return !iso_facts->networked && iso_facts->n_pes <= MOST_TICKETS;
 }
 
 static void check_tickets(struct iso_place lock, uint32_t queue, int home)
 {
     uint32_t length = queue >> LENGTH_SHIFT;
-    if (queue % (1U << TURN_SHIFT) != 0 || length == 0 || length > (uint32_t)iso_job.n_pes)
+    if (queue % (1U << TURN_SHIFT) != 0 || length == 0 || length > (uint32_t)iso_facts->n_pes)
         corrupt(lock, queue, home);
 }
 
@@ -176,8 +184,8 @@ static bool serve_next_ticket(struct iso_place lock, int home)
 
 static void join_list(struct iso_place lock, int home)
 {
-    uint32_t me = (uint32_t)iso_job.pe + 1;
-    uint32_t tail = iso_fetch32(home, lock, ISO_ATOMIC_SWAP, me, 0);
+    uint32_t me = (uint32_t)iso_facts->pe + 1;
+    uint32_t tail = iso_fetch32(iso_default_context(), home, lock, ISO_ATOMIC_SWAP, me, 0);
     if (tail == 0) {
         __atomic_fetch_or(own_node(lock), HELD, __ATOMIC_ACQ_REL);
         return;
@@ -190,8 +198,9 @@ static void join_list(struct iso_place lock, int home)
 static bool leave_list(struct iso_place lock, int home, uint32_t node)
 {
     if (!(node & SUCCESSOR)) {
-        uint32_t me = (uint32_t)iso_job.pe + 1;
-        uint32_t tail = iso_fetch32(home, lock, ISO_ATOMIC_COMPARE_SWAP, 0, me);
+        uint32_t me = (uint32_t)iso_facts->pe + 1;
+        uint32_t tail =
+            iso_fetch32(iso_default_context(), home, lock, ISO_ATOMIC_COMPARE_SWAP, 0, me);
         if (tail == me)
             return false;
         if (tail == 0)
@@ -199,14 +208,14 @@ static bool leave_list(struct iso_place lock, int home, uint32_t node)
         pe_in(lock, tail, home);
         node = wait_for_bits(lock, SUCCESSOR); /* somebody is joining, and about to say so */
     }
-    tell(pe_in(lock, node & SUCCESSOR, iso_job.pe), lock, HELD);
+    tell(pe_in(lock, node & SUCCESSOR, iso_facts->pe), lock, HELD);
     return true;
 }
 
 void iso_lock_set(struct iso_place lock)
 {
     int home = home_of(lock);
-    if (iso_backoff_policy.crowded && handed_over)
+    if (iso_backoff_policy.oversubscribed && handed_over)
         let_queue_drain(home, lock);
     if (!claim_node(lock))
         wait_for_node(lock);
@@ -220,8 +229,9 @@ bool iso_lock_try(struct iso_place lock)
 {
     if (claim_node(lock)) {
         int home = home_of(lock);
-        uint32_t alone = uses_tickets() ? 1U << LENGTH_SHIFT : (uint32_t)iso_job.pe + 1;
-        uint32_t queue = iso_fetch32(home, lock, ISO_ATOMIC_COMPARE_SWAP, alone, 0);
+        uint32_t alone = uses_tickets() ? 1U << LENGTH_SHIFT : (uint32_t)iso_facts->pe + 1;
+        uint32_t queue =
+            iso_fetch32(iso_default_context(), home, lock, ISO_ATOMIC_COMPARE_SWAP, alone, 0);
         if (queue == 0) {
             __atomic_fetch_or(own_node(lock), HELD, __ATOMIC_ACQ_REL);
             return true;
@@ -231,10 +241,10 @@ bool iso_lock_try(struct iso_place lock)
         else
             pe_in(lock, queue, home);
         __atomic_store_n(own_node(lock), 0, __ATOMIC_RELEASE);
-    } else if (iso_job.checking) {
+    } else if (is_strict) {
         already_held(lock);
     }
-    iso_wait_glance();
+    iso_wait_poll();
     return false;
 }
 
@@ -245,7 +255,7 @@ void iso_lock_clear(struct iso_place lock)
         iso_fatal("this PE does not hold the lock at %p; only the PE that set a lock may clear it, "
                   "and only once",
                   (void *)iso_own(lock));
-    iso_complete(ISO_NET_ALL_PES); /* the atomics below release the stores */
+    iso_complete(iso_default_context()); /* the atomics below release the stores */
     int home = home_of(lock);
     handed_over = uses_tickets() ? serve_next_ticket(lock, home) : leave_list(lock, home, node);
     __atomic_store_n(own_node(lock), 0, __ATOMIC_RELEASE);
@@ -253,9 +263,9 @@ void iso_lock_clear(struct iso_place lock)
 
 int iso_lock_holder(struct iso_place lock)
 {
-    for (int pe = 0; pe < iso_job.n_pes; pe++)
+    for (int pe = 0; pe < iso_facts->n_pes; pe++)
         if ((lock.region < ISO_REGION_GLOBALS || iso_runs_my_program(pe)) &&
-            (iso_fetch32(pe, node_in(lock), ISO_ATOMIC_FETCH, 0, 0) & HELD))
+            (iso_fetch32(iso_default_context(), pe, node_in(lock), ISO_ATOMIC_FETCH, 0, 0) & HELD))
             return pe;
     return -1;
 }

@@ -4,6 +4,10 @@
 
 #include "base/memory.h"
 
+/* With `strict`, two things that are otherwise tolerated end the job: asking for a lock that this
+ * PE has asked for already, and a nonzero value in a part of the lock that is never used. */
+void iso_locks_open(bool strict);
+
 void iso_lock_set(struct iso_place lock);
 bool iso_lock_try(struct iso_place lock);
 void iso_lock_clear(struct iso_place lock);

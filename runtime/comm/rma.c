@@ -1,8 +1,9 @@
 #include "runtime/comm/rma.h"
 
-uint32_t iso_fetch32(int pe, struct iso_place word, enum iso_atomic_op op, uint32_t operand,
-                     uint32_t expected)
+uint32_t iso_fetch32(struct iso_context *context, int pe, struct iso_place word,
+                     enum iso_atomic_op op, uint32_t operand, uint32_t expected)
 {
+    ISO_ASSERT(iso_rma_is_valid(context, pe, word, sizeof operand));
     uint32_t old = 0;
     struct iso_atomic atomic = {op, sizeof old, operand, expected};
     char *mapped = iso_mapped(pe, word);
@@ -12,9 +13,10 @@ uint32_t iso_fetch32(int pe, struct iso_place word, enum iso_atomic_op op, uint3
     return old;
 }
 
-void iso_put_strided(int pe, struct iso_place dest, const void *source,
+void iso_put_strided(struct iso_context *context, int pe, struct iso_place dest, const void *source,
                      const struct iso_strides *strides, unsigned flags)
 {
+    ISO_ASSERT(iso_rma_is_valid(context, pe, dest, strides->block));
     char *mapped = iso_mapped(pe, dest);
     if (mapped)
         iso_copy_strided(mapped, source, strides);
@@ -24,9 +26,10 @@ void iso_put_strided(int pe, struct iso_place dest, const void *source,
         iso_net_put_strided(pe, dest, source, strides, flags);
 }
 
-void iso_get_strided(int pe, void *dest, struct iso_place source, const struct iso_strides *strides,
-                     unsigned flags)
+void iso_get_strided(struct iso_context *context, int pe, void *dest, struct iso_place source,
+                     const struct iso_strides *strides, unsigned flags)
 {
+    ISO_ASSERT(iso_rma_is_valid(context, pe, source, strides->block));
     const char *mapped = iso_mapped(pe, source);
     if (mapped)
         iso_copy_strided(dest, mapped, strides);
@@ -36,8 +39,9 @@ void iso_get_strided(int pe, void *dest, struct iso_place source, const struct i
         iso_net_get_strided(pe, dest, source, strides, flags);
 }
 
-void iso_put_signal(int pe, struct iso_place dest, const void *source, size_t bytes,
-                    struct iso_place word, const struct iso_atomic *signal, unsigned flags)
+void iso_put_signal(struct iso_context *context, int pe, struct iso_place dest, const void *source,
+                    size_t bytes, struct iso_place word, const struct iso_atomic *signal,
+                    unsigned flags)
 {
     bool data_is_mapped = bytes > 0 && iso_mapped(pe, dest);
     if (!data_is_mapped && !iso_mapped(pe, word)) {
@@ -45,19 +49,38 @@ void iso_put_signal(int pe, struct iso_place dest, const void *source, size_t by
         return;
     }
     if (bytes > 0) {
-        iso_put(pe, dest, source, bytes, 0);
+        iso_put(context, pe, dest, source, bytes, 0);
         if (!data_is_mapped)
-            iso_net_quiet(pe);
+            iso_complete_pe(context, pe);
     }
-    iso_atomic(pe, word, signal, NULL, flags); /* its release orders the copy */
+    iso_atomic(context, pe, word, signal, NULL, flags); /* its release orders the copy */
 }
 
-void iso_fence(void)
+void iso_fence(struct iso_context *context)
 {
     /* A later store to a neighbour's heap would overtake a batch on its way to its globals. */
-    if (iso_job.two_ways)
-        iso_net_quiet(ISO_NET_ALL_PES);
-    else if (iso_job.networked)
-        iso_net_fence();
+    if (iso_facts->unmapped_globals)
+        iso_complete(context);
+    else
+        iso_fence_off_node(context);
     __atomic_thread_fence(__ATOMIC_RELEASE);
+}
+
+void iso_fence_off_node(struct iso_context *context)
+{
+    ISO_ASSERT(context->handle != SHMEM_CTX_INVALID);
+    if (iso_facts->networked)
+        iso_net_fence();
+}
+
+void iso_flush(struct iso_context *context)
+{
+    ISO_ASSERT(context->handle != SHMEM_CTX_INVALID);
+    iso_flush_all_contexts();
+}
+
+void iso_complete_all_contexts(void)
+{
+    if (iso_facts->networked)
+        iso_net_quiet(ISO_NET_ALL_PES);
 }

@@ -1,14 +1,33 @@
 /* One-sided operations on checked arguments: loads and stores where the target is mapped, the
- * network otherwise. PEs are numbered in the world, and flags are iso_net_flags. */
+ * network otherwise. PEs are numbered in the world. An operation is ordered and completed by the
+ * context that it was issued on. */
 #ifndef ISO_RMA_H
 #define ISO_RMA_H
 
-#include "runtime/comm/job.h"
+#include "base/assert.h"
+#include "runtime/comm/context.h"
 #include "transport/net.h"
 
-static inline void iso_put(int pe, struct iso_place dest, const void *source, size_t bytes,
-                           unsigned flags)
+enum iso_rma_flags {
+    ISO_RMA_NONBLOCKING = ISO_NET_LATER,   /* the local buffer may be in use until the next quiet */
+    ISO_RMA_MORE = ISO_NET_MORE,           /* more operations follow at once */
+    ISO_RMA_UNTRACKED = ISO_NET_UNTRACKED, /* the library's own signal: no quiet waits for it */
+};
+
+/* Whether an operation on the context may name these bytes; for assertions. */
+static inline bool iso_rma_is_valid(const struct iso_context *context, int pe,
+                                    struct iso_place place, size_t bytes)
 {
+    return context->handle != SHMEM_CTX_INVALID && pe >= 0 && pe < iso_facts->n_pes &&
+           (place.region == ISO_REGION_CONSTANT ||
+            (place.region < ISO_REGION_COUNT &&
+             iso_fits(place.offset, bytes, iso_facts->regions[place.region].size)));
+}
+
+static inline void iso_put(struct iso_context *context, int pe, struct iso_place dest,
+                           const void *source, size_t bytes, unsigned flags)
+{
+    ISO_ASSERT(iso_rma_is_valid(context, pe, dest, bytes));
     char *mapped = iso_mapped(pe, dest);
     if (mapped)
         iso_copy(mapped, source, bytes);
@@ -16,9 +35,10 @@ static inline void iso_put(int pe, struct iso_place dest, const void *source, si
         iso_net_put(pe, dest, source, bytes, flags);
 }
 
-static inline void iso_get(int pe, void *dest, struct iso_place source, size_t bytes,
-                           unsigned flags)
+static inline void iso_get(struct iso_context *context, int pe, void *dest, struct iso_place source,
+                           size_t bytes, unsigned flags)
 {
+    ISO_ASSERT(iso_rma_is_valid(context, pe, source, bytes));
     const char *mapped = iso_mapped(pe, source);
     if (mapped)
         iso_copy(dest, mapped, bytes);
@@ -26,10 +46,22 @@ static inline void iso_get(int pe, void *dest, struct iso_place source, size_t b
         iso_net_get(pe, dest, source, bytes, flags);
 }
 
-/* `fetched` is NULL, or receives the old value. */
-static inline void iso_atomic(int pe, struct iso_place word, const struct iso_atomic *atomic,
-                              void *fetched, unsigned flags)
+/* Returns the bytes where they are mapped, and otherwise gets them into `buffer`. */
+static inline const void *iso_get_or_map(struct iso_context *context, int pe, void *buffer,
+                                         struct iso_place source, size_t bytes)
 {
+    const char *mapped = iso_mapped(pe, source);
+    if (mapped)
+        return mapped;
+    iso_get(context, pe, buffer, source, bytes, 0);
+    return buffer;
+}
+
+/* `fetched` is NULL, or receives the old value. */
+static inline void iso_atomic(struct iso_context *context, int pe, struct iso_place word,
+                              const struct iso_atomic *atomic, void *fetched, unsigned flags)
+{
+    ISO_ASSERT(iso_rma_is_valid(context, pe, word, atomic->width));
     char *mapped = iso_mapped(pe, word);
     if (!mapped) {
         iso_net_atomic(pe, word, atomic, fetched, flags);
@@ -42,30 +74,61 @@ static inline void iso_atomic(int pe, struct iso_place word, const struct iso_at
 }
 
 /* Waits for the old value of a 32-bit word, the width that the library's own protocols use. */
-uint32_t iso_fetch32(int pe, struct iso_place word, enum iso_atomic_op op, uint32_t operand,
-                     uint32_t expected);
+uint32_t iso_fetch32(struct iso_context *context, int pe, struct iso_place word,
+                     enum iso_atomic_op op, uint32_t operand, uint32_t expected);
 
-void iso_put_strided(int pe, struct iso_place dest, const void *source,
+void iso_put_strided(struct iso_context *context, int pe, struct iso_place dest, const void *source,
                      const struct iso_strides *strides, unsigned flags);
-void iso_get_strided(int pe, void *dest, struct iso_place source, const struct iso_strides *strides,
-                     unsigned flags);
+void iso_get_strided(struct iso_context *context, int pe, void *dest, struct iso_place source,
+                     const struct iso_strides *strides, unsigned flags);
 
 /* `bytes` may be 0. */
-void iso_put_signal(int pe, struct iso_place dest, const void *source, size_t bytes,
-                    struct iso_place word, const struct iso_atomic *signal, unsigned flags);
+void iso_put_signal(struct iso_context *context, int pe, struct iso_place dest, const void *source,
+                    size_t bytes, struct iso_place word, const struct iso_atomic *signal,
+                    unsigned flags);
 
-void iso_fence(void);
+void iso_fence(struct iso_context *context);
 
-/* Completes what went over the network to one PE, or to ISO_NET_ALL_PES. */
-static inline void iso_complete(int pe)
+/* A fence for the PEs of other nodes only, which can be cheaper. */
+void iso_fence_off_node(struct iso_context *context);
+
+/* Sends what is batched on the context, or on every one, without waiting for it. */
+void iso_flush(struct iso_context *context);
+
+static inline void iso_flush_all_contexts(void)
 {
-    if (iso_job.networked)
+    if (iso_facts->networked)
+        iso_net_flush();
+}
+
+/* These wait for what went over the network. Unlike a quiet, they order no load or store. */
+static inline void iso_complete(struct iso_context *context)
+{
+    ISO_ASSERT(context->handle != SHMEM_CTX_INVALID);
+    if (iso_facts->networked)
+        iso_net_quiet(ISO_NET_ALL_PES);
+}
+
+static inline void iso_complete_pe(struct iso_context *context, int pe)
+{
+    ISO_ASSERT(iso_rma_is_valid(context, pe, (struct iso_place){0}, 0));
+    if (iso_facts->networked)
         iso_net_quiet(pe);
 }
 
-static inline void iso_quiet(void)
+/* At least what went to the PEs of this node. */
+static inline void iso_complete_on_node(struct iso_context *context)
 {
-    iso_complete(ISO_NET_ALL_PES);
+    if (iso_facts->unmapped_globals)
+        iso_complete(context);
+}
+
+/* For the end of a PE's part in the job. Any thread may call it. */
+void iso_complete_all_contexts(void);
+
+static inline void iso_quiet(struct iso_context *context)
+{
+    iso_complete(context);
     iso_full_fence();
 }
 

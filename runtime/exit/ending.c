@@ -4,11 +4,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/assert.h"
 #include "base/os.h"
 #include "base/routine.h"
 #include "runtime/boot/boot.h"
+#include "runtime/comm/arena.h"
+#include "runtime/comm/shutdown.h"
 #include "runtime/exit/monitor.h"
-#include "transport/net.h"
 
 #define ELECTION_TIME (2 * ISO_SECOND)
 #define ENDING_TIME (8 * ISO_SECOND)
@@ -54,7 +56,7 @@ static _Noreturn void end_alone(const struct iso_text *message)
 
 static int status_of_verdict(int otherwise)
 {
-    uint32_t verdict = iso_flag(&iso_ending_words_of(iso_job.pe)->verdict);
+    uint32_t verdict = iso_flag(&iso_ending_words_of(iso_facts->pe)->verdict);
     return verdict & (ISO_VERDICT_ERROR | ISO_VERDICT_EXIT) ? (int)(verdict & 0xff) : otherwise;
 }
 
@@ -64,7 +66,7 @@ static void end_job(const struct iso_text *message, enum iso_fault fault)
         end_alone(message);
     bool is_monitor = pthread_equal(pthread_self(), self.thread);
     /* What goes wrong while the job is ending is a consequence, and not worth a message. */
-    if (!iso_flag(&iso_ending_words_of(iso_job.pe)->verdict) &&
+    if (!iso_flag(&iso_ending_words_of(iso_facts->pe)->verdict) &&
         !__atomic_exchange_n(&iso_monitor.failing, 1, __ATOMIC_ACQ_REL)) {
         iso_monitor.message = *message;
         iso_monitor.fault = fault;
@@ -75,12 +77,12 @@ static void end_job(const struct iso_text *message, enum iso_fault fault)
                 iso_text_print(message);
             iso_monitor_raise(&iso_monitor.message_settled);
             iso_monitor_raise(&iso_monitor.has_message);
-            iso_monitor_ring(iso_job.pe);
+            iso_monitor_ring(iso_facts->pe);
             linger(speaks ? 200 * ISO_MS : ISO_SECOND); /* the monitor flushes meanwhile */
             leave_abruptly(EXIT_FAILURE);
         }
         iso_monitor_raise(&iso_monitor.has_message);
-        iso_monitor_ring(iso_job.pe);
+        iso_monitor_ring(iso_facts->pe);
         if (is_monitor || !wait_for(&iso_monitor.message_settled, ELECTION_TIME))
             iso_monitor_print_message();
     }
@@ -96,9 +98,16 @@ __attribute__((constructor(101))) static void take_over_fatal_errors(void)
         iso_log.pe = iso_boot_rank_hint();
 }
 
-iso_status iso_ending_open(void)
+void iso_ending_open(const struct iso_ending_config *config)
 {
+    ISO_ASSERT(self.process != getpid());
     memset(&iso_monitor, 0, sizeof iso_monitor);
+    iso_monitor.config = *config;
+    iso_monitor.words = iso_arena_reserve(sizeof(struct iso_ending_words));
+}
+
+iso_status iso_ending_start(void)
+{
     if (iso_thread_start("end", iso_monitor_run, &self.thread) != ISO_OK)
         return ISO_FAILED;
     self.process = getpid();
@@ -116,16 +125,22 @@ void iso_ending_close(void)
         return;
     iso_monitor_raise(&iso_monitor.stop);
     iso_monitor_raise(&iso_monitor.armed);
-    iso_monitor_ring(iso_job.pe);
+    iso_monitor_ring(iso_facts->pe);
     pthread_join(self.thread, NULL);
     self.process = 0;
 }
 
+bool iso_ending_exit_is_announced(void)
+{
+    return iso_flag(&iso_monitor.exit_announced);
+}
+
 void iso_ending_announce_exit(int status)
 {
-    __sync_bool_compare_and_swap(&iso_ending_words_of(iso_job.pe)->verdict, 0,
+    __atomic_store_n(&iso_monitor.exit_announced, 1, __ATOMIC_RELEASE);
+    __sync_bool_compare_and_swap(&iso_ending_words_of(iso_facts->pe)->verdict, 0,
                                  ISO_VERDICT_EXIT | ((unsigned)status & 0xff));
-    iso_monitor_ring(iso_job.pe);
+    iso_monitor_ring(iso_facts->pe);
 }
 
 void iso_ending_depart(int status)
@@ -133,18 +148,18 @@ void iso_ending_depart(int status)
     fflush(stdout); /* exit does so only after this, and the wait may be long */
     iso_monitor.exit_status = status;
     iso_monitor_raise(&iso_monitor.departing);
-    iso_monitor_ring(iso_job.pe);
+    iso_monitor_ring(iso_facts->pe);
 
     /* A signal handler may have interrupted this thread while it held a lock that the monitor
      * needs: the network's, which can be seen, or malloc's, which shows when the beats stop. */
-    uint64_t patience = iso_net_is_held_here() ? 200 * ISO_MS : ENDING_TIME / 2;
+    uint64_t patience = iso_comm_is_held_here() ? 200 * ISO_MS : ENDING_TIME / 2;
     for (uint32_t beats = iso_flag(&iso_monitor.beats) - 1;
          beats != iso_flag(&iso_monitor.beats);) {
         beats = iso_flag(&iso_monitor.beats);
         if (wait_for(&iso_monitor.finished, patience))
             return;
     }
-    if (!iso_flag(&iso_ending_words_of(iso_job.pe)->verdict) && iso_monitor_win_node()) {
+    if (!iso_flag(&iso_ending_words_of(iso_facts->pe)->verdict) && iso_monitor_win_node()) {
         iso_routine = ISO_ROUTINE_NONE;
         iso_say("left without shmem_finalize, with status %d, while in the middle of a call; "
                 "ending the job",

@@ -7,15 +7,29 @@
 #ifndef ISO_ENDING_H
 #define ISO_ENDING_H
 
+#include <stdbool.h>
+#include <stdint.h>
+
 #include "base/status.h"
 
+struct iso_ending_config {
+    uint64_t deadlock_timeout; /* in seconds; with 0, nobody looks for a deadlock */
+    bool call_sites;           /* the list of waiting PEs says where each was called from */
+    /* Called by the monitor when the job ends without an error, while every PE is still there. */
+    void (*before_exit)(void);
+};
+
+/* Before the heap opens. */
+void iso_ending_open(const struct iso_ending_config *config);
+
 /* Starts the monitor, which does nothing until it is armed at the end of start-up. */
-iso_status iso_ending_open(void);
+iso_status iso_ending_start(void);
 void iso_ending_arm(void);
 void iso_ending_close(void);
 
 /* The caller goes on to exit, and its exit handlers are given some time to run. */
 void iso_ending_announce_exit(int status);
+bool iso_ending_exit_is_announced(void);
 
 /* The process is exiting. Returns once all the others are too, and it may finish. */
 void iso_ending_depart(int status);

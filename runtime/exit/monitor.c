@@ -6,12 +6,11 @@
 #include <unistd.h>
 
 #include "base/os.h"
-#include "base/settings.h"
 #include "runtime/boot/boot.h"
 #include "runtime/comm/rma.h"
+#include "runtime/comm/shutdown.h"
+#include "runtime/comm/wait_report.h"
 #include "runtime/exit/stall.h"
-#include "runtime/inspect/profile/profile.h"
-#include "runtime/job/memory.h"
 
 /* A PE on another node cannot ring the doorbell, so then the monitor looks this often. */
 #define LOOK_EVERY (50 * ISO_MS)
@@ -21,7 +20,7 @@
 #define DEPARTED_STALL_TIME (2 * ISO_SECOND)
 #define DEPARTED_WARNING_TIME (10 * ISO_SECOND)
 
-#define WORD(name) iso_arena(ISO_ARENA_ENDING + offsetof(struct iso_ending_words, name))
+#define WORD(name) iso_place_plus(iso_monitor.words, offsetof(struct iso_ending_words, name))
 
 struct iso_monitor iso_monitor;
 
@@ -45,14 +44,15 @@ static void beat(void)
 
 static bool win(int judge)
 {
-    uint32_t me = (uint32_t)iso_job.pe + 1;
-    uint32_t earlier = iso_fetch32(judge, WORD(speaker), ISO_ATOMIC_COMPARE_SWAP, me, 0);
+    uint32_t me = (uint32_t)iso_facts->pe + 1;
+    uint32_t earlier =
+        iso_fetch32(iso_default_context(), judge, WORD(speaker), ISO_ATOMIC_COMPARE_SWAP, me, 0);
     return earlier == 0 || earlier == me;
 }
 
 bool iso_monitor_win_node(void)
 {
-    return win(iso_node_of(iso_job.pe));
+    return win(iso_node_of(iso_facts->pe));
 }
 
 void iso_monitor_print_message(void)
@@ -65,7 +65,7 @@ void iso_monitor_print_message(void)
 static void pass_verdict(int pe, uint32_t verdict)
 {
     struct iso_atomic first = {ISO_ATOMIC_COMPARE_SWAP, sizeof verdict, verdict, 0};
-    iso_atomic(pe, WORD(verdict), &first, NULL, 0);
+    iso_atomic(iso_default_context(), pe, WORD(verdict), &first, NULL, 0);
     if (iso_ending_words_of(pe))
         iso_monitor_ring(pe);
 }
@@ -76,7 +76,7 @@ static void speak_or_defer(int status)
     bool wins = iso_monitor_win_node() && win(0);
     if (wins) {
         iso_monitor_print_message();
-        pass_verdict(iso_job.pe, ISO_VERDICT_ERROR | (unsigned)status);
+        pass_verdict(iso_facts->pe, ISO_VERDICT_ERROR | (unsigned)status);
     }
     iso_monitor_raise(&iso_monitor.message_settled);
 }
@@ -98,31 +98,32 @@ static _Noreturn void rest_for_ever(void)
 /* Every PE passes the verdict on to a logarithmic number of others, which reaches them all. */
 static _Noreturn void carry_out(uint32_t verdict)
 {
-    for (long distance = 1; distance < iso_job.n_pes; distance *= 2)
-        pass_verdict((int)((iso_job.pe + distance) % iso_job.n_pes), verdict);
-    iso_complete(ISO_NET_ALL_PES);
+    for (long distance = 1; distance < iso_facts->n_pes; distance *= 2)
+        pass_verdict((int)((iso_facts->pe + distance) % iso_facts->n_pes), verdict);
+    iso_complete_all_contexts();
     beat();
     for (uint64_t end = iso_now() + EXIT_HANDLERS_TIME;
-         iso_job.leaving && !iso_flag(&iso_monitor.departing) && iso_now() < end;)
+         iso_ending_exit_is_announced() && !iso_flag(&iso_monitor.departing) && iso_now() < end;)
         iso_futex_wait(&iso_monitor.departing, 0, LOOK_EVERY);
 
     if (!(verdict & ISO_VERDICT_ERROR))
-        iso_profile_write(iso_memory_heap()->allocator.capacity, iso_memory_heap()->high_water);
+        iso_monitor.config.before_exit();
     beat();
     iso_monitor_flush_output();
     beat();
 
     /* No PE may exit before all have flushed, as the launcher would then kill the rest. */
-    iso_net_expect_silence();
+    iso_comm_expect_silence();
     iso_boot_fence();
     beat();
-    bool resumes = iso_flag(&iso_monitor.departing) &&
-                   ((verdict & ISO_VERDICT_ALL_DEPARTED) ||
-                    (iso_job.leaving && iso_monitor.exit_status == (int)(verdict & 0xff)));
+    bool resumes =
+        iso_flag(&iso_monitor.departing) &&
+        ((verdict & ISO_VERDICT_ALL_DEPARTED) ||
+         (iso_ending_exit_is_announced() && iso_monitor.exit_status == (int)(verdict & 0xff)));
     if (resumes)
-        iso_net_close(true);
+        iso_comm_close();
     else
-        iso_net_freeze();
+        iso_comm_freeze();
     iso_boot_stop();
     if (!resumes)
         _exit((int)(verdict & 0xff));
@@ -139,12 +140,12 @@ struct departure {
 static void count_departure(struct departure *departure)
 {
     departure->since = iso_now();
-    iso_complete(ISO_NET_ALL_PES);
-    iso_stall_note_departure();
-    uint32_t earlier = iso_fetch32(0, WORD(departed), ISO_ATOMIC_ADD, 1, 0);
+    iso_complete_all_contexts();
+    iso_wait_report_departure();
+    uint32_t earlier = iso_fetch32(iso_default_context(), 0, WORD(departed), ISO_ATOMIC_ADD, 1, 0);
     departure->first = earlier == 0;
-    if (earlier + 1 == (uint32_t)iso_job.n_pes)
-        pass_verdict(iso_job.pe, ISO_VERDICT_ALL_DEPARTED);
+    if (earlier + 1 == (uint32_t)iso_facts->n_pes)
+        pass_verdict(iso_facts->pe, ISO_VERDICT_ALL_DEPARTED);
 }
 
 /* A PE that has left main stays to serve the others, who may all be about to do the same. The
@@ -167,7 +168,7 @@ static void attend_departure(struct departure *departure, struct iso_stall *stal
     } else if (departure->first && iso_stall_look(stall, DEPARTED_STALL_TIME, true)) {
         iso_text_add(&message, ", and others wait for it; have all PEs make the same calls, or end "
                                "the job with shmem_global_exit");
-        iso_stall_describe(&message);
+        iso_stall_describe(&message, iso_monitor.config.call_sites);
         fail(&message, status != 0 ? status : EXIT_FAILURE);
     } else if (departure->first && !departure->warned && waited > DEPARTED_WARNING_TIME) {
         iso_say("warning: left without shmem_finalize, and stays until the other PEs finish");
@@ -185,15 +186,14 @@ static void look_for_deadlock(struct iso_stall *stall, uint64_t timeout)
                  "deadlock: every PE has been blocked for %u second%s (ISOHEAP_DEADLOCK_TIMEOUT), "
                  "with nothing in flight",
                  (unsigned)timeout, timeout == 1 ? "" : "s");
-    iso_stall_describe(&message);
+    iso_stall_describe(&message, iso_monitor.config.call_sites);
     fail(&message, EXIT_FAILURE);
 }
 
 void *iso_monitor_run(void *unused)
 {
-    struct iso_ending_words *words = iso_ending_words_of(iso_job.pe);
-    uint64_t deadlock_timeout =
-        iso_job.checking && iso_job.pe == 0 ? iso_settings[ISO_SET_DEADLOCK_TIMEOUT].number : 0;
+    struct iso_ending_words *words = iso_ending_words_of(iso_facts->pe);
+    uint64_t deadlock_timeout = iso_facts->pe == 0 ? iso_monitor.config.deadlock_timeout : 0;
     struct departure departure = {0};
     struct iso_stall stall = {0};
     bool message_taken = false;
@@ -219,8 +219,8 @@ void *iso_monitor_run(void *unused)
             look_for_deadlock(&stall, deadlock_timeout);
         }
         iso_futex_wait(&words->doorbell, rings,
-                       iso_job.networked || departing || deadlock_timeout ? LOOK_EVERY
-                                                                          : ISO_FOREVER);
+                       iso_facts->networked || departing || deadlock_timeout ? LOOK_EVERY
+                                                                             : ISO_FOREVER);
     }
     iso_stall_forget(&stall);
     return unused;

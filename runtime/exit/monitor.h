@@ -3,9 +3,10 @@
 #define ISO_MONITOR_H
 
 #include "base/log.h"
-#include "runtime/comm/job.h"
+#include "runtime/comm/facts.h"
+#include "runtime/exit/ending.h"
 
-/* At ISO_ARENA_ENDING. */
+/* In every PE's arena. */
 struct iso_ending_words {
     uint32_t doorbell;
     uint32_t verdict;
@@ -20,6 +21,9 @@ struct iso_ending_words {
 
 /* The flags are set once, and are futexes where somebody waits for them. */
 struct iso_monitor {
+    struct iso_ending_config config;
+    struct iso_place words;
+
     uint32_t armed;
     uint32_t stop;
     uint32_t beats;
@@ -30,6 +34,7 @@ struct iso_monitor {
     enum iso_fault fault;
     struct iso_text message;
 
+    uint32_t exit_announced; /* some thread is in shmem_global_exit */
     uint32_t departing;
     int exit_status;
     uint32_t finished; /* the departing thread may go on */
@@ -44,7 +49,7 @@ static inline uint32_t iso_flag(const uint32_t *flag)
 
 static inline struct iso_ending_words *iso_ending_words_of(int pe)
 {
-    return (struct iso_ending_words *)iso_mapped(pe, iso_arena(ISO_ARENA_ENDING));
+    return (struct iso_ending_words *)iso_mapped(pe, iso_monitor.words);
 }
 
 void iso_monitor_raise(uint32_t *flag);

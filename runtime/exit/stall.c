@@ -4,28 +4,14 @@
 
 #include "base/os.h"
 #include "base/routine.h"
+#include "base/symbols.h"
 #include "heap/image.h"
 #include "runtime/coll/team.h"
 #include "runtime/comm/lock.h"
-#include "runtime/comm/rma.h"
-#include "runtime/comm/wait.h"
-#include "runtime/inspect/address.h"
+#include "runtime/comm/wait_report.h"
 
 #define LOOK_EVERY (400 * ISO_MS) /* several of a waiter's beats */
 #define MAX_DESCRIBED 12
-
-static struct iso_wait_report report_of(int pe)
-{
-    struct iso_wait_report report;
-    iso_get(pe, &report, iso_arena(ISO_ARENA_WAIT_REPORT), sizeof report, 0);
-    return report;
-}
-
-void iso_stall_note_departure(void)
-{
-    struct iso_wait_report *own = (void *)iso_own(iso_arena(ISO_ARENA_WAIT_REPORT));
-    __atomic_store_n(&own->departed, 1, __ATOMIC_RELEASE);
-}
 
 bool iso_stall_look(struct iso_stall *stall, uint64_t duration, bool departed)
 {
@@ -33,22 +19,22 @@ bool iso_stall_look(struct iso_stall *stall, uint64_t duration, bool departed)
     if (now < stall->next_look)
         return false;
     stall->next_look = now + LOOK_EVERY;
-    if (!stall->beats && !(stall->beats = calloc((size_t)iso_job.n_pes, sizeof *stall->beats)))
+    if (!stall->beats && !(stall->beats = calloc((size_t)iso_facts->n_pes, sizeof *stall->beats)))
         return false;
 
     bool all_stuck = true;
     bool any_waits = false;
     uint64_t waits_ended = 0;
-    for (int pe = 0; pe < iso_job.n_pes && (all_stuck || departed); pe++) {
-        struct iso_wait_report report = report_of(pe);
+    for (int pe = 0; pe < iso_facts->n_pes && (all_stuck || departed); pe++) {
+        struct iso_wait_report report = iso_wait_report_of(pe);
         if (report.departed)
             continue;
         if (departed && report.world_call > iso_world()->calls)
             return true;
         /* Without beats it is stopped or in a signal handler, and may yet do anything. */
-        all_stuck &= report.stuck && report.beats != stall->beats[pe];
+        all_stuck &= report.stuck && report.heartbeats != stall->beats[pe];
         any_waits = true;
-        stall->beats[pe] = report.beats;
+        stall->beats[pe] = report.heartbeats;
         waits_ended += report.waits_ended;
     }
     if (!all_stuck || !any_waits)
@@ -64,7 +50,8 @@ void iso_stall_forget(struct iso_stall *stall)
     free(stall->beats);
 }
 
-static void describe_wait(struct iso_text *text, int pe, struct iso_wait_details *details)
+static void describe_wait(struct iso_text *text, int pe, struct iso_wait_details *details,
+                          bool call_sites)
 {
     details->text[sizeof details->text - 1] = '\0';
     iso_text_add(text, "\n    PE %d waits in %s %s", pe,
@@ -76,20 +63,20 @@ static void describe_wait(struct iso_text *text, int pe, struct iso_wait_details
             iso_text_add(text, ", held by PE %d", holder);
     }
     /* Only a place in the executable is the same here. */
-    const char *caller = iso_job.regions[ISO_REGION_GLOBALS].base + details->caller;
-    if (iso_job.checking && iso_runs_my_program(pe) && iso_image_is_constant(caller, 1)) {
+    const char *caller = iso_facts->regions[ISO_REGION_GLOBALS].base + details->caller;
+    if (call_sites && iso_runs_my_program(pe) && iso_image_is_constant(caller, 1)) {
         iso_text_add(text, "\n        called from ");
-        iso_address_add_call_site(text, caller);
+        iso_text_add_call_site(text, caller);
     }
 }
 
-void iso_stall_describe(struct iso_text *text)
+void iso_stall_describe(struct iso_text *text, bool call_sites)
 {
     int waiting = 0;
-    for (int pe = 0; pe < iso_job.n_pes; pe++) {
-        struct iso_wait_report report = report_of(pe);
+    for (int pe = 0; pe < iso_facts->n_pes; pe++) {
+        struct iso_wait_report report = iso_wait_report_of(pe);
         if (!report.departed && (report.stuck || report.world_call) && ++waiting <= MAX_DESCRIBED)
-            describe_wait(text, pe, &report.details);
+            describe_wait(text, pe, &report.details, call_sites);
     }
     if (waiting > MAX_DESCRIBED)
         iso_text_add(text, "\n    and %d more PEs", waiting - MAX_DESCRIBED);

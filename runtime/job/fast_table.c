@@ -1,7 +1,9 @@
 #include "runtime/job/fast_table.h"
 
 #include "base/log.h"
-#include "runtime/comm/job.h"
+#include "runtime/comm/facts.h"
+
+struct isoheap_fast_table isoheap_fast_v1;
 
 static void cover(struct isoheap_range *range, struct iso_region region)
 {
@@ -16,26 +18,24 @@ static void cover(struct isoheap_range *range, struct iso_region region)
 
 void iso_fast_table_fill(void)
 {
-    if (iso_job.gate != ISO_GATE_OPEN || iso_job.checking)
-        return;
     if (iso_tool_is_linked() || iso_tool_is_loaded()) {
         iso_debug("a tool defines some routines, so inlined calls go to the library");
         return;
     }
     isoheap_fast_v1 = (struct isoheap_fast_table){
-        .peers = iso_job.peers,
-        .n_pes = iso_job.n_pes,
-        .my_pe = iso_job.pe,
-        .all_mapped = !iso_job.networked,
+        .peers = iso_facts->peers,
+        .n_pes = iso_facts->n_pes,
+        .my_pe = iso_facts->pe,
+        .all_mapped = !iso_facts->networked,
     };
-    cover(&isoheap_fast_v1.globals, iso_job.regions[ISO_REGION_GLOBALS]);
+    cover(&isoheap_fast_v1.globals, iso_facts->regions[ISO_REGION_GLOBALS]);
     iso_fast_table_grow();
 }
 
 void iso_fast_table_grow(void)
 {
     if (isoheap_fast_v1.n_pes > 0)
-        cover(&isoheap_fast_v1.heap, iso_job.regions[ISO_REGION_HEAP]);
+        cover(&isoheap_fast_v1.heap, iso_facts->regions[ISO_REGION_HEAP]);
 }
 
 void iso_fast_table_empty(void)

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-/* Leaves it empty if the job is watched, or if a tool has defined one of the routines. */
+/* Leaves it empty if a tool has defined one of the routines. */
 void iso_fast_table_fill(void);
 
 /* The heap's region has grown. */

@@ -4,14 +4,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/routine.h"
 #include "runtime/boot/boot.h"
 #include "runtime/coll/exchange.h"
 #include "runtime/comm/rma.h"
+#include "runtime/comm/shutdown.h"
+#include "runtime/comm/threads.h"
+#include "runtime/events/events.h"
 #include "runtime/exit/ending.h"
-#include "runtime/inspect/check/check.h"
-#include "runtime/inspect/profile/profile.h"
-#include "runtime/job/memory.h"
 #include "runtime/job/startup.h"
 
 static struct {
@@ -22,6 +23,7 @@ static struct {
     sigset_t blocked; /* at initialization */
 } life;
 
+enum iso_gate iso_gate;
 ISO_THREAD_LOCAL bool iso_exiting_here;
 
 bool iso_is_initialized(void)
@@ -42,12 +44,14 @@ static bool init(int thread_level, bool threads_requested)
             iso_fatal("malloc has no memory for an exit handler");
         life.process = getpid();
         pthread_sigmask(SIG_BLOCK, NULL, &life.blocked);
-        if (iso_start_job(thread_level, threads_requested) != ISO_OK)
+        bool is_first = iso_gate == ISO_GATE_NOT_YET;
+        iso_gate = ISO_GATE_FAILED;
+        iso_threads_set_level(thread_level, threads_requested);
+        if (iso_start_job(is_first) != ISO_OK)
             return false;
+        iso_gate = iso_events_on() ? ISO_GATE_OBSERVED : ISO_GATE_OPEN;
     } else {
-        if (thread_level > iso_job.thread_level)
-            iso_job.thread_level = thread_level; /* the library is always ready for threads */
-        iso_job.threads_requested |= threads_requested;
+        iso_threads_raise_level(thread_level, threads_requested); /* it is always ready for them */
     }
     __atomic_store_n(&life.depth, life.depth + 1, __ATOMIC_RELEASE);
     return true;
@@ -57,8 +61,8 @@ static bool init(int thread_level, bool threads_requested)
  * the same active set at once, so it is not told that it has that level. */
 int iso_promised_thread_level(void)
 {
-    bool unasked = iso_job.thread_level == SHMEM_THREAD_MULTIPLE && !iso_job.threads_requested;
-    return unasked ? SHMEM_THREAD_SERIALIZED : iso_job.thread_level;
+    bool unasked = iso_threads_level() == SHMEM_THREAD_MULTIPLE && !iso_threads_requested();
+    return unasked ? SHMEM_THREAD_SERIALIZED : iso_threads_level();
 }
 
 bool iso_init(int thread_level)
@@ -75,31 +79,45 @@ void iso_init_or_exit(bool finalize_at_exit)
     life.finalize_at_exit |= finalize_at_exit;
 }
 
+static void barrier(enum iso_collective kind)
+{
+    struct iso_event event = {ISO_EVENT_COLLECTIVE,
+                              .collective = {kind, iso_world(), .completes = true}};
+    iso_team_enter(iso_world());
+    iso_event_before(&event);
+    iso_complete_all_contexts();
+    iso_exchange(iso_world(), (struct iso_tag){.kind = kind}, NULL);
+    iso_event_after(&event);
+    iso_team_leave(iso_world());
+}
+
+static void finalize_last(enum iso_end_cause cause)
+{
+    struct iso_event event = iso_end_event_of(cause);
+    iso_event_before(&event);
+    barrier(ISO_FINALIZE);
+    iso_event_after(&event);
+    iso_stop_job();
+    iso_gate = ISO_GATE_FINISHED;
+    life.finalize_at_exit = false;
+    __atomic_store_n(&life.depth, 0, __ATOMIC_RELEASE);
+}
+
 void iso_finalize(void)
 {
-    bool last = life.depth == 1;
-    if (last && iso_job.checking) {
-        iso_check_finalizing_thread();
-        iso_check_no_private_contexts(SHMEM_TEAM_INVALID);
+    ISO_ASSERT(life.depth > 0);
+    if (life.depth == 1) {
+        finalize_last(ISO_END_FINALIZE);
+        return;
     }
-    iso_team_enter(iso_world());
-    iso_complete(ISO_NET_ALL_PES);
-    iso_exchange(iso_world(), (struct iso_tag){.kind = last ? ISO_FINALIZE : ISO_SYNC}, NULL);
-    iso_team_leave(iso_world());
-    if (last) {
-        if (iso_job.checking && iso_job.pe == 0)
-            iso_check_list_live_blocks();
-        iso_profile_write(iso_memory_heap()->allocator.capacity, iso_memory_heap()->high_water);
-        iso_stop_job();
-        life.finalize_at_exit = false;
-    }
+    barrier(ISO_SYNC);
     __atomic_store_n(&life.depth, life.depth - 1, __ATOMIC_RELEASE);
 }
 
 void iso_global_exit(int status)
 {
     if (getpid() == life.process) {
-        iso_job.leaving = iso_exiting_here = true;
+        iso_exiting_here = true;
         iso_ending_announce_exit(status);
     }
     exit(status);
@@ -127,12 +145,10 @@ __attribute__((destructor(101))) static void at_exit(void)
 {
     if (getpid() != life.process)
         return;
-    if (life.finalize_at_exit && life.exit_status == 0 && !iso_job.leaving && !iso_world()->busy &&
-        !iso_net_is_held_here() && !may_be_in_signal_handler()) {
+    if (life.finalize_at_exit && life.exit_status == 0 && !iso_ending_exit_is_announced() &&
+        !iso_world()->busy && !iso_comm_is_held_here() && !may_be_in_signal_handler()) {
         iso_routine = ISO_ROUTINE_NONE;
-        life.depth = 1;
-        iso_job.checking = false; /* an implicit finalize has no rules to break */
-        iso_finalize();
+        finalize_last(ISO_END_IMPLICIT_FINALIZE);
     }
     if (life.depth == 0)
         iso_boot_stop();

@@ -6,6 +6,17 @@
 
 #include "base/compiler.h"
 
+/* Whether calls may come in, and why not. Only lifecycle.c writes it. */
+enum iso_gate {
+    ISO_GATE_NOT_YET,
+    ISO_GATE_OPEN,
+    ISO_GATE_OBSERVED, /* open, and events are announced */
+    ISO_GATE_FAILED,
+    ISO_GATE_FINISHED,
+};
+
+extern enum iso_gate iso_gate ISO_HIDDEN;
+
 /* This thread is in shmem_global_exit, whose exit handlers must not wait for other PEs. */
 extern ISO_THREAD_LOCAL bool iso_exiting_here ISO_HIDDEN;
 

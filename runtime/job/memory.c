@@ -1,25 +1,27 @@
 #include "runtime/job/memory.h"
 
 #include "base/annotate.h"
+#include "base/log.h"
 #include "base/os.h"
 #include "base/size.h"
 #include "runtime/coll/exchange.h"
 #include "runtime/comm/rma.h"
-#include "runtime/inspect/check/check.h"
+#include "runtime/comm/symmetric.h"
 #include "runtime/job/fast_table.h"
+#include "runtime/job/network.h"
 
 static struct iso_heap heap;
 
 static struct {
-    bool padded;
+    struct iso_memory_options options;
     bool warned_of_sizes;
     bool warned_of_failure;
 } calls;
 
 iso_status iso_memory_open(const struct iso_group *group, const struct iso_heap_config *config,
-                           bool padded)
+                           struct iso_memory_options options)
 {
-    calls.padded = padded;
+    calls.options = options;
     return iso_heap_open(group, config, &heap);
 }
 
@@ -32,12 +34,6 @@ void iso_memory_close(void)
 const struct iso_heap *iso_memory_heap(void)
 {
     return &heap;
-}
-
-struct iso_heap_window iso_memory_window(void)
-{
-    return (struct iso_heap_window){{(char *)heap.window.start, heap.window.size},
-                                    {heap.base, heap.stride}};
 }
 
 void iso_memory_describe(shmemx_heap_info_t *info)
@@ -56,13 +52,12 @@ void iso_memory_describe(shmemx_heap_info_t *info)
 void iso_memory_publish(void)
 {
     struct iso_region open = {heap.base, iso_min(heap.opened, heap.allocator.capacity)};
-    struct iso_region *known = &iso_job.regions[ISO_REGION_HEAP];
+    struct iso_region *known = &iso_writable_facts.regions[ISO_REGION_HEAP];
     if (ISO_LIKELY(known->base == open.base && known->size == open.size))
         return;
     *known = open;
     iso_fast_table_grow();
-    if (iso_job.networked)
-        iso_net_set_region(ISO_REGION_HEAP, open.base, open.size);
+    iso_network_grow_heap();
 }
 
 void iso_memory_pin(void)
@@ -99,11 +94,11 @@ static void merge_ballots(void *out, const void *left, const void *right, size_t
 
 static ISO_COLD void report_sizes(const struct ballot *ballot)
 {
-    if (iso_job.checking)
+    if (calls.options.strict)
         iso_fatal("sizes differ: PE %d asks for %zu bytes and PE %d for %zu; all PEs must pass the "
                   "same size",
                   ballot->smallest_pe, ballot->smallest, ballot->largest_pe, ballot->largest);
-    if (iso_job.pe == 0 && !calls.warned_of_sizes)
+    if (iso_facts->pe == 0 && !calls.warned_of_sizes)
         iso_say("warning: sizes differ: PE %d asks for %zu bytes and PE %d for %zu; every PE gets "
                 "the largest, but a portable program passes the same size on all",
                 ballot->smallest_pe, ballot->smallest, ballot->largest_pe, ballot->largest);
@@ -114,10 +109,10 @@ static ISO_COLD void report_sizes(const struct ballot *ballot)
  * any other. */
 static struct ballot vote(struct iso_tag tag, size_t size, iso_status mine)
 {
-    int pe = iso_job.pe;
+    int pe = iso_facts->pe;
     struct ballot ballot = {size, size, pe, pe, mine == ISO_OK ? INT32_MAX : pe};
     iso_memory_publish();
-    iso_complete(ISO_NET_ALL_PES);
+    iso_complete(iso_default_context());
     iso_exchange(iso_world(), tag,
                  &(struct iso_payload){&ballot, &ballot, sizeof ballot, 1, merge_ballots});
     if (ISO_UNLIKELY(ballot.largest != ballot.smallest))
@@ -128,7 +123,7 @@ static struct ballot vote(struct iso_tag tag, size_t size, iso_status mine)
 /* Only the first failure is reported, as programs probe for the largest block that fits. */
 static ISO_COLD void report_failure(const struct ballot *ballot)
 {
-    if (iso_job.pe == ballot->failed_pe)
+    if (iso_facts->pe == ballot->failed_pe)
         (calls.warned_of_failure ? iso_debug : iso_say)(
             "warning: returning NULL on all PEs for %s (%zu bytes): %s",
             iso_size_format(ballot->largest).chars, ballot->largest, iso_failure());
@@ -139,7 +134,7 @@ static ISO_COLD void report_failure(const struct ballot *ballot)
  * fit. */
 static size_t with_padding(size_t size, size_t alignment)
 {
-    if (ISO_LIKELY(!calls.padded))
+    if (ISO_LIKELY(!calls.options.padded))
         return size;
     size_t padded = iso_saturating_add(size, ISO_GRANULE);
     size_t slack = alignment > ISO_GRANULE ? alignment : 0;
@@ -152,8 +147,6 @@ static void *hand_out(struct iso_chunk block, size_t size)
     heap.high_water = iso_max(heap.high_water, heap.allocator.in_use);
     if (heap.annotated)
         iso_annotate_forbidden(start + size, block.size - size);
-    if (iso_job.checking)
-        iso_check_allocated(start, size, block.size);
     return start;
 }
 
@@ -170,7 +163,7 @@ void *iso_memory_allocate(struct iso_request *request)
 {
     struct iso_tag tag = {.kind = request->zeroed ? ISO_ALLOCATE_ZEROED : ISO_ALLOCATE,
                           .amount = request->alignment,
-                          .arrays = iso_job.checking ? (uint32_t)request->hints : 0};
+                          .arrays = calls.options.strict ? (uint32_t)request->hints : 0};
     struct iso_chunk block = {0, 0};
     iso_team_enter(iso_world());
     iso_status mine = take(request, &block);
@@ -201,37 +194,29 @@ static struct iso_chunk block_at(const void *pointer)
 {
     size_t offset = (uintptr_t)pointer - (uintptr_t)heap.base;
     struct iso_chunk block;
-    if (offset >= iso_job.regions[ISO_REGION_HEAP].size)
+    if (offset >= iso_facts->regions[ISO_REGION_HEAP].size)
         iso_fatal("%p is not a block of the symmetric heap: it is %s; pass a pointer that "
                   "shmem_malloc returned",
-                  pointer, iso_address_kind(pointer, iso_memory_window()));
+                  pointer, iso_address_kind(pointer));
     if (!iso_allocator_find(&heap.allocator, offset, &block))
         iso_fatal("%p was already freed, or never allocated; free each block once", pointer);
     if (block.offset != offset)
-        iso_fatal("%p is %zu bytes inside the %zu-byte block at %p; pass the pointer that "
-                  "shmem_malloc returned",
-                  pointer, offset - block.offset,
-                  iso_job.checking ? iso_check_size_of(heap.base + block.offset) : block.size,
-                  (void *)(heap.base + block.offset));
-    if (iso_job.checking)
-        iso_check_nothing_pending(pointer);
+        iso_bad_block_start(pointer, heap.base + block.offset, block.size);
     return block;
 }
 
-static void give_back(struct iso_chunk block)
+size_t iso_memory_room_of(const void *block)
 {
-    if (iso_job.checking)
-        iso_check_freed(heap.base + block.offset);
-    iso_heap_free(&heap, block);
+    return block_at(block).size;
 }
 
 void iso_memory_free(void *pointer)
 {
     iso_team_enter(iso_world());
     struct iso_chunk block = block_at(pointer);
-    iso_complete(ISO_NET_ALL_PES);
+    iso_complete(iso_default_context());
     iso_exchange(iso_world(), (struct iso_tag){.kind = ISO_FREE, .amount = block.offset}, NULL);
-    give_back(block);
+    iso_heap_free(&heap, block);
     iso_team_leave(iso_world());
 }
 
@@ -251,12 +236,13 @@ static iso_status grow_or_copy(struct iso_chunk old, size_t size, struct iso_chu
     return status;
 }
 
-void *iso_memory_reallocate(void *pointer, size_t size)
+void *iso_memory_reallocate(void *pointer, size_t *wanted)
 {
     iso_team_enter(iso_world());
     struct iso_chunk old = block_at(pointer);
     struct iso_tag tag = {.kind = ISO_REALLOCATE, .amount = old.offset};
-    size = vote(tag, size, ISO_OK).largest;
+    size_t size = vote(tag, *wanted, ISO_OK).largest;
+    *wanted = size;
 
     struct iso_chunk block;
     iso_status mine = grow_or_copy(old, size, &block);
@@ -264,7 +250,7 @@ void *iso_memory_reallocate(void *pointer, size_t size)
     bool moved = mine == ISO_OK && block.offset != old.offset;
     if (ballot.failed_pe == INT32_MAX) {
         if (moved)
-            give_back(old);
+            iso_heap_free(&heap, old);
         pointer = hand_out(block, size);
     } else {
         if (moved)

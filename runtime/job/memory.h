@@ -5,7 +5,6 @@
 #include <shmemx.h>
 
 #include "heap/heap.h"
-#include "runtime/inspect/address.h"
 
 struct iso_request {
     size_t size; /* not 0 */
@@ -15,23 +14,32 @@ struct iso_request {
     long hints;
 };
 
-/* Collective. With `padded`, a gap follows each block so that an overrun can be seen. */
+struct iso_memory_options {
+    bool padded; /* a gap follows each block, so that an overrun can be seen */
+    bool strict; /* sizes or hints that differ between PEs end the job */
+};
+
+/* Collective. */
 iso_status iso_memory_open(const struct iso_group *group, const struct iso_heap_config *config,
-                           bool padded);
+                           struct iso_memory_options options);
 void iso_memory_close(void);
 
 const struct iso_heap *iso_memory_heap(void);
-struct iso_heap_window iso_memory_window(void);
 void iso_memory_describe(shmemx_heap_info_t *info);
 
-/* Tells the job, the fast table and the network how much of the heap is open. */
+/* Tells the facts, the fast table and the network how much of the heap is open. */
 void iso_memory_publish(void);
 
 /* From now on, pages may be pinned by a device. */
 void iso_memory_pin(void);
 
-void *iso_memory_allocate(struct iso_request *request); /* which may raise its size */
-void *iso_memory_reallocate(void *pointer, size_t size);
+/* These raise the size to the largest that any PE asked for. */
+void *iso_memory_allocate(struct iso_request *request);
+void *iso_memory_reallocate(void *pointer, size_t *size);
+
 void iso_memory_free(void *pointer);
+
+/* The bytes that a live block occupies, with its padding. */
+size_t iso_memory_room_of(const void *block);
 
 #endif

@@ -6,7 +6,7 @@
 #include "base/os.h"
 #include "base/settings.h"
 #include "runtime/boot/boot.h"
-#include "runtime/comm/job.h"
+#include "runtime/comm/facts.h"
 #include "transport/net.h"
 
 static void *address_of(int pe)
@@ -18,25 +18,43 @@ static void *address_of(int pe)
 static void host_of(int pe, char *name, size_t room)
 {
     size_t bytes;
-    char *published = iso_boot_look_up(iso_job.facts[pe].host, "host", &bytes);
+    char *published = iso_boot_look_up(iso_facts->pes[pe].host, "host", &bytes);
     snprintf(name, room, "%.*s", (int)bytes, published);
     free(published);
 }
 
 static bool is_on_this_host(int pe)
 {
-    return iso_job.facts[pe].host == iso_job.facts[iso_job.pe].host;
+    return iso_facts->pes[pe].host == iso_facts->pes[iso_facts->pe].host;
 }
 
-/* Hosts watch each other in a ring, so that one which nobody talks to is still missed. */
+/* Hosts probe each other in a ring, so that one which nobody talks to is still missed. */
 static int next_host(void)
 {
     if (iso_boot.group.local_rank != 0)
         return -1;
-    for (int pe = iso_job.pe + 1; pe < iso_job.n_pes; pe++)
-        if (iso_job.facts[pe].host == pe)
+    for (int pe = iso_facts->pe + 1; pe < iso_facts->n_pes; pe++)
+        if (iso_facts->pes[pe].host == pe)
             return pe;
-    return iso_job.pe == 0 ? -1 : 0;
+    return iso_facts->pe == 0 ? -1 : 0;
+}
+
+const char *iso_network_version(void)
+{
+    return iso_net_version_string();
+}
+
+iso_status iso_network_describe(FILE *out)
+{
+    if (iso_net_open() != ISO_OK)
+        return ISO_FAILED;
+    iso_net_describe(out);
+    return ISO_OK;
+}
+
+iso_status iso_network_allocate(void *start, size_t bytes)
+{
+    return iso_net_open() == ISO_OK ? iso_net_allocate(start, bytes) : ISO_FAILED;
 }
 
 iso_status iso_network_start(uint64_t token, void (*place_thread)(void))
@@ -44,7 +62,7 @@ iso_status iso_network_start(uint64_t token, void (*place_thread)(void))
     char host[256] = "";
     if (gethostname(host, sizeof host - 1) != 0)
         return iso_fail("gethostname: %m");
-    if (iso_job.shares_heap && !iso_job.two_ways)
+    if (iso_facts->shares_heap && !iso_facts->unmapped_globals)
         iso_net_skip_shared_memory();
     if (iso_net_open() != ISO_OK)
         return ISO_FAILED;
@@ -56,10 +74,10 @@ iso_status iso_network_start(uint64_t token, void (*place_thread)(void))
         iso_boot_publish("host", host, strlen(host) + 1);
 
     for (unsigned id = 0; id < ISO_REGION_COUNT; id++)
-        iso_net_set_region(id, iso_job.regions[id].base, iso_job.regions[id].size);
+        iso_net_set_region(id, iso_facts->regions[id].base, iso_facts->regions[id].size);
     return iso_net_start(&(struct iso_net_config){
-        .pe = iso_job.pe,
-        .n_pes = iso_job.n_pes,
+        .pe = iso_facts->pe,
+        .n_pes = iso_facts->n_pes,
         .token = token,
         .batching = iso_settings[ISO_SET_BATCH].number,
         .peer_timeout = iso_settings[ISO_SET_PEER_TIMEOUT].number * ISO_SECOND,
@@ -69,6 +87,28 @@ iso_status iso_network_start(uint64_t token, void (*place_thread)(void))
         .is_on_this_host = is_on_this_host,
         .place_thread = place_thread,
     });
+}
+
+bool iso_network_pins_pages(void)
+{
+    return iso_net_pins_pages();
+}
+
+void iso_network_expect_answers(void)
+{
+    iso_net_expect_answers();
+}
+
+void iso_network_grow_heap(void)
+{
+    const struct iso_region *heap = &iso_facts->regions[ISO_REGION_HEAP];
+    if (iso_facts->networked)
+        iso_net_set_region(ISO_REGION_HEAP, heap->base, heap->size);
+}
+
+void iso_network_close(void)
+{
+    iso_net_close(false);
 }
 
 struct version {

@@ -1,15 +1,38 @@
-/* Starts the transport with what it needs from the launcher and the job. */
+/* Wires the transport to the launcher and the job. Apart from runtime/comm, nothing else knows the
+ * transport. Until it has been opened or started, the calls that tell it something do nothing. */
 #ifndef ISO_NETWORK_H
 #define ISO_NETWORK_H
 
+#include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include "base/status.h"
+
+/* Loads UCX, but does not start it. */
+const char *iso_network_version(void);
+
+/* Opens the transport, and writes UCX's description of its devices. */
+iso_status iso_network_describe(FILE *out);
+
+/* Opens the transport, and has it back a reservation with memory until iso_network_close. */
+iso_status iso_network_allocate(void *start, size_t bytes);
 
 /* Local. Peers can be reached after the next collective step of start-up. */
 iso_status iso_network_start(uint64_t token, void (*place_thread)(void));
 
 /* Collective, with each PE's status so far. Fails if they have loaded different versions of UCX. */
 iso_status iso_network_compare_versions(iso_status mine);
+
+/* Whether a device may pin the pages of symmetric memory. */
+bool iso_network_pins_pages(void);
+
+/* From now on, all peers have started, and must answer. */
+void iso_network_expect_answers(void);
+
+/* The heap's region in the facts has grown. */
+void iso_network_grow_heap(void);
+
+void iso_network_close(void);
 
 #endif

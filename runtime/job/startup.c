@@ -4,66 +4,47 @@
 #include <unistd.h>
 
 #include "base/backoff.h"
+#include "base/log.h"
 #include "base/os.h"
 #include "base/size.h"
 #include "heap/globals.h"
 #include "runtime/boot/boot.h"
 #include "runtime/coll/kernels.h"
 #include "runtime/coll/split.h"
+#include "runtime/comm/arena.h"
+#include "runtime/comm/lock.h"
+#include "runtime/comm/shutdown.h"
+#include "runtime/comm/threads.h"
+#include "runtime/comm/wait_report.h"
+#include "runtime/events/events.h"
 #include "runtime/exit/ending.h"
-#include "runtime/inspect/check/check.h"
-#include "runtime/inspect/profile/profile.h"
+#include "runtime/job/affinity.h"
 #include "runtime/job/fast_table.h"
-#include "runtime/job/greeting.h"
+#include "runtime/job/handshake.h"
 #include "runtime/job/memory.h"
 #include "runtime/job/network.h"
-#include "runtime/topo/topo.h"
-#include "transport/net.h"
 
+/* What the steps of one start-up pass to each other. */
+struct startup {
+    bool can_move_globals;
+    int program_threads; /* before the library started any */
+    struct iso_image image;
+    struct iso_listener_needs needs;
+    size_t arena_reserved;
+    struct iso_agreement agreement;
+};
+
+static struct iso_facts *const facts = &iso_writable_facts;
+
+/* The tables that the facts point to, with an entry for each PE. */
 static struct {
-    cpu_set_t own;
-    cpu_set_t busy; /* with any PE of this host */
-} cpus;
+    struct isoheap_peer *peers;
+    struct iso_pe_facts *pes;
+} tables;
 
 static uint64_t setting(enum iso_setting which)
 {
     return iso_settings[which].number;
-}
-
-static void publish_cpus(void)
-{
-    if (sched_getaffinity(0, sizeof cpus.own, &cpus.own) != 0) /* more than a set can hold */
-        memset(&cpus.own, 0xff, sizeof cpus.own);
-    iso_boot_publish("cpus", &cpus.own, sizeof cpus.own);
-}
-
-static void find_busy_cpus(void)
-{
-    cpus.busy = cpus.own;
-    for (int i = 0; i < iso_boot.group.local_size; i++) {
-        if (i == iso_boot.group.local_rank)
-            continue;
-        size_t bytes;
-        cpu_set_t *theirs = iso_boot_look_up(iso_boot.local_pes[i], "cpus", &bytes);
-        if (bytes == sizeof *theirs)
-            CPU_OR(&cpus.busy, &cpus.busy, theirs);
-        free(theirs);
-    }
-}
-
-static void place_memory(void *start, size_t bytes)
-{
-    iso_topo_place_memory(&cpus.own, start, bytes);
-}
-
-static void place_thread(void)
-{
-    iso_topo_place_thread(&cpus.own, &cpus.busy, iso_boot.group.local_rank);
-}
-
-static iso_status provide_from_ucx(void *start, size_t bytes)
-{
-    return iso_net_open() == ISO_OK ? iso_net_allocate(start, bytes) : ISO_FAILED;
 }
 
 static iso_status commit_arena(size_t offset, size_t bytes)
@@ -86,30 +67,35 @@ static void share_globals(const struct iso_agreement *agreement, const struct is
         return;
     }
     for (int i = 0; i < image->span_count; i++)
-        place_memory(image->spans[i].pages.base, image->spans[i].pages.size);
+        iso_affinity_place_memory(image->spans[i].pages.base, image->spans[i].pages.size);
 }
 
-static iso_status open_heap(const struct iso_agreement *agreement)
+static iso_status open_heap(const struct startup *startup)
 {
+    const struct iso_agreement *agreement = &startup->agreement;
+    size_t reserved = startup->arena_reserved;
     enum iso_segment_kind kind = (enum iso_segment_kind)setting(ISO_SET_SEGMENT);
     struct iso_heap_config config = {
         .capacity = agreement->capacity,
         .page_size = agreement->page_size,
         .kind = kind,
-        .arena_size = iso_teams_arena_size(agreement->hosts, ISO_TEAM_LIMIT),
-        .unshared_arena_size = iso_teams_arena_size(iso_job.n_pes, ISO_TEAM_LIMIT),
-        .arena_needed = iso_teams_arena_size(agreement->hosts, ISO_PREDEFINED_TEAMS),
+        .arena_size = reserved + iso_teams_arena_size(agreement->hosts, ISO_TEAM_LIMIT),
+        .unshared_arena_size = reserved + iso_teams_arena_size(facts->n_pes, ISO_TEAM_LIMIT),
+        .arena_needed = reserved + iso_teams_arena_size(agreement->hosts, ISO_PREDEFINED_TEAMS),
         .placement = {.attempts = (unsigned)setting(ISO_SET_PLACEMENT_ATTEMPTS),
                       .draws = (unsigned)setting(ISO_SET_PLACEMENT_DRAWS),
                       .seeded = iso_settings[ISO_SET_SEED].variable != NULL,
                       .seed = setting(ISO_SET_SEED)},
-        .provide = provide_from_ucx,
-        .opened = place_memory,
+        .provide = iso_network_allocate,
+        .opened = iso_affinity_place_memory,
     };
-    if (iso_memory_open(&iso_boot.group, &config, iso_job.checking || agreement->memory_tool) !=
-        ISO_OK)
+    struct iso_memory_options options = {
+        .padded = startup->needs.padded_blocks || agreement->memory_tool,
+        .strict = startup->needs.strict_collectives,
+    };
+    if (iso_memory_open(&iso_boot.group, &config, options) != ISO_OK)
         return ISO_FAILED;
-    if (!iso_memory_heap()->window.common && iso_job.pe == 0 && iso_job.n_pes > 1)
+    if (!iso_memory_heap()->window.common && facts->pe == 0 && facts->n_pes > 1)
         iso_say("warning: no address was free on all PEs within ISOHEAP_PLACEMENT_ATTEMPTS=%u, so "
                 "each has its heap at its own; only programs that pass pointers between PEs will "
                 "notice",
@@ -120,174 +106,214 @@ static iso_status open_heap(const struct iso_agreement *agreement)
 static void map_regions(const struct iso_image *image)
 {
     const struct iso_heap *heap = iso_memory_heap();
-    iso_job.regions[ISO_REGION_ARENA] =
+    facts->heap_slice = (struct iso_region){heap->base, heap->stride};
+    facts->heap_window = (struct iso_region){(char *)heap->window.start, heap->window.size};
+    facts->regions[ISO_REGION_ARENA] =
         (struct iso_region){heap->base + heap->arena_offset, heap->stride - heap->arena_offset};
-    iso_job.shifts[ISO_REGION_ARENA] = heap->arena_offset;
+    facts->shifts[ISO_REGION_ARENA] = heap->arena_offset;
     for (int i = 0; i < image->span_count; i++) {
-        iso_job.regions[ISO_REGION_GLOBALS + i] = image->spans[i].bytes;
+        facts->regions[ISO_REGION_GLOBALS + i] = image->spans[i].bytes;
         if (iso_globals_are_shared())
-            iso_job.shifts[ISO_REGION_GLOBALS + i] =
+            facts->shifts[ISO_REGION_GLOBALS + i] =
                 (size_t)(iso_globals_of(0, i) - iso_globals_of(0, 0));
     }
-    iso_job.regions[ISO_REGION_RELOCATED] = image->relocated;
+    facts->regions[ISO_REGION_RELOCATED] = image->relocated;
     if (iso_globals_are_shared())
-        iso_job.shifts[ISO_REGION_RELOCATED] =
+        facts->shifts[ISO_REGION_RELOCATED] =
             (size_t)(iso_globals_relocated_of(0) - iso_globals_of(0, 0));
-    for (int i = 0; iso_job.shares_heap && i < iso_boot.group.local_size; i++) {
+    for (int i = 0; facts->shares_heap && i < iso_boot.group.local_size; i++) {
         int pe = iso_boot.local_pes[i];
-        iso_job.peers[pe].heap = (char *)heap->window.start + (size_t)i * heap->stride;
+        tables.peers[pe].heap = (char *)heap->window.start + (size_t)i * heap->stride;
         if (iso_globals_are_shared() && iso_runs_my_program(pe))
-            iso_job.peers[pe].globals = iso_globals_of(i, 0);
+            tables.peers[pe].globals = iso_globals_of(i, 0);
     }
-    iso_job.peers[iso_job.pe] = (struct isoheap_peer){heap->base, image->spans[0].bytes.base};
+    tables.peers[facts->pe] = (struct isoheap_peer){heap->base, image->spans[0].bytes.base};
     iso_memory_publish();
 }
 
-/* Everything between the heap and the last vote. */
-static iso_status assemble(const struct iso_agreement *agreement, const struct iso_image *image)
+static void complete_facts(const struct startup *startup)
 {
-    iso_job.shares_heap = iso_memory_heap()->segment.kind != ISO_SEGMENT_UCX;
-    iso_job.two_ways =
-        iso_job.shares_heap && agreement->most_local_pes > 1 && !iso_globals_are_shared();
-    iso_job.threads_requested = agreement->threads_requested;
-    iso_job.commit_arena = commit_arena;
-    iso_job.one_program = true;
-    for (int pe = 1; pe < iso_job.n_pes; pe++)
-        iso_job.one_program &= iso_job.facts[pe].program == iso_job.facts[0].program;
-    map_regions(image);
+    facts->shares_heap = iso_memory_heap()->segment.kind != ISO_SEGMENT_UCX;
+    facts->unmapped_globals =
+        facts->shares_heap && startup->agreement.most_local_pes > 1 && !iso_globals_are_shared();
+    facts->one_program = true;
+    for (int pe = 1; pe < facts->n_pes; pe++)
+        facts->one_program &= facts->pes[pe].program == facts->pes[0].program;
+    map_regions(&startup->image);
+}
 
-    int nodes = iso_job.shares_heap ? agreement->hosts : iso_job.n_pes;
-    bool networked = nodes > 1 || iso_job.two_ways;
-    find_busy_cpus();
-    iso_backoff_configure(iso_boot.group.local_size > CPU_COUNT(&cpus.busy), nodes > 1,
-                          setting(ISO_SET_PROFILE));
+static void announce_exit(void)
+{
+    struct iso_event event = iso_end_event_of(ISO_END_EXIT);
+    iso_event_before(&event);
+    iso_event_after(&event);
+}
+
+/* These reserve space in the arena, so the heap's size depends on them. */
+static iso_status open_before_heap(struct startup *startup)
+{
+    iso_status status = iso_events_open(&startup->needs);
+    iso_ending_open(&(struct iso_ending_config){
+        .deadlock_timeout = startup->needs.deadlock_timeout,
+        .call_sites = startup->needs.call_sites,
+        .before_exit = announce_exit,
+    });
+    iso_wait_report_open();
+    iso_active_sets_open();
+    startup->arena_reserved = iso_arena_seal();
+    return status;
+}
+
+/* Everything between the heap and the last vote. */
+static iso_status open_after_heap(const struct startup *startup)
+{
+    int nodes = facts->shares_heap ? startup->agreement.hosts : facts->n_pes;
+    bool networked = nodes > 1 || facts->unmapped_globals;
+    iso_affinity_gather();
+    iso_backoff_configure(iso_boot.group.local_size > iso_affinity_cpu_count(), nodes > 1,
+                          startup->needs.timed_waits);
     iso_kernels_choose();
-    iso_status status = iso_teams_open(nodes) == ISO_OK ? iso_contexts_open() : ISO_FAILED;
+    iso_locks_open(startup->needs.strict_locks);
+    iso_status status = iso_teams_open(&(struct iso_teams_config){
+        .nodes = nodes,
+        .arena_offset = startup->arena_reserved,
+        .commit_arena = commit_arena,
+        .strict = startup->needs.strict_collectives,
+    });
+    if (status == ISO_OK)
+        status = iso_contexts_open();
     if (networked && status == ISO_OK)
-        status = iso_network_start(agreement->token, place_thread);
+        status = iso_network_start(startup->agreement.token, iso_affinity_place_thread);
     if (networked)
         status = iso_network_compare_versions(status);
     if (status != ISO_OK)
         return ISO_FAILED;
-    iso_job.networked = networked;
-    if (iso_net_pins_pages())
+    facts->networked = networked;
+    if (iso_network_pins_pages())
         iso_memory_pin();
-    if (setting(ISO_SET_PROFILE))
-        iso_profile_start();
-    return ISO_OK;
+    iso_events_start();
+    return iso_ending_start();
 }
 
-static void take_apart(void)
+/* However far start-up got. */
+static void close_modules(void)
 {
+    iso_ending_close();
     iso_fast_table_empty();
-    iso_profile_stop();
-    iso_check_close();
-    iso_net_close(false);
-    iso_topo_unload();
-    iso_active_sets_forget();
+    iso_events_close();
+    iso_network_close();
+    iso_affinity_close();
+    iso_active_sets_close();
     iso_contexts_close();
     iso_teams_close();
     iso_memory_close();
-    free(iso_job.peers);
-    free(iso_job.facts);
-    iso_job = (struct iso_job){ISO_GATE_FINISHED, .thread_level = iso_job.thread_level};
+    iso_arena_close();
+    iso_threads_set_level(iso_threads_level(), false);
+    free(tables.peers);
+    free(tables.pes);
+    *facts = (struct iso_facts){0};
 }
 
-static void introduce(void)
+static void print_banner(void)
 {
     const struct iso_heap *heap = iso_memory_heap();
-    if (iso_job.pe == 0 && (setting(ISO_SET_VERSION) || setting(ISO_SET_INFO)))
+    if (facts->pe == 0 && (setting(ISO_SET_VERSION) || setting(ISO_SET_INFO)))
         printf("%s, OpenSHMEM %d.%d\n", SHMEM_VENDOR_STRING, SHMEM_MAJOR_VERSION,
                SHMEM_MINOR_VERSION);
-    if (iso_job.pe == 0 && setting(ISO_SET_INFO))
+    if (facts->pe == 0 && setting(ISO_SET_INFO))
         iso_settings_print(stdout);
     if (setting(ISO_SET_VERSION) || setting(ISO_SET_INFO))
         fflush(stdout);
     iso_debug("local rank %d of %d, on %d CPUs; %s heap of %s at %p; globals %s; UCX %s; %u "
               "fences",
-              iso_boot.group.local_rank, iso_boot.group.local_size, CPU_COUNT(&cpus.busy),
+              iso_boot.group.local_rank, iso_boot.group.local_size, iso_affinity_cpu_count(),
               iso_segment_kind_name(heap->segment.kind),
               iso_size_format(heap->allocator.capacity).chars, (void *)heap->base,
               iso_globals_are_shared() ? "shared" : "private",
-              iso_job.networked ? iso_net_version_string() : "not needed", iso_boot.steps);
+              facts->networked ? iso_network_version() : "not needed", iso_boot.steps);
 }
 
-static iso_status start(iso_status status, int threads, bool can_move_globals,
-                        bool threads_requested)
+static iso_status start(struct startup *startup, iso_status status)
 {
-    struct iso_image image;
-    struct iso_agreement agreement;
-    iso_image_inspect(&image);
-    iso_job.pe = iso_log.pe = iso_boot.group.pe;
-    iso_job.n_pes = iso_boot.group.size;
-    iso_job.checking = setting(ISO_SET_CHECK);
-    iso_job.peers = calloc((size_t)iso_job.n_pes, sizeof *iso_job.peers);
-    iso_job.facts = calloc((size_t)iso_job.n_pes, sizeof *iso_job.facts);
-    if (!iso_job.peers || !iso_job.facts)
-        iso_fatal("malloc has no memory for a table of %d PEs", iso_job.n_pes);
-    if (iso_job.pe == 0)
+    iso_image_inspect(&startup->image);
+    facts->pe = iso_log.pe = iso_boot.group.pe;
+    facts->n_pes = iso_boot.group.size;
+    facts->peers = tables.peers = calloc((size_t)facts->n_pes, sizeof *tables.peers);
+    facts->pes = tables.pes = calloc((size_t)facts->n_pes, sizeof *tables.pes);
+    if (!tables.peers || !tables.pes)
+        iso_fatal("malloc has no memory for a table of %d PEs", facts->n_pes);
+    if (facts->pe == 0)
         iso_settings_warn_unknown();
-    if (status == ISO_OK && setting(ISO_SET_PROFILE))
-        status = iso_profile_prepare(iso_settings[ISO_SET_PROFILE].text, iso_job.pe);
-
-    publish_cpus();
-    struct iso_introduction introduction = {status, &image, can_move_globals, threads_requested};
-    if (iso_greet(&introduction, &agreement, iso_job.facts) != ISO_OK)
-        return ISO_FAILED;
-    share_globals(&agreement, &image);
-    if (open_heap(&agreement) != ISO_OK)
-        return ISO_FAILED;
-    status = assemble(&agreement, &image);
     if (status == ISO_OK)
-        status = iso_ending_open();
+        status = open_before_heap(startup);
+
+    iso_affinity_publish();
+    struct iso_handshake_input input = {
+        .status = status,
+        .image = &startup->image,
+        .arena_reserved = startup->arena_reserved,
+        .can_move_globals = startup->can_move_globals,
+        .threads_requested = iso_threads_requested(),
+    };
+    if (iso_handshake(&input, &startup->agreement, tables.pes) != ISO_OK)
+        return ISO_FAILED;
+    iso_threads_set_level(iso_threads_level(), startup->agreement.threads_requested);
+    share_globals(&startup->agreement, &startup->image);
+    if (open_heap(startup) != ISO_OK)
+        return ISO_FAILED;
+    complete_facts(startup);
+    status = open_after_heap(startup);
     /* Those of PMIx, UCX, the network and the ending: never more, whatever the program started. */
-    iso_job.library_threads = (int)iso_min((size_t)(iso_thread_count() - threads), 4);
+    iso_threads_exclude((int)iso_min((size_t)(iso_thread_count() - startup->program_threads), 4));
     return iso_boot_vote(status);
 }
 
-iso_status iso_start_job(int thread_level, bool threads_requested)
+iso_status iso_start_job(bool is_first)
 {
-    /* Once in a process, and before PMIx starts its thread, which leaves them alone. */
-    bool can_move_globals = iso_job.gate == ISO_GATE_NOT_YET && iso_globals_are_undisturbed();
-    int threads = iso_thread_count();
+    struct startup startup = {
+        /* Once in a process, and before PMIx starts its thread, which leaves them alone. */
+        .can_move_globals = is_first && iso_globals_are_undisturbed(),
+    };
+    startup.program_threads = iso_thread_count();
     iso_status status = iso_settings_read();
     if (status == ISO_OK)
         status = iso_occupy_standard_streams();
     iso_log.debug = setting(ISO_SET_DEBUG);
-    iso_job = (struct iso_job){ISO_GATE_FAILED, .thread_level = thread_level};
     if (iso_boot_start() != ISO_OK) {
         iso_ending_say_alone(iso_failure());
         iso_boot_stop();
+        iso_threads_set_level(iso_threads_level(), false);
         return ISO_FAILED;
     }
 
-    if (start(status, threads, can_move_globals, threads_requested) != ISO_OK) {
-        if (iso_job.pe == 0)
+    if (start(&startup, status) != ISO_OK) {
+        if (facts->pe == 0)
             iso_say("%s", iso_failure());
-        iso_net_expect_silence();
+        iso_comm_expect_silence();
         iso_boot_fence(); /* a PE that exited first would have the launcher end PE 0 unheard */
-        iso_ending_close();
-        take_apart();
-        iso_job.gate = ISO_GATE_FAILED;
+        close_modules();
         return ISO_FAILED;
     }
-    iso_net_expect_answers();
-    if (iso_job.checking)
-        iso_check_open();
-    bool checks_threads = iso_job.checking && thread_level < SHMEM_THREAD_MULTIPLE;
-    iso_job.gate = checks_threads || setting(ISO_SET_PROFILE) ? ISO_GATE_WATCHED : ISO_GATE_OPEN;
-    iso_fast_table_fill();
-    introduce();
+    iso_network_expect_answers();
+    if (!iso_events_on())
+        iso_fast_table_fill();
+    print_banner();
     iso_ending_arm();
     return ISO_OK;
 }
 
+struct iso_event iso_end_event_of(enum iso_end_cause cause)
+{
+    const struct iso_heap *heap = iso_memory_heap();
+    return (struct iso_event){ISO_EVENT_END,
+                              .end = {cause, heap->allocator.capacity, heap->high_water}};
+}
+
 void iso_stop_job(void)
 {
-    /* A peer may still need this PE's last messages, or PE 0 its profile. */
-    iso_net_expect_silence();
-    if (iso_job.networked || setting(ISO_SET_PROFILE))
+    /* A peer may still need this PE's last messages, or a listener there its arena. */
+    iso_comm_expect_silence();
+    if (facts->networked || iso_events_on())
         iso_boot_fence();
-    iso_ending_close();
-    take_apart();
+    close_modules();
 }

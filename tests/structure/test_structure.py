@@ -4,20 +4,21 @@ import re
 
 from harness import ROOT
 
-BELOW_RUNTIME = {"base", "heap", "transport"}
+TOPS = ["base", "heap", "transport", "runtime"]
 MAY_INCLUDE = {
     "base": set(),
     "heap": {"base"},
     "transport": {"base"},
     "runtime/boot": {"base"},
     "runtime/topo": {"base"},
-    "runtime/comm": BELOW_RUNTIME,
-    "runtime/coll": {*BELOW_RUNTIME, "runtime/comm"},
-    "runtime/inspect": {*BELOW_RUNTIME, "runtime/comm"},
+    "runtime/comm": {"base", "heap", "transport"},
+    "runtime/coll": {"base", "runtime/comm"},
+    "runtime/events": {"base", "runtime/comm", "runtime/coll"},
+    "runtime/inspect": {"base", "heap", "runtime/comm", "runtime/coll", "runtime/events"},
+    "runtime/exit": {"base", "heap", "runtime/boot", "runtime/comm", "runtime/coll"},
+    "runtime/api": {"base", "runtime/comm", "runtime/coll", "runtime/events", "runtime/job"},
 }
-MAY_INCLUDE["runtime/exit"] = {*MAY_INCLUDE, "runtime/job"}
-MAY_INCLUDE["runtime/job"] = set(MAY_INCLUDE)
-MAY_INCLUDE["runtime/api"] = set(MAY_INCLUDE) - {"runtime/boot", "runtime/topo"}
+MAY_INCLUDE["runtime/job"] = set(MAY_INCLUDE) - {"runtime/api", "runtime/inspect"}
 SOLE_USER = {"pmix": "runtime/boot", "ucp": "transport", "hwloc": "runtime/topo"}
 
 
@@ -29,7 +30,7 @@ def module_of(path):
 def sources():
     found = [
         (str(path.relative_to(ROOT)), path.read_text())
-        for top in (*BELOW_RUNTIME, "runtime")
+        for top in TOPS
         for path in (ROOT / top).rglob("*")
         if {".c", ".h"} & set(path.suffixes)
     ]
@@ -41,6 +42,40 @@ def test_includes_point_one_way():
     for name, text in sources():
         used = {module_of(header) for header in re.findall(r'#include "(.*)"', text)}
         assert used <= {module_of(name), *MAY_INCLUDE[module_of(name)]}, name
+
+
+def naming(pattern):
+    """The files that have a match, in their code or their comments."""
+    found = {name for name, text in sources() if re.search(pattern, text)}
+    assert found, f"nothing matches {pattern}, so the rule guards nothing"
+    return found
+
+
+def outside(names, *owners):
+    return {name for name in names if not name.startswith(owners)}
+
+
+def test_only_comm_and_the_wiring_know_the_transport():
+    users = naming(r'#include "transport/|\b(iso_net|ISO_NET)_')
+    assert not outside(users, "transport/", "runtime/comm/", "runtime/job/network.c")
+
+
+def test_only_the_job_writes_the_facts():
+    assert not outside(naming("iso_writable_facts"), "runtime/job/", "runtime/comm/facts.")
+
+
+def test_a_listener_is_known_only_to_its_folder_and_the_list():
+    folders = [path.name for path in (ROOT / "runtime/inspect").iterdir() if path.is_dir()]
+    assert {"check", "profile"} <= set(folders)
+    for folder in folders:
+        home = f"runtime/inspect/{folder}/"
+        users = naming(rf"{home}|\biso_{folder}|\bISO_SET_{folder.upper()}\b")
+        assert outside(users, home, "base/settings.") == {"runtime/inspect/listeners.c"}, folder
+
+
+def test_only_entry_points_and_the_life_cycle_announce_events():
+    users = naming(r"\biso_event_(before|after)\(")
+    assert not outside(users, "runtime/events/", "runtime/api/", "runtime/job/")
 
 
 def test_each_outside_library_is_known_to_one_module():

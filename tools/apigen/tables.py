@@ -143,7 +143,7 @@ LISTS: dict[str, list[Row]] = {
     "cache_line_routines": named(
         "shmem_clear_cache_line_inv shmem_set_cache_line_inv shmem_udcflush_line"
     ),
-    "completions": [{"NBI": "", "FLAGS": "0"}, {"NBI": "_nbi", "FLAGS": "ISO_NET_LATER"}],
+    "completions": [{"NBI": "", "FLAGS": "0"}, {"NBI": "_nbi", "FLAGS": "ISO_RMA_NONBLOCKING"}],
     "rma_types": typed(RMA),
     "contiguous_forms": TYPED_FORMS + SIZED_FORMS + untyped("mem"),
     "strided_forms": TYPED_FORMS + SIZED_FORMS,

@@ -12,8 +12,8 @@
 #include "heap/capacity.h"
 #include "heap/heap.h"
 #include "runtime/boot/boot.h"
+#include "runtime/job/network.h"
 #include "runtime/topo/topo.h"
-#include "transport/net.h"
 
 #define USAGE                                                                                      \
     "usage: isoheap-info [--help | --version]\n"                                                   \
@@ -39,11 +39,6 @@ static void leave_in_place(void *start, size_t bytes)
     (void)start, (void)bytes;
 }
 
-static iso_status provide(void *start, size_t bytes)
-{
-    return iso_net_open() == ISO_OK ? iso_net_allocate(start, bytes) : ISO_FAILED;
-}
-
 /* Makes a small heap of the kind, and a block in it, as a job of one PE would. */
 static void try_segment(enum iso_segment_kind kind)
 {
@@ -55,7 +50,7 @@ static void try_segment(enum iso_segment_kind kind)
         .unshared_arena_size = page,
         .page_size = page,
         .kind = kind,
-        .provide = provide,
+        .provide = iso_network_allocate,
         .opened = leave_in_place,
     };
     struct iso_heap heap;
@@ -70,7 +65,7 @@ static void try_segment(enum iso_segment_kind kind)
     else
         printf("    %-6syes, with pages of %s%s\n", name, iso_size_format(page).chars,
                heap.huge_bytes ? ", and of 2 MiB for large blocks" : "");
-    iso_net_close(false);
+    iso_network_close();
     iso_heap_close(&heap);
 }
 
@@ -79,14 +74,12 @@ static void print_transports(void)
     char *description = NULL;
     size_t size;
     FILE *stream = open_memstream(&description, &size);
-    bool opened = stream && iso_net_open() == ISO_OK;
+    bool opened = stream && iso_network_describe(stream) == ISO_OK;
     printf("  UCX transports:\n"); /* only now, as UCX logs its complaints to standard output */
-    if (!opened) {
+    if (opened)
+        iso_network_close();
+    else
         printf("    none: %s\n", stream ? iso_failure() : "out of memory");
-    } else {
-        iso_net_describe(stream);
-        iso_net_close(false);
-    }
     if (stream && fclose(stream) == 0) {
         /* Each "resource" line of UCX's description ends in transport/device. */
         char *rest;
@@ -145,7 +138,7 @@ int main(int argc, char **argv)
     printf("%s, OpenSHMEM %d.%d\n", SHMEM_VENDOR_STRING, SHMEM_MAJOR_VERSION, SHMEM_MINOR_VERSION);
     if (version)
         return fflush(stdout) != 0;
-    printf("  PMIx:  %s\n  UCX:   %s\n  hwloc: %s\n", iso_boot_version(), iso_net_version_string(),
+    printf("  PMIx:  %s\n  UCX:   %s\n  hwloc: %s\n", iso_boot_version(), iso_network_version(),
            iso_topo_version());
 
     iso_status settings = iso_settings_read();

@@ -2,9 +2,11 @@
 #include <search.h>
 #include <stdlib.h>
 
+#include "base/assert.h"
 #include "base/routine.h"
-#include "runtime/inspect/address.h"
-#include "runtime/inspect/check/check.h"
+#include "base/symbols.h"
+#include "runtime/comm/symmetric.h"
+#include "runtime/inspect/check/rules.h"
 
 #define MAX_LISTED 20
 
@@ -69,13 +71,10 @@ void iso_check_allocated(const void *start, size_t size, size_t room)
 void iso_check_freed(const void *start)
 {
     begin_change();
-    find(start, 1)->freed_by = iso_caller;
+    struct block *block = find(start, 1);
+    ISO_ASSERT(block && block->start == start && !block->freed_by);
+    block->freed_by = iso_caller;
     pthread_rwlock_unlock(&blocks.lock);
-}
-
-size_t iso_check_size_of(const void *start)
-{
-    return find(start, 1)->size;
 }
 
 static ISO_COLD _Noreturn void report(const char *name, const char *address, size_t bytes,
@@ -87,10 +86,10 @@ static ISO_COLD _Noreturn void report(const char *name, const char *address, siz
                   bytes, name, (const void *)address);
     struct iso_text history = {0};
     iso_text_add(&history, "\n    allocated from ");
-    iso_address_add_call_site(&history, block->allocated_by);
+    iso_text_add_call_site(&history, block->allocated_by);
     if (block->freed_by) {
         iso_text_add(&history, "\n    freed from ");
-        iso_address_add_call_site(&history, block->freed_by);
+        iso_text_add_call_site(&history, block->freed_by);
         iso_fatal("the %zu bytes of %s at %p are in the %zu-byte block at %p, which has been "
                   "freed; use it before shmem_free%s",
                   bytes, name, (const void *)address, block->size, (const void *)block->start,
@@ -104,15 +103,19 @@ static ISO_COLD _Noreturn void report(const char *name, const char *address, siz
 
 static bool is_in_heap(const void *address)
 {
-    const struct iso_region *heap = &iso_job.regions[ISO_REGION_HEAP];
+    const struct iso_region *heap = &iso_facts->regions[ISO_REGION_HEAP];
     return (uintptr_t)address - (uintptr_t)heap->base < heap->size;
 }
 
-void iso_check_extent(const char *name, const void *address, size_t bytes, size_t alignment)
+void iso_check_extent(const struct iso_extent *extent)
 {
-    if ((uintptr_t)address & (alignment - 1))
-        iso_fatal("%s (%p) is misaligned; this routine needs a multiple of %zu", name, address,
-                  alignment);
+    const void *address = extent->address;
+    size_t bytes = extent->bytes;
+    if (bytes == 0)
+        return;
+    if ((uintptr_t)address & (extent->alignment - 1))
+        iso_fatal("%s (%p) is misaligned; this routine needs a multiple of %zu", extent->name,
+                  address, extent->alignment);
     if (!is_in_heap(address) ||
         (recent.changes == __atomic_load_n(&blocks.changes, __ATOMIC_ACQUIRE) &&
          iso_fits((uintptr_t)address - (uintptr_t)recent.start, bytes, recent.size)))
@@ -121,7 +124,7 @@ void iso_check_extent(const char *name, const void *address, size_t bytes, size_
     const struct block *block = find(address, 1);
     if (!block || block->freed_by ||
         !iso_fits((size_t)((const char *)address - block->start), bytes, block->size))
-        report(name, address, bytes, block);
+        report(extent->name, address, bytes, block);
     recent.changes = blocks.changes;
     recent.start = block->start;
     recent.size = block->size;
@@ -136,19 +139,28 @@ void iso_check_note_pending(const struct iso_context *context, const void *addre
     struct block *block = find(address, 1);
     if (block) {
         block->pending_on = context->handle;
-        block->pending_since = __atomic_load_n(&context->orderings, __ATOMIC_RELAXED);
+        block->pending_since = iso_check_orderings_of(context);
     }
     pthread_rwlock_unlock(&blocks.lock);
 }
 
-void iso_check_nothing_pending(const void *start)
+void iso_check_may_free(const void *pointer)
 {
-    const struct block *block = find(start, 1); /* only heap calls change the tree */
-    const struct iso_context *context = iso_context_find(block->pending_on);
-    if (context && context->orderings == block->pending_since)
+    if (!is_in_heap(pointer))
+        return;
+    pthread_rwlock_rdlock(&blocks.lock);
+    const struct block *found = find(pointer, 1);
+    struct block block = found ? *found : (struct block){0};
+    pthread_rwlock_unlock(&blocks.lock);
+    if (!block.start || block.freed_by) /* the heap call itself says so */
+        return;
+    if (block.start != pointer)
+        iso_bad_block_start(pointer, block.start, block.size);
+    const struct iso_context *context = iso_context_find(block.pending_on);
+    if (context && iso_check_orderings_of(context) == block.pending_since)
         iso_fatal("an operation on the %zu-byte block at %p may be pending on context %p, which "
                   "heap calls do not complete; call shmem_ctx_quiet first",
-                  block->size, start, (void *)block->pending_on);
+                  block.size, pointer, (void *)block.pending_on);
 }
 
 static void list_block(const void *node, VISIT visit, void *text)
@@ -161,7 +173,7 @@ static void list_block(const void *node, VISIT visit, void *text)
         return;
     iso_text_add(text, "\n    %zu bytes at %p, allocated from ", block->size,
                  (const void *)block->start);
-    iso_address_add_call_site(text, block->allocated_by);
+    iso_text_add_call_site(text, block->allocated_by);
 }
 
 void iso_check_list_live_blocks(void)

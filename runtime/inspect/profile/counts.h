@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "base/routine.h"
-#include "runtime/comm/job.h"
+#include "runtime/comm/facts.h"
 
 /* A larger job's traffic is counted between groups of consecutive PEs. */
 #define ISO_TRAFFIC_GROUPS 256
@@ -28,7 +28,7 @@ struct iso_counts {
 
 static inline int iso_traffic_group_size(void)
 {
-    return (iso_job.n_pes + ISO_TRAFFIC_GROUPS - 1) / ISO_TRAFFIC_GROUPS;
+    return (iso_facts->n_pes + ISO_TRAFFIC_GROUPS - 1) / ISO_TRAFFIC_GROUPS;
 }
 
 struct iso_job_summary {
@@ -37,7 +37,8 @@ struct iso_job_summary {
     size_t heap_high_water;
 };
 
-/* Gathers every PE's counts. The JSON has no character that is special in HTML. */
-iso_status iso_report_write(FILE *out, bool as_page, const struct iso_job_summary *summary);
+/* Gathers every PE's counts from that place. The JSON has no character that is special in HTML. */
+iso_status iso_report_write(FILE *out, struct iso_place counts, bool as_page,
+                            const struct iso_job_summary *summary);
 
 #endif

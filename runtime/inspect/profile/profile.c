@@ -8,17 +8,18 @@
 #include "base/backoff.h"
 #include "base/log.h"
 #include "base/os.h"
+#include "base/settings.h"
+#include "runtime/comm/arena.h"
 #include "runtime/comm/rma.h"
+#include "runtime/events/events.h"
 #include "runtime/inspect/profile/counts.h"
 
-_Static_assert(ISO_ARENA_PROFILE + sizeof(struct iso_counts) <= ISO_ARENA_TEAMS, "fits");
-
 static struct {
+    struct iso_place place;         /* of every PE's counts */
     struct iso_counts *counts;      /* NULL unless it is running */
     struct iso_counts *earlier;     /* as the last finalize left them */
     struct iso_job_summary summary; /* of every init so far */
     uint64_t started;
-    bool paused;
     bool untimed[ISO_ROUTINE_LIMIT];
     char *path;
     FILE *file;
@@ -50,9 +51,18 @@ static void count_time(void)
     call_began = now;
 }
 
-iso_status iso_profile_prepare(const char *path, int pe)
+static bool is_wanted(void)
 {
-    if (pe != 0)
+    return iso_settings[ISO_SET_PROFILE].number;
+}
+
+/* PE 0 opens the file now, so that a bad path is known at the start. */
+static iso_status open_profile(struct iso_listener_needs *needs)
+{
+    const char *path = iso_settings[ISO_SET_PROFILE].text;
+    needs->timed_waits = true;
+    profile.place = iso_arena_reserve(sizeof(struct iso_counts));
+    if (iso_facts->pe != 0)
         return ISO_OK;
     /* Appending leaves an older profile whole until there is a new one. */
     profile.path = strdup(path);
@@ -64,9 +74,9 @@ iso_status iso_profile_prepare(const char *path, int pe)
     return ISO_OK;
 }
 
-void iso_profile_start(void)
+static void start(void)
 {
-    profile.counts = (struct iso_counts *)iso_own(iso_arena(ISO_ARENA_PROFILE));
+    profile.counts = (struct iso_counts *)iso_own(profile.place);
     if (profile.earlier)
         *profile.counts = *profile.earlier;
     profile.counts->complete = 0;
@@ -84,23 +94,23 @@ static void count_last_barrier(void)
         count_time();
     __atomic_store_n(&profile.counts->complete, 1, __ATOMIC_RELEASE);
 
-    struct iso_place flag = iso_arena(ISO_ARENA_PROFILE + offsetof(struct iso_counts, complete));
-    for (int pe = 1; finalizing && iso_job.pe == 0 && pe < iso_job.n_pes; pe++)
-        for (struct iso_backoff backoff = {0}; !iso_fetch32(pe, flag, ISO_ATOMIC_FETCH, 0, 0);)
+    struct iso_place flag = iso_place_plus(profile.place, offsetof(struct iso_counts, complete));
+    for (int pe = 1; finalizing && iso_facts->pe == 0 && pe < iso_facts->n_pes; pe++)
+        for (struct iso_backoff backoff = {0};
+             !iso_fetch32(iso_default_context(), pe, flag, ISO_ATOMIC_FETCH, 0, 0);)
             iso_backoff_step(&backoff);
     __atomic_thread_fence(__ATOMIC_ACQUIRE); /* the counts are read after their flags */
 }
 
-void iso_profile_write(size_t heap_capacity, size_t heap_high_water)
+static void write_profile(const struct iso_event *event)
 {
-    if (profile.counts)
-        count_last_barrier();
+    count_last_barrier();
     if (!profile.file)
         return;
     struct iso_job_summary *summary = &profile.summary;
     summary->elapsed += iso_now() - profile.started;
-    summary->heap_capacity = iso_max(summary->heap_capacity, heap_capacity);
-    summary->heap_high_water = iso_max(summary->heap_high_water, heap_high_water);
+    summary->heap_capacity = iso_max(summary->heap_capacity, event->end.heap_capacity);
+    summary->heap_high_water = iso_max(summary->heap_high_water, event->end.heap_high_water);
 
     const char *ending = strrchr(profile.path, '.');
     struct stat file;
@@ -109,15 +119,16 @@ void iso_profile_write(size_t heap_capacity, size_t heap_high_water)
     if (fstat(fd, &file) != 0 || (S_ISREG(file.st_mode) && ftruncate(fd, 0) != 0))
         status = iso_fail("%m");
     if (status == ISO_OK)
-        status =
-            iso_report_write(profile.file, !ending || strcasecmp(ending, ".json") != 0, summary);
+        status = iso_report_write(profile.file, profile.place,
+                                  !ending || strcasecmp(ending, ".json") != 0, summary);
     if (status == ISO_OK && (fflush(profile.file) != 0 || ferror(profile.file)))
         status = iso_fail("%m");
     if (status != ISO_OK)
         iso_say("warning: cannot write the profile %s: %s", profile.path, iso_failure());
 }
 
-void iso_profile_stop(void)
+/* The counts are kept for a later init. */
+static void close_profile(void)
 {
     if (profile.counts && (profile.earlier || (profile.earlier = malloc(sizeof *profile.earlier))))
         *profile.earlier = *profile.counts;
@@ -129,39 +140,61 @@ void iso_profile_stop(void)
     profile.path = NULL;
 }
 
-void iso_profile_pause(bool paused)
+static void begin_call(const struct iso_event *event)
 {
-    __atomic_store_n(&profile.paused, paused, __ATOMIC_RELAXED);
-}
-
-void iso_profile_begin(void)
-{
+    (void)event;
     call_began = 0;
     iso_time_waited = 0;
-    if (!profile.counts || __atomic_load_n(&profile.paused, __ATOMIC_RELAXED))
+    if (iso_events_are_paused())
         return;
     add(&profile.counts->routines[iso_routine].calls, 1);
     if (!profile.untimed[iso_routine])
         call_began = iso_now();
 }
 
-void iso_profile_end(void)
+static void end_call(const struct iso_event *event)
 {
+    (void)event;
     if (call_began)
         count_time();
 }
 
-void iso_profile_bytes(size_t bytes)
+static void count_bytes(size_t bytes)
 {
     if (call_began && bytes > 0)
         add(&profile.counts->routines[iso_routine].bytes, bytes);
 }
 
-void iso_profile_traffic(int pe, size_t bytes)
+static void count_access(const struct iso_event *event)
 {
     if (!call_began)
         return;
-    iso_profile_bytes(bytes);
-    add(&profile.counts->traffic[pe / iso_traffic_group_size()], bytes);
+    size_t bytes = event->access.bytes + event->access.signal.bytes;
+    count_bytes(bytes);
+    add(&profile.counts->traffic[event->access.pe / iso_traffic_group_size()], bytes);
     add(&profile.counts->sizes[bytes ? iso_log2(bytes) + 1 : 0], 1);
 }
+
+static void count_collective(const struct iso_event *event)
+{
+    count_bytes(event->collective.bytes);
+}
+
+static void count_allocation(const struct iso_event *event)
+{
+    if (event->heap.block && !event->heap.old)
+        count_bytes(event->heap.size);
+}
+
+const struct iso_listener iso_profiler = {
+    .is_wanted = is_wanted,
+    .open = open_profile,
+    .start = start,
+    .close = close_profile,
+    .before[ISO_EVENT_CALL] = begin_call,
+    .after[ISO_EVENT_CALL] = end_call,
+    .after[ISO_EVENT_ACCESS] = count_access,
+    .after[ISO_EVENT_COLLECTIVE] = count_collective,
+    .after[ISO_EVENT_HEAP] = count_allocation,
+    .after[ISO_EVENT_END] = write_profile,
+};

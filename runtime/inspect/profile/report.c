@@ -68,12 +68,12 @@ static void write_command(FILE *out)
         fclose(words);
 }
 
-static void gather_and_write_pes(FILE *out, struct totals *totals)
+static void gather_and_write_pes(FILE *out, struct iso_place counts, struct totals *totals)
 {
     const struct iso_counts *one = &totals->one;
     fputs("\"pes\": [", out);
-    for (int pe = 0; pe < iso_job.n_pes; pe++) {
-        iso_get(pe, &totals->one, iso_arena(ISO_ARENA_PROFILE), sizeof totals->one, 0);
+    for (int pe = 0; pe < iso_facts->n_pes; pe++) {
+        iso_get(iso_default_context(), pe, &totals->one, counts, sizeof totals->one, 0);
         uint64_t calls = 0;
         for (size_t i = 0; i < ISO_ROUTINE_LIMIT; i++) {
             calls += one->routines[i].calls;
@@ -90,7 +90,7 @@ static void gather_and_write_pes(FILE *out, struct totals *totals)
         fprintf(out,
                 "%s\n {\"pe\": %d, \"host\": %d, \"calls\": %" PRIu64 ", \"library_ns\": %" PRIu64
                 ", \"waiting_ns\": %" PRIu64 "}",
-                pe > 0 ? "," : "", pe, iso_job.facts[pe].host, calls, one->time_in_library,
+                pe > 0 ? "," : "", pe, iso_facts->pes[pe].host, calls, one->time_in_library,
                 one->time_waiting);
     }
     fputs("],\n", out);
@@ -132,7 +132,7 @@ static void write_sizes(FILE *out, const struct iso_counts *all)
 static void write_traffic(FILE *out, const struct totals *totals)
 {
     int size = iso_traffic_group_size();
-    int groups = (iso_job.n_pes + size - 1) / size;
+    int groups = (iso_facts->n_pes + size - 1) / size;
     fprintf(out, "\"traffic\": {\"group_size\": %d, \"bytes\": [", size);
     for (int origin = 0; origin < groups; origin++) {
         fputs(origin > 0 ? ",\n [" : "\n [", out);
@@ -143,7 +143,8 @@ static void write_traffic(FILE *out, const struct totals *totals)
     fputs("]}\n", out);
 }
 
-iso_status iso_report_write(FILE *out, bool as_page, const struct iso_job_summary *summary)
+iso_status iso_report_write(FILE *out, struct iso_place counts, bool as_page,
+                            const struct iso_job_summary *summary)
 {
     struct totals *totals = calloc(1, sizeof *totals);
     if (!totals)
@@ -154,10 +155,11 @@ iso_status iso_report_write(FILE *out, bool as_page, const struct iso_job_summar
 
     fprintf(out, "{\"format\": %d,\n\"library\": \"%s\",\n", FORMAT_VERSION, SHMEM_VENDOR_STRING);
     write_command(out);
-    fprintf(out, "\"n_pes\": %d,\n\"elapsed_ns\": %" PRIu64 ",\n", iso_job.n_pes, summary->elapsed);
+    fprintf(out, "\"n_pes\": %d,\n\"elapsed_ns\": %" PRIu64 ",\n", iso_facts->n_pes,
+            summary->elapsed);
     fprintf(out, "\"heap\": {\"capacity\": %zu, \"high_water\": %zu},\n", summary->heap_capacity,
             summary->heap_high_water);
-    gather_and_write_pes(out, totals);
+    gather_and_write_pes(out, counts, totals);
     write_routines(out, totals);
     write_sizes(out, &totals->all);
     write_traffic(out, totals);

@@ -1,10 +1,10 @@
 /* The first exchange of a job: PEs compare versions and settings, and agree on what the rest of
  * start-up depends on. */
-#ifndef ISO_GREETING_H
-#define ISO_GREETING_H
+#ifndef ISO_HANDSHAKE_H
+#define ISO_HANDSHAKE_H
 
 #include "heap/image.h"
-#include "runtime/comm/job.h"
+#include "runtime/comm/facts.h"
 
 struct iso_agreement {
     size_t capacity;
@@ -14,19 +14,20 @@ struct iso_agreement {
     int hosts;
     int most_local_pes;
     bool can_move_globals;
-    bool memory_tool; /* watches some PE */
+    bool memory_tool; /* some PE runs under one */
     bool threads_requested;
 };
 
-struct iso_introduction {
+struct iso_handshake_input {
     iso_status status; /* of this PE's start-up so far */
     const struct iso_image *image;
+    size_t arena_reserved; /* by all modules but the teams */
     bool can_move_globals;
     bool threads_requested;
 };
 
 /* Collective. Fails on every PE or on none. `facts` has room for every PE. */
-iso_status iso_greet(const struct iso_introduction *introduction, struct iso_agreement *agreement,
-                     struct iso_pe_facts *facts);
+iso_status iso_handshake(const struct iso_handshake_input *input, struct iso_agreement *agreement,
+                         struct iso_pe_facts *facts);
 
 #endif

@@ -1,50 +1,15 @@
-#include "runtime/inspect/address.h"
+#include "base/symbols.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <link.h>
-#include <pthread.h>
 #include <spawn.h>
 #include <stdio.h>
-#include <sys/mman.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/os.h"
-#include "heap/globals.h"
-#include "runtime/comm/job.h"
-
-static bool holds(struct iso_region region, const void *address)
-{
-    return (uintptr_t)address - (uintptr_t)region.base < region.size;
-}
-
-static bool is_on_stack(const void *address)
-{
-    pthread_attr_t attributes;
-    void *base;
-    size_t size;
-    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
-        return false;
-    bool found = pthread_attr_getstack(&attributes, &base, &size) == 0 &&
-                 holds((struct iso_region){base, size}, address);
-    pthread_attr_destroy(&attributes);
-    return found;
-}
-
-static int find_thread_local(struct dl_phdr_info *object, size_t size, void *address)
-{
-    (void)size;
-    for (int i = 0; i < object->dlpi_phnum && object->dlpi_tls_data; i++)
-        if (object->dlpi_phdr[i].p_type == PT_TLS &&
-            holds((struct iso_region){object->dlpi_tls_data, object->dlpi_phdr[i].p_memsz},
-                  address))
-            return 1;
-    return 0;
-}
-
-/* The executable is the one with an empty name. */
 static const struct link_map *module_of(const void *address)
 {
     Dl_info info;
@@ -52,32 +17,10 @@ static const struct link_map *module_of(const void *address)
     return dladdr1(address, &info, (void **)&module, RTLD_DL_LINKMAP) ? module : NULL;
 }
 
-const char *iso_address_kind(const void *address, struct iso_heap_window window)
+const char *iso_module_name(const void *address)
 {
-    static char library[PATH_MAX];
-    struct iso_place place;
-    if (iso_locate(address, 1, &place) && place.region != ISO_REGION_HEAP)
-        return "a global or static variable";
-    if (holds(window.own, address))
-        return "in the symmetric heap's range, but beyond every block";
-    if (holds(window.all, address) || holds(iso_globals_mapping(), address))
-        return "in another PE's memory, as shmem_ptr gives it, which only loads and stores can use";
-    if (dl_iterate_phdr(find_thread_local, (void *)address))
-        return "a thread-local variable";
-    if (is_on_stack(address))
-        return "on the stack";
-
     const struct link_map *module = module_of(address);
-    if (module && !module->l_name[0])
-        return "read-only data of the executable";
-    if (module) {
-        snprintf(library, sizeof library, "a variable of the shared library %s", module->l_name);
-        return library;
-    }
-    unsigned char resident;
-    if (mincore((void *)iso_round_down((uintptr_t)address, iso_page_size()), 1, &resident) != 0)
-        return "not mapped at all, so a wild pointer or another PE's";
-    return "private memory, probably from malloc";
+    return module ? module->l_name : NULL;
 }
 
 static pid_t start_addr2line(char *path, uintptr_t offset, int output)
@@ -133,7 +76,7 @@ static void find_frame(char *path, uintptr_t offset, char *frame, size_t room)
         waitpid(child, NULL, 0);
 }
 
-void iso_address_add_call_site(struct iso_text *text, const void *return_address)
+void iso_text_add_call_site(struct iso_text *text, const void *return_address)
 {
     const char *call = (const char *)return_address - 1;
     const struct link_map *module = module_of(call);

@@ -1,4 +1,4 @@
-#include "runtime/job/greeting.h"
+#include "runtime/job/handshake.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,24 +11,24 @@
 #include "runtime/boot/boot.h"
 #include "runtime/coll/team.h"
 
-struct greeting {
+struct message {
     char version[32]; /* first in every version */
     bool failed;
     bool capacity_is_set;
     uint64_t settings[ISO_SETTING_COUNT];
     struct iso_pe_facts facts;
-    struct iso_agreement wishes;
+    struct iso_agreement proposal;
 };
 
 struct result {
-    struct greeting merged; /* starts as PE 0's */
+    struct message merged; /* starts as PE 0's */
     char conflict[ISO_FAILURE_SIZE];
     struct iso_pe_facts facts[];
 };
 
-static void compare(struct result *result, int pe, const struct greeting *theirs)
+static void compare(struct result *result, int pe, const struct message *theirs)
 {
-    const struct greeting *first = &result->merged;
+    const struct message *first = &result->merged;
     for (enum iso_setting i = 0; i < ISO_SETTING_COUNT && !result->conflict[0]; i++)
         if (iso_setting_is_shared(i) && first->settings[i] != theirs->settings[i])
             snprintf(result->conflict, sizeof result->conflict,
@@ -38,10 +38,10 @@ static void compare(struct result *result, int pe, const struct greeting *theirs
                      iso_setting_format(i, theirs->settings[i]).chars, pe, iso_setting_name(i));
 }
 
-static void merge(struct greeting *merged, const struct greeting *theirs)
+static void merge(struct message *merged, const struct message *theirs)
 {
-    struct iso_agreement *all = &merged->wishes;
-    const struct iso_agreement *one = &theirs->wishes;
+    struct iso_agreement *all = &merged->proposal;
+    const struct iso_agreement *one = &theirs->proposal;
     /* The largest capacity that was asked for, or else the least that a node can give. */
     if (theirs->capacity_is_set == merged->capacity_is_set)
         all->capacity = (merged->capacity_is_set ? iso_max : iso_min)(all->capacity, one->capacity);
@@ -61,8 +61,8 @@ static void merge(struct greeting *merged, const struct greeting *theirs)
 static void fold(void *argument, int pe, const void *data, size_t bytes)
 {
     struct result *result = argument;
-    const struct greeting *theirs = data;
-    /* Against its own version, since a greeting of another cannot be read. */
+    const struct message *theirs = data;
+    /* Against its own version, since a message of another cannot be read. */
     if (bytes != sizeof *theirs || strcmp(theirs->version, ISOHEAP_VERSION) != 0) {
         if (!result->conflict[0])
             snprintf(result->conflict, sizeof result->conflict,
@@ -82,47 +82,48 @@ static void fold(void *argument, int pe, const void *data, size_t bytes)
     merge(&result->merged, theirs);
 }
 
-static size_t own_capacity(void)
+static size_t own_capacity(size_t arena_reserved)
 {
     if (iso_settings[ISO_SET_SYMMETRIC_SIZE].variable)
         return iso_settings[ISO_SET_SYMMETRIC_SIZE].number;
     const struct iso_group *group = &iso_boot.group;
     /* As if the PEs of other nodes were a node each, since they have not been counted yet. */
-    size_t arena = iso_teams_arena_size(group->size - group->local_size + 1, ISO_TEAM_LIMIT);
+    size_t arena =
+        arena_reserved + iso_teams_arena_size(group->size - group->local_size + 1, ISO_TEAM_LIMIT);
     return iso_capacity_default(group->local_size, iso_heap_overhead(arena));
 }
 
-static void compose(const struct iso_introduction *introduction, struct greeting *mine)
+static void compose(const struct iso_handshake_input *input, struct message *mine)
 {
     memset(mine, 0, sizeof *mine);
     snprintf(mine->version, sizeof mine->version, "%s", ISOHEAP_VERSION);
     mine->capacity_is_set = iso_settings[ISO_SET_SYMMETRIC_SIZE].variable != NULL;
     for (int i = 0; i < ISO_SETTING_COUNT; i++)
         mine->settings[i] = iso_settings[i].number;
-    mine->facts = (struct iso_pe_facts){iso_boot.local_pes[0], introduction->image->identity};
+    mine->facts = (struct iso_pe_facts){iso_boot.local_pes[0], input->image->identity};
 
-    struct iso_agreement *wishes = &mine->wishes;
-    wishes->capacity = own_capacity();
-    wishes->page_size =
+    struct iso_agreement *proposal = &mine->proposal;
+    proposal->capacity = own_capacity(input->arena_reserved);
+    proposal->page_size =
         iso_segment_page_size((enum iso_segment_kind)iso_settings[ISO_SET_SEGMENT].number);
-    wishes->globals_size = introduction->image->writable_size;
-    wishes->hosts = iso_boot.group.local_rank == 0;
-    wishes->most_local_pes = iso_boot.group.local_size;
-    wishes->can_move_globals = introduction->can_move_globals;
-    wishes->memory_tool = iso_under_memory_tool();
-    wishes->threads_requested = introduction->threads_requested;
-    mine->failed = introduction->status != ISO_OK || iso_random(&wishes->token) != ISO_OK;
+    proposal->globals_size = input->image->writable_size;
+    proposal->hosts = iso_boot.group.local_rank == 0;
+    proposal->most_local_pes = iso_boot.group.local_size;
+    proposal->can_move_globals = input->can_move_globals;
+    proposal->memory_tool = iso_under_memory_tool();
+    proposal->threads_requested = input->threads_requested;
+    mine->failed = input->status != ISO_OK || iso_random(&proposal->token) != ISO_OK;
 }
 
-iso_status iso_greet(const struct iso_introduction *introduction, struct iso_agreement *agreement,
-                     struct iso_pe_facts *facts)
+iso_status iso_handshake(const struct iso_handshake_input *input, struct iso_agreement *agreement,
+                         struct iso_pe_facts *facts)
 {
     size_t facts_size = (size_t)iso_boot.group.size * sizeof *facts;
     struct result *result = calloc(1, sizeof *result + facts_size);
     if (!result)
         iso_fatal("malloc has no memory for a table of %d PEs", iso_boot.group.size);
-    struct greeting mine;
-    compose(introduction, &mine);
+    struct message mine;
+    compose(input, &mine);
     iso_boot_fold(&mine, sizeof mine, fold, result, sizeof *result + facts_size);
 
     iso_status status = ISO_OK;
@@ -130,7 +131,7 @@ iso_status iso_greet(const struct iso_introduction *introduction, struct iso_agr
         status = iso_fail("%s", result->conflict);
     else if (result->merged.failed)
         status = iso_boot_vote(mine.failed ? ISO_FAILED : ISO_OK);
-    *agreement = result->merged.wishes;
+    *agreement = result->merged.proposal;
     memcpy(facts, result->facts, facts_size);
     free(result);
     return status;

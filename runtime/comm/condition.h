@@ -1,12 +1,12 @@
 /* Waiting for, and testing, conditions on a PE's own variables. */
-#ifndef ISO_WATCH_H
-#define ISO_WATCH_H
+#ifndef ISO_CONDITION_H
+#define ISO_CONDITION_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-struct iso_watch {
+struct iso_condition {
     const void *variables;
     size_t count;
     const int *excluded; /* NULL, or nonzero for each variable to leave out */
@@ -20,9 +20,9 @@ struct iso_watch {
 /* With `block` each waits as the standard's wait routine does; without, it is the test routine. */
 
 /* For a single variable. *seen is the value that was compared. */
-bool iso_watch_one(const struct iso_watch *watch, bool block, uint64_t *seen);
-bool iso_watch_all(const struct iso_watch *watch, bool block);
-size_t iso_watch_any(const struct iso_watch *watch, bool block);
-size_t iso_watch_some(const struct iso_watch *watch, bool block, size_t *indices);
+bool iso_condition_one(const struct iso_condition *condition, bool block, uint64_t *seen);
+bool iso_condition_all(const struct iso_condition *condition, bool block);
+size_t iso_condition_any(const struct iso_condition *condition, bool block);
+size_t iso_condition_some(const struct iso_condition *condition, bool block, size_t *indices);
 
 #endif

@@ -1,7 +1,4 @@
-#include "runtime/comm/job.h"
-
-struct iso_job iso_job;
-struct isoheap_fast_table isoheap_fast_v1;
+#include "runtime/comm/members.h"
 
 int iso_member_index(const struct iso_members *members, int pe)
 {

@@ -1,0 +1,83 @@
+#include "runtime/comm/wait_report.h"
+
+#include "base/os.h"
+#include "base/parked.h"
+#include "runtime/comm/arena.h"
+#include "runtime/comm/rma.h"
+#include "runtime/comm/threads.h"
+
+#define COUNT_PARKED_EVERY ISO_SECOND
+
+static struct iso_place report_place;
+static int blocked_threads;
+
+/* For this thread's reported wait. Not in struct iso_wait, which every short wait must clear. */
+static ISO_THREAD_LOCAL struct parked {
+    uint64_t counted_at; /* in time waited */
+    uint64_t digest;
+    int count;
+} parked;
+
+static struct iso_wait_report *own_report(void)
+{
+    return (struct iso_wait_report *)iso_own(report_place);
+}
+
+void iso_wait_report_open(void)
+{
+    report_place = iso_arena_reserve(sizeof(struct iso_wait_report));
+}
+
+void iso_wait_report_begin(void)
+{
+    __atomic_fetch_add(&blocked_threads, 1, __ATOMIC_RELAXED);
+    parked = (struct parked){0};
+}
+
+/* Idle OpenMP workers, or a thread that joins a blocked one, cannot end a wait either. */
+static bool all_threads_are_blocked(uint64_t waited)
+{
+    if (iso_threads_level() < SHMEM_THREAD_MULTIPLE)
+        return true;
+    int others = iso_threads_count() - __atomic_load_n(&blocked_threads, __ATOMIC_RELAXED);
+    if (others > 0 && waited - parked.counted_at >= COUNT_PARKED_EVERY) {
+        parked.count = iso_parked_threads(&parked.digest);
+        parked.counted_at = waited;
+    }
+    return others <= parked.count;
+}
+
+void iso_wait_report_update(const struct iso_wait_details *details, uint64_t world_call,
+                            uint64_t waited, bool may_end)
+{
+    struct iso_wait_report *report = own_report();
+    report->details = *details;
+    bool stuck = all_threads_are_blocked(waited) && !may_end;
+    if (world_call)
+        __atomic_store_n(&report->world_call, world_call, __ATOMIC_RELAXED);
+    __atomic_store_n(&report->stuck, stuck, __ATOMIC_RELEASE);
+    __atomic_fetch_add(&report->heartbeats, 1, __ATOMIC_RELEASE);
+}
+
+void iso_wait_report_end(uint64_t world_call)
+{
+    struct iso_wait_report *report = own_report();
+    int were_blocked = __atomic_fetch_sub(&blocked_threads, 1, __ATOMIC_RELAXED);
+    ISO_ASSERT(were_blocked > 0);
+    __atomic_store_n(&report->stuck, 0, __ATOMIC_RELAXED);
+    if (world_call)
+        __atomic_store_n(&report->world_call, 0, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&report->waits_ended, 1, __ATOMIC_RELEASE);
+}
+
+void iso_wait_report_departure(void)
+{
+    __atomic_store_n(&own_report()->departed, 1, __ATOMIC_RELEASE);
+}
+
+struct iso_wait_report iso_wait_report_of(int pe)
+{
+    struct iso_wait_report report;
+    iso_get(iso_default_context(), pe, &report, report_place, sizeof report, 0);
+    return report;
+}

@@ -1,0 +1,41 @@
+/* Each PE publishes in its arena what a long wait is for, so that a stalled job can explain itself.
+ * Only the PE writes its report, and any other may read it. */
+#ifndef ISO_WAIT_REPORT_H
+#define ISO_WAIT_REPORT_H
+
+#include "base/memory.h"
+
+/* With several blocked threads, the details are any one's. */
+struct iso_wait_report {
+    uint64_t waits_ended;
+    uint64_t heartbeats; /* grows as long as a blocked thread keeps looking */
+    uint64_t world_call; /* the number of the collective of all PEs that it is in, or 0 */
+    uint32_t stuck;      /* nothing in this PE can end the wait */
+    uint32_t departed;   /* the PE has left main without finalizing */
+
+    struct iso_wait_details {
+        uint32_t routine;
+        uint32_t is_lock;
+        struct iso_place lock;
+        uintptr_t caller; /* relative to the PE's first global, or 0 */
+        char text[200];
+    } details;
+};
+
+/* Before the heap opens. */
+void iso_wait_report_open(void);
+
+/* The calling thread's wait has become long enough to report. */
+void iso_wait_report_begin(void);
+
+/* `waited` is how long it has lasted. `may_end` is set if something is still in flight. */
+void iso_wait_report_update(const struct iso_wait_details *details, uint64_t world_call,
+                            uint64_t waited, bool may_end);
+void iso_wait_report_end(uint64_t world_call);
+
+/* This PE has left main without finalizing. */
+void iso_wait_report_departure(void);
+
+struct iso_wait_report iso_wait_report_of(int pe);
+
+#endif

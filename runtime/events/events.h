@@ -1,0 +1,39 @@
+/* Announces events to the listeners that this job has. With none, an event costs the test of one
+ * flag, and is never filled in:
+ *
+ *     struct iso_event event;
+ *     if (iso_events_on()) {
+ *         event = (struct iso_event){...};
+ *         iso_event_before(&event);
+ *     }
+ *     ...
+ *     if (iso_events_on())
+ *         iso_event_after(&event);
+ */
+#ifndef ISO_EVENTS_H
+#define ISO_EVENTS_H
+
+#include "runtime/events/listener.h"
+
+/* Only events.c writes it. It never changes while the job runs. */
+extern bool iso_events_have_listeners ISO_HIDDEN;
+
+static inline bool iso_events_on(void)
+{
+    return ISO_UNLIKELY(iso_events_have_listeners);
+}
+
+/* Opens the listeners that are wanted, and gathers what they need. */
+iso_status iso_events_open(struct iso_listener_needs *needs);
+void iso_events_start(void);
+void iso_events_close(void);
+
+void iso_event_before(const struct iso_event *event);
+void iso_event_after(const struct iso_event *event);
+
+/* What the program last asked for with shmem_pcontrol, which it may call at any time. Events are
+ * announced regardless: a listener that only measures should ignore them. */
+void iso_events_pause(bool paused);
+bool iso_events_are_paused(void);
+
+#endif
