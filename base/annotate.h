@@ -39,10 +39,9 @@ static inline bool iso_under_thread_sanitizer(void)
 
 /* For a thread that stands in for other PEs: ThreadSanitizer cannot see what orders its accesses.
  */
-static inline void iso_annotate_unwatched(bool unwatched)
+static inline void iso_annotate_ignore_writes(bool ignored)
 {
-    void (*tell)(const char *, int) =
-        unwatched ? AnnotateIgnoreWritesBegin : AnnotateIgnoreWritesEnd;
+    void (*tell)(const char *, int) = ignored ? AnnotateIgnoreWritesBegin : AnnotateIgnoreWritesEnd;
     if (tell)
         tell(__FILE__, __LINE__);
 }

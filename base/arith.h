@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/assert.h"
 #include "base/compiler.h"
 
 _Static_assert(sizeof(long) == 8 && sizeof(void *) == 8, "Isoheap needs a 64-bit system");
@@ -32,12 +33,14 @@ static inline bool iso_is_power_of_two(size_t value)
 /* `value` is not zero. */
 static inline unsigned iso_log2(size_t value)
 {
+    ISO_ASSERT(value != 0);
     return 63U - (unsigned)__builtin_clzl(value);
 }
 
 /* In both, `unit` is a power of two. */
 static inline size_t iso_round_down(size_t value, size_t unit)
 {
+    ISO_ASSERT(iso_is_power_of_two(unit));
     return value & ~(unit - 1);
 }
 

@@ -1,11 +1,13 @@
 #include "base/assert.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-#include "base/log.h"
-
+/* Needs nothing else of the library, so that any one module can be linked alone with it. */
 void iso_assert_failed(const char *file, int line, const char *condition)
 {
-    iso_say("%s:%d: assertion failed: %s; this is a bug in Isoheap", file, line, condition);
+    dprintf(STDERR_FILENO, "isoheap: %s:%d: assertion failed: %s; this is a bug in Isoheap\n", file,
+            line, condition);
     abort();
 }

@@ -37,7 +37,7 @@ static struct {
 /* Outlasts a wait, which is often shorter. */
 static ISO_THREAD_LOCAL unsigned spins_granted;
 
-static void give_way(uint64_t now, uint64_t idle)
+static void yield_or_sleep(uint64_t now, uint64_t idle)
 {
     uint64_t until = __atomic_load_n(&napping.until, __ATOMIC_RELAXED);
     if (now < until) {
@@ -57,7 +57,7 @@ static void give_way(uint64_t now, uint64_t idle)
     __atomic_store_n(&napping.until, after + length, __ATOMIC_RELAXED);
 }
 
-void iso_backoff_rest(struct iso_backoff *backoff)
+void iso_backoff_step_slowly(struct iso_backoff *backoff)
 {
     if (spins_granted > 0 && backoff->began && !backoff->sleeping) {
         spins_granted--;
@@ -77,7 +77,7 @@ void iso_backoff_rest(struct iso_backoff *backoff)
     else if (backoff->sleeping) /* Nobody can wake it, as a put is only a store: oversleep by 1%. */
         iso_nap(iso_min(idle / 128, ISO_MS));
     else if (spins_granted == 0)
-        give_way(now, idle);
+        yield_or_sleep(now, idle);
 }
 
 void iso_backoff_account(const struct iso_backoff *backoff)

@@ -30,7 +30,7 @@ struct iso_backoff {
 
 void iso_backoff_configure(bool oversubscribed, bool networked, bool timed);
 
-void iso_backoff_rest(struct iso_backoff *backoff);
+void iso_backoff_step_slowly(struct iso_backoff *backoff);
 void iso_backoff_account(const struct iso_backoff *backoff);
 
 static inline void iso_cpu_relax(void)
@@ -48,7 +48,7 @@ static inline void iso_backoff_step(struct iso_backoff *backoff)
         backoff->spins++;
         iso_cpu_relax();
     } else {
-        iso_backoff_rest(backoff);
+        iso_backoff_step_slowly(backoff);
     }
 }
 

@@ -16,7 +16,7 @@ struct iso_text {
 };
 
 enum iso_fault {
-    ISO_FAULT_MISUSE,  /* the job can still agree on who speaks, and end in good order */
+    ISO_FAULT_MISUSE,  /* the job can still agree on who reports, and end in good order */
     ISO_FAULT_NETWORK, /* other hosts may be out of reach */
 };
 

@@ -71,3 +71,28 @@ int iso_parked_threads(uint64_t *digest)
     closedir(threads);
     return *digest == previous ? count : 0;
 }
+
+/* A handler could run on a sleeping thread. Those for faults, such as UCX's, could not. */
+static bool handles_signals(void)
+{
+    sigset_t sent = iso_sent_signals();
+    for (int signal = 1; signal < NSIG; signal++) {
+        struct sigaction action;
+        if (sigismember(&sent, signal) == 1 && sigaction(signal, NULL, &action) == 0 &&
+            action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)
+            return true;
+    }
+    return false;
+}
+
+bool iso_other_threads_are_parked(void)
+{
+    int threads = iso_thread_count();
+    if (threads <= 1 || handles_signals())
+        return threads == 1;
+    uint64_t digest = 0;
+    for (uint64_t end = iso_now() + 50 * ISO_MS; iso_now() < end; iso_nap(ISO_MS))
+        if (iso_parked_threads(&digest) == iso_thread_count() - 1)
+            return true;
+    return false;
+}

@@ -18,7 +18,7 @@ static iso_status cannot_reserve(size_t bytes)
     return iso_fail("cannot reserve %s of address space: %m", iso_size_format(bytes).chars);
 }
 
-void iso_space_quiet_range(uintptr_t *low, uintptr_t *high)
+void iso_space_unused_range(uintptr_t *low, uintptr_t *high)
 {
     /* The stack is near the top. AddressSanitizer's shadow ends just above an eighth of the way,
      * and position-independent executables start at two thirds. */

@@ -10,7 +10,7 @@
 
 /* The part of this process's address space that loaders and sanitizers leave alone. May be empty.
  */
-void iso_space_quiet_range(uintptr_t *low, uintptr_t *high);
+void iso_space_unused_range(uintptr_t *low, uintptr_t *high);
 
 /* ISO_TAKEN if anything is mapped there, which is then left as it was. */
 iso_status iso_space_reserve(uintptr_t start, size_t bytes);

@@ -1,6 +1,7 @@
 #include "heap/allocator.h"
 
 #include "base/arith.h"
+#include "base/assert.h"
 
 static size_t end_of(struct iso_chunk chunk)
 {
@@ -24,9 +25,18 @@ static bool starts_free_chunk(const struct iso_allocator *allocator, size_t star
     return start == allocator->top || iso_bitset_has(&allocator->free_starts, start / ISO_GRANULE);
 }
 
-/* Makes a free chunk no longer free. Claiming the top leaves an empty one at the end. */
-static void claim(struct iso_allocator *allocator, struct iso_chunk chunk)
+static bool is_live_block(const struct iso_allocator *allocator, struct iso_chunk block)
 {
+    struct iso_chunk found;
+    return block.offset < allocator->capacity &&
+           iso_allocator_find(allocator, block.offset, &found) && found.offset == block.offset &&
+           found.size == block.size;
+}
+
+/* Makes a free chunk no longer free. Claiming the top leaves an empty one at the end. */
+static void remove_free_chunk(struct iso_allocator *allocator, struct iso_chunk chunk)
+{
+    ISO_ASSERT(starts_free_chunk(allocator, chunk.offset));
     if (chunk.offset == allocator->top) {
         allocator->top = allocator->capacity;
     } else {
@@ -36,10 +46,14 @@ static void claim(struct iso_allocator *allocator, struct iso_chunk chunk)
 }
 
 /* Neither neighbour of the chunk is free. */
-static void offer(struct iso_allocator *allocator, struct iso_chunk chunk)
+static void add_free_chunk(struct iso_allocator *allocator, struct iso_chunk chunk)
 {
     if (chunk.size == 0)
         return;
+    ISO_ASSERT((chunk.offset | chunk.size) % ISO_GRANULE == 0);
+    ISO_ASSERT(!starts_free_chunk(allocator, chunk.offset));
+    ISO_ASSERT(end_of(chunk) == allocator->capacity ||
+               !starts_free_chunk(allocator, end_of(chunk)));
     iso_bitset_add(&allocator->starts, chunk.offset / ISO_GRANULE);
     if (end_of(chunk) == allocator->capacity) {
         allocator->top = chunk.offset;
@@ -50,24 +64,24 @@ static void offer(struct iso_allocator *allocator, struct iso_chunk chunk)
 }
 
 /* Extends `chunk` over the free chunk that follows it, if there is one. */
-static void absorb_next(struct iso_allocator *allocator, struct iso_chunk *chunk)
+static void coalesce_next(struct iso_allocator *allocator, struct iso_chunk *chunk)
 {
     size_t end = end_of(*chunk);
     if (end == allocator->capacity || !starts_free_chunk(allocator, end))
         return;
     struct iso_chunk next = chunk_at(allocator, end);
-    claim(allocator, next);
+    remove_free_chunk(allocator, next);
     iso_bitset_remove(&allocator->starts, end / ISO_GRANULE);
     chunk->size += next.size;
 }
 
-static void absorb_previous(struct iso_allocator *allocator, struct iso_chunk *chunk)
+static void coalesce_previous(struct iso_allocator *allocator, struct iso_chunk *chunk)
 {
     size_t granule = chunk->offset / ISO_GRANULE;
     size_t previous = iso_bitset_before(&allocator->starts, granule);
     if (previous == ISO_BITSET_NONE || !iso_bitset_has(&allocator->free_starts, previous))
         return;
-    claim(allocator, between(previous * ISO_GRANULE, chunk->offset));
+    remove_free_chunk(allocator, between(previous * ISO_GRANULE, chunk->offset));
     iso_bitset_remove(&allocator->starts, granule);
     *chunk = between(previous * ISO_GRANULE, end_of(*chunk));
 }
@@ -122,6 +136,7 @@ static bool choose(const struct iso_allocator *allocator, size_t size, size_t al
 enum iso_take_result iso_allocator_take(struct iso_allocator *allocator, size_t size,
                                         size_t alignment, struct iso_chunk *block)
 {
+    ISO_ASSERT(size > 0 && iso_is_power_of_two(alignment));
     struct iso_chunk chunk;
     if (size > allocator->capacity)
         return ISO_TAKE_NO_SPACE;
@@ -133,46 +148,50 @@ enum iso_take_result iso_allocator_take(struct iso_allocator *allocator, size_t 
         return ISO_TAKE_NO_RECORDS;
 
     *block = (struct iso_chunk){iso_round_up(chunk.offset, alignment), size};
-    claim(allocator, chunk);
+    remove_free_chunk(allocator, chunk);
     if (block->offset != chunk.offset) {
         iso_bitset_add(&allocator->starts, block->offset / ISO_GRANULE);
-        offer(allocator, between(chunk.offset, block->offset));
+        add_free_chunk(allocator, between(chunk.offset, block->offset));
     }
-    offer(allocator, between(end_of(*block), end_of(chunk)));
+    add_free_chunk(allocator, between(end_of(*block), end_of(chunk)));
     allocator->blocks++;
     allocator->in_use += size;
+    ISO_ASSERT(is_live_block(allocator, *block) && allocator->in_use <= allocator->capacity);
     return ISO_TAKE_DONE;
 }
 
-struct iso_chunk iso_allocator_give_back(struct iso_allocator *allocator, struct iso_chunk block)
+struct iso_chunk iso_allocator_free(struct iso_allocator *allocator, struct iso_chunk block)
 {
+    ISO_ASSERT(is_live_block(allocator, block));
     allocator->blocks--;
     allocator->in_use -= block.size;
-    absorb_next(allocator, &block);
-    absorb_previous(allocator, &block);
-    offer(allocator, block);
+    coalesce_next(allocator, &block);
+    coalesce_previous(allocator, &block);
+    add_free_chunk(allocator, block);
     return block;
 }
 
 bool iso_allocator_resize(struct iso_allocator *allocator, struct iso_chunk *block, size_t size)
 {
+    ISO_ASSERT(size > 0 && is_live_block(allocator, *block));
     if (size > allocator->capacity)
         return false;
     size = iso_round_up(size, ISO_GRANULE);
     struct iso_chunk room = *block;
-    absorb_next(allocator, &room);
+    coalesce_next(allocator, &room);
     bool fits = size <= room.size;
     if (fits) {
         allocator->in_use += size - block->size;
         block->size = size;
     }
-    offer(allocator, between(end_of(*block), end_of(room)));
+    add_free_chunk(allocator, between(end_of(*block), end_of(room)));
     return fits;
 }
 
 bool iso_allocator_find(const struct iso_allocator *allocator, size_t offset,
                         struct iso_chunk *chunk)
 {
+    ISO_ASSERT(offset < allocator->capacity);
     size_t granule = offset / ISO_GRANULE;
     if (!iso_bitset_has(&allocator->starts, granule))
         granule = iso_bitset_before(&allocator->starts, granule);

@@ -36,7 +36,7 @@ enum iso_take_result iso_allocator_take(struct iso_allocator *allocator, size_t 
                                         size_t alignment, struct iso_chunk *block);
 
 /* Frees a live block, and returns the free chunk that it became part of. */
-struct iso_chunk iso_allocator_give_back(struct iso_allocator *allocator, struct iso_chunk block);
+struct iso_chunk iso_allocator_free(struct iso_allocator *allocator, struct iso_chunk block);
 
 /* Changes a live block's size without moving it, if that can be done. Shrinking always can. */
 bool iso_allocator_resize(struct iso_allocator *allocator, struct iso_chunk *block, size_t size);

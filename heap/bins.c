@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
+#include "base/assert.h"
 
 #define SMALL_BINS 64
 #define BINS_PER_DOUBLING_LOG2 3
@@ -67,6 +68,7 @@ void iso_bins_add(struct iso_bins *bins, struct iso_chunk chunk)
         bins->spare = bins->nodes[added].larger;
     else
         added = ++bins->ever_used;
+    ISO_ASSERT(added < bins->room); /* the caller has reserved it */
     bins->nodes[added].chunk = chunk;
 
     unsigned bin = bin_of(chunk.size);
@@ -99,8 +101,9 @@ void iso_bins_remove(struct iso_bins *bins, struct iso_chunk chunk)
 {
     unsigned bin = bin_of(chunk.size);
     uint32_t *link = &bins->roots[bin];
-    while (bins->nodes[*link].chunk.offset != chunk.offset)
+    while (*link && bins->nodes[*link].chunk.offset != chunk.offset)
         link = link_towards(&bins->nodes[*link], chunk);
+    ISO_ASSERT(*link && bins->nodes[*link].chunk.size == chunk.size);
 
     uint32_t removed = *link;
     uint32_t smaller = bins->nodes[removed].smaller;

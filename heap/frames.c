@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "base/arith.h"
+#include "base/assert.h"
 
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE 25
@@ -31,6 +32,7 @@ static bool wants_huge_pages(const struct iso_heap *heap, size_t size, bool zero
 /* Works even where shared transparent huge pages are off. Returns whether to go on trying. */
 static bool make_huge(struct iso_heap *heap, size_t frame)
 {
+    ISO_ASSERT(!heap->pinned); /* the kernel moves the pages */
     char *start = heap->base + frame * heap->frame_size;
     __atomic_fetch_or(start, 0, __ATOMIC_RELAXED); /* the kernel wants one page to start from */
     if (madvise(start, heap->frame_size, MADV_COLLAPSE) == 0) {
@@ -56,6 +58,7 @@ static iso_status acquire_fresh(struct iso_heap *heap, size_t first, size_t end,
         return ISO_FAILED;
     }
     for (size_t frame = first; frame < end; frame++) {
+        ISO_ASSERT(!iso_bitset_has(&heap->frames, frame));
         iso_bitset_add(&heap->frames, frame);
         /* A frame that the range only touches is made huge too, if the range fills most of it. */
         size_t covered = iso_min((frame + 1) * unit, range.offset + range.size) -
@@ -70,6 +73,7 @@ iso_status iso_frames_acquire(struct iso_heap *heap, struct iso_chunk range, boo
 {
     size_t unit = heap->frame_size;
     size_t range_end = range.offset + range.size;
+    ISO_ASSERT(range.size > 0 && range_end <= heap->opened);
     size_t end = ((range_end - 1) >> iso_log2(unit)) + 1;
 
     for (size_t frame = range.offset >> iso_log2(unit); frame < end;) {

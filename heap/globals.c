@@ -9,7 +9,6 @@
 #include "base/arith.h"
 #include "base/log.h"
 #include "base/os.h"
-#include "base/parked.h"
 #include "heap/address_space.h"
 #include "heap/segment.h"
 
@@ -149,31 +148,6 @@ __attribute__((constructor(101))) static void prepare_for_fork(void)
 {
     globals.fork_is_safe =
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0;
-}
-
-/* A handler could run on a sleeping thread. Those for faults, such as UCX's, could not. */
-static bool handles_signals(void)
-{
-    sigset_t sent = iso_sent_signals();
-    for (int signal = 1; signal < NSIG; signal++) {
-        struct sigaction action;
-        if (sigismember(&sent, signal) == 1 && sigaction(signal, NULL, &action) == 0 &&
-            action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)
-            return true;
-    }
-    return false;
-}
-
-bool iso_globals_are_undisturbed(void)
-{
-    int threads = iso_thread_count();
-    if (threads <= 1 || handles_signals())
-        return threads == 1;
-    uint64_t digest = 0;
-    for (uint64_t end = iso_now() + 50 * ISO_MS; iso_now() < end; iso_nap(ISO_MS))
-        if (iso_parked_threads(&digest) == iso_thread_count() - 1)
-            return true;
-    return false;
 }
 
 iso_status iso_globals_share(const struct iso_group *group, const struct iso_image *image,

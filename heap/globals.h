@@ -6,10 +6,6 @@
 #include "base/group.h"
 #include "heap/image.h"
 
-/* Whether no thread but the caller can write a global until the caller wakes it. Threads that are
- * about to sleep get a moment to do so. */
-bool iso_globals_are_undisturbed(void);
-
 /* Collective. `slot_size` is the largest writable_size in the job. No thread but the caller may be
  * writing the variables. Fails on every PE or on none; they remain usable either way. */
 iso_status iso_globals_share(const struct iso_group *group, const struct iso_image *image,

@@ -133,7 +133,7 @@ static iso_status find_memory(const struct iso_group *group, struct iso_heap *he
     return place(group, heap, false);
 }
 
-static iso_status furnish(struct iso_heap *heap)
+static iso_status init_slice(struct iso_heap *heap)
 {
     size_t last_frame = framed_capacity(heap) / heap->frame_size;
     if (mprotect((void *)heap->window.start, heap->window.size, PROT_NONE) != 0)
@@ -165,7 +165,7 @@ iso_status iso_heap_open(const struct iso_group *group, const struct iso_heap_co
         return cannot_map(group, heap);
     }
 
-    if (find_memory(group, heap) == ISO_OK && group->vote(furnish(heap)) == ISO_OK)
+    if (find_memory(group, heap) == ISO_OK && group->vote(init_slice(heap)) == ISO_OK)
         return ISO_OK;
     iso_heap_close(heap);
     return ISO_FAILED;
@@ -264,10 +264,10 @@ void iso_heap_free(struct iso_heap *heap, struct iso_chunk block)
 {
     if (heap->annotated)
         iso_annotate_forbidden(heap->base + block.offset, block.size);
-    iso_frames_release(heap, iso_allocator_give_back(&heap->allocator, block), false);
+    iso_frames_release(heap, iso_allocator_free(&heap->allocator, block), false);
 }
 
 void iso_heap_undo(struct iso_heap *heap, struct iso_chunk block)
 {
-    iso_frames_release(heap, iso_allocator_give_back(&heap->allocator, block), true);
+    iso_frames_release(heap, iso_allocator_free(&heap->allocator, block), true);
 }

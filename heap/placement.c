@@ -47,7 +47,7 @@ static iso_status reserve_random(const struct iso_placement *placement, unsigned
 {
     uintptr_t low;
     uintptr_t high;
-    iso_space_quiet_range(&low, &high);
+    iso_space_unused_range(&low, &high);
     low = iso_round_up(low + window_size(placement), ALIGNMENT);
     if (high < low + window_size(placement))
         return ISO_TAKEN;
@@ -76,8 +76,9 @@ static struct proposal propose(const struct iso_placement *placement, unsigned a
 }
 
 /* Votes on a reservation, and drops it unless all PEs have theirs. */
-static iso_status settle(const struct iso_group *group, const struct iso_placement *placement,
-                         iso_status mine, uintptr_t address, iso_status *undone)
+static iso_status vote_on_reservation(const struct iso_group *group,
+                                      const struct iso_placement *placement, iso_status mine,
+                                      uintptr_t address, iso_status *undone)
 {
     iso_status outcome = group->vote(mine);
     if (outcome != ISO_OK && mine == ISO_OK)
@@ -106,13 +107,13 @@ iso_status iso_place_window(const struct iso_group *group, const struct iso_plac
             mine = proposal.status;
         else if (mine == ISO_OK)
             mine = proposal.status == ISO_OK ? reserve_around(placement, address) : ISO_TAKEN;
-        outcome = settle(group, placement, mine, address, &undone);
+        outcome = vote_on_reservation(group, placement, mine, address, &undone);
     }
 
     bool common = outcome == ISO_OK;
     if (outcome == ISO_TAKEN) {
         iso_status mine = undone == ISO_OK ? reserve_anywhere(placement, &address) : undone;
-        outcome = settle(group, placement, mine, address, &undone);
+        outcome = vote_on_reservation(group, placement, mine, address, &undone);
     }
     if (outcome == ISO_OK)
         *window = (struct iso_window){address - bytes_below(placement), window_size(placement),

@@ -20,6 +20,7 @@ runtime_sources = files(
   'coll/reduce.c',
   'coll/split.c',
   'coll/team.c',
+  'coll/team_layout.c',
   'comm/arena.c',
   'comm/condition.c',
   'comm/context.c',
@@ -38,6 +39,8 @@ runtime_sources = files(
   'exit/flush.c',
   'exit/monitor.c',
   'exit/stall.c',
+  'exit/streams.c',
+  'exit/verdict.c',
   'inspect/check/arguments.c',
   'inspect/check/blocks.c',
   'inspect/check/check.c',
@@ -49,15 +52,19 @@ runtime_sources = files(
   'job/fast_table.c',
   'job/handshake.c',
   'job/lifecycle.c',
+  'job/loaded_tools.c',
   'job/memory.c',
   'job/network.c',
   'job/startup.c',
-  'job/tools.c',
   'topo/topo.c',
 )
 
 subdir('coll')
-runtime_sources += custom_target(input: 'job/inlined.c.in', output: 'inlined.c', kwargs: generated)
+runtime_sources += custom_target(
+  input: 'job/linked_tools.c.in',
+  output: 'linked_tools.c',
+  kwargs: generated,
+)
 foreach name : entry_names
   runtime_sources += custom_target(input: entry_templates, output: name + '.c', kwargs: generated)
 endforeach

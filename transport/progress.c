@@ -139,7 +139,7 @@ static void *run(void *unused)
 {
     uint64_t next_tick = 0;
     iso_net.config.place_thread();
-    iso_annotate_unwatched(true);
+    iso_annotate_ignore_writes(true);
 
     while (!ISO_PEEK(self.stop)) {
         uint64_t now = iso_now();
@@ -174,7 +174,7 @@ static void *run(void *unused)
         else if (!aside && iso_net_activity() == activity)
             sched_yield(); /* UCX is waiting for something that has no event */
     }
-    iso_annotate_unwatched(false);
+    iso_annotate_ignore_writes(false);
     return unused;
 }
 

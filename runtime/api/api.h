@@ -95,8 +95,8 @@ void iso_api_set_lock(long *lock);
 int iso_api_test_lock(long *lock);
 void iso_api_clear_lock(long *lock);
 
-/* collectives.c. A party is a team or an active set. */
-struct iso_party {
+/* collectives.c. The participants are a team or an active set. */
+struct iso_participants {
     shmem_team_t team;
     bool is_active_set;
     int start;
@@ -106,16 +106,16 @@ struct iso_party {
     const void *pwrk;
 };
 
-void iso_api_sync(const struct iso_party *party, bool quiet_first);
-void iso_api_broadcast(const struct iso_party *party, void *dest, const void *source, size_t count,
-                       size_t width, int root);
-void iso_api_collect(const struct iso_party *party, void *dest, const void *source, size_t count,
-                     size_t width);
-void iso_api_fcollect(const struct iso_party *party, void *dest, const void *source, size_t count,
-                      size_t width);
-void iso_api_alltoall(const struct iso_party *party, void *dest, const void *source,
+void iso_api_sync(const struct iso_participants *who, bool quiet_first);
+void iso_api_broadcast(const struct iso_participants *who, void *dest, const void *source,
+                       size_t count, size_t width, int root);
+void iso_api_collect(const struct iso_participants *who, void *dest, const void *source,
+                     size_t count, size_t width);
+void iso_api_fcollect(const struct iso_participants *who, void *dest, const void *source,
+                      size_t count, size_t width);
+void iso_api_alltoall(const struct iso_participants *who, void *dest, const void *source,
                       const struct iso_pattern *pattern);
-void iso_api_reduce(const struct iso_party *party, void *dest, const void *source, size_t count,
-                    enum iso_kernel_id kernel, enum iso_collective kind);
+void iso_api_reduce(const struct iso_participants *who, void *dest, const void *source,
+                    size_t count, enum iso_kernel_id kernel, enum iso_collective kind);
 
 #endif

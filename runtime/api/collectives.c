@@ -48,47 +48,47 @@ static void describe(struct iso_event *event, enum iso_collective kind, const vo
 }
 
 /* Returns the digest for the call's tags. */
-static uint32_t announce(struct iso_event *event, const struct iso_party *party,
+static uint32_t announce(struct iso_event *event, const struct iso_participants *who,
                          struct iso_team *team)
 {
     event->collective.team = team;
-    if (party->is_active_set)
-        event->collective.psync = (struct iso_extent){"pSync", party->psync,
-                                                      SHMEM_SYNC_SIZE * sizeof(long), sizeof(long)};
+    if (who->is_active_set)
+        event->collective.psync =
+            (struct iso_extent){"pSync", who->psync, SHMEM_SYNC_SIZE * sizeof(long), sizeof(long)};
     iso_event_before(event);
     return team->strict ? digest_of(&event->collective) : 0;
 }
 
-static struct iso_members active_set_of(const struct iso_party *party)
+static struct iso_members active_set_of(const struct iso_participants *who)
 {
-    int shift = party->size == 1 && party->log_stride > 0 ? 0 : party->log_stride;
-    if (party->start < 0 || party->size < 1 || shift < 0 || shift > 30 ||
-        party->start + (((long)party->size - 1) << shift) >= iso_facts->n_pes)
+    int shift = who->size == 1 && who->log_stride > 0 ? 0 : who->log_stride;
+    if (who->start < 0 || who->size < 1 || shift < 0 || shift > 30 ||
+        who->start + (((long)who->size - 1) << shift) >= iso_facts->n_pes)
         iso_fatal("the active set with PE_start %d, logPE_stride %d and PE_size %d is invalid; its "
                   "members must lie between 0 and %d",
-                  party->start, party->log_stride, party->size, iso_facts->n_pes - 1);
-    int distance = iso_facts->pe - party->start;
-    if (distance < 0 || (distance & ((1 << shift) - 1)) || distance >> shift >= party->size)
+                  who->start, who->log_stride, who->size, iso_facts->n_pes - 1);
+    int distance = iso_facts->pe - who->start;
+    if (distance < 0 || (distance & ((1 << shift) - 1)) || distance >> shift >= who->size)
         iso_fatal("this PE is not in the active set with PE_start %d, logPE_stride %d and PE_size "
                   "%d; only its members may call",
-                  party->start, party->log_stride, party->size);
-    return (struct iso_members){party->size, party->start, 1 << shift, NULL};
+                  who->start, who->log_stride, who->size);
+    return (struct iso_members){who->size, who->start, 1 << shift, NULL};
 }
 
-static struct iso_team *join_active_set(const struct iso_party *party)
+static struct iso_team *join_active_set(const struct iso_participants *who)
 {
-    uint64_t psync = iso_threads_requested() ? identity_of(party->psync, 1) : 0;
-    return iso_active_set_begin(active_set_of(party), psync);
+    uint64_t psync = iso_threads_requested() ? identity_of(who->psync, 1) : 0;
+    return iso_active_set_begin(active_set_of(who), psync);
 }
 
-static inline struct iso_operands begin(const struct iso_party *party)
+static inline struct iso_operands begin(const struct iso_participants *who)
 {
     struct iso_operands call = {0};
     iso_call_begin();
-    if (!party->is_active_set)
-        call.team = iso_arg_team(party->team);
-    else if (!(call.team = iso_active_set_again(party->start, party->log_stride, party->size)))
-        call.team = join_active_set(party);
+    if (!who->is_active_set)
+        call.team = iso_arg_team(who->team);
+    else if (!(call.team = iso_active_set_again(who->start, who->log_stride, who->size)))
+        call.team = join_active_set(who);
     iso_team_enter(call.team);
     return call;
 }
@@ -119,17 +119,17 @@ static inline void take_arrays(struct iso_operands *call, void *dest, size_t des
     call->source = array_of(call, "source", source, source_bytes, ISO_READ);
 }
 
-void iso_api_sync(const struct iso_party *party, bool quiet_first)
+void iso_api_sync(const struct iso_participants *who, bool quiet_first)
 {
     if (ISO_UNLIKELY(iso_exiting_here))
         return;
-    struct iso_operands call = begin(party);
+    struct iso_operands call = begin(who);
     struct iso_tag tag = {.kind = ISO_SYNC};
     struct iso_event event;
     if (iso_events_on()) {
         describe(&event, ISO_SYNC, NULL, NULL, 0, 1);
         event.collective.completes = quiet_first;
-        tag.arrays = announce(&event, party, call.team);
+        tag.arrays = announce(&event, who, call.team);
         /* A sync that meets a barrier does no harm here, so only a strict team tells them apart. */
         tag.detail = quiet_first && call.team->strict;
     }
@@ -139,35 +139,35 @@ void iso_api_sync(const struct iso_party *party, bool quiet_first)
     end(&call, &event);
 }
 
-void iso_api_broadcast(const struct iso_party *party, void *dest, const void *source, size_t count,
-                       size_t width, int root)
+void iso_api_broadcast(const struct iso_participants *who, void *dest, const void *source,
+                       size_t count, size_t width, int root)
 {
-    struct iso_operands call = begin(party);
+    struct iso_operands call = begin(who);
     size_t bytes = iso_saturating_mul(count, width);
     if (root < 0 || root >= call.team->members.size)
         iso_fatal("the root %d is out of range; it counts within the %s, from 0 to %d", root,
-                  party->is_active_set ? "active set" : "team", call.team->members.size - 1);
+                  who->is_active_set ? "active set" : "team", call.team->members.size - 1);
     take_arrays(&call, dest, bytes, source, bytes);
     struct iso_event event;
     if (iso_events_on()) {
         describe(&event, ISO_BROADCAST, dest, source, bytes, width);
         event.collective.root = root;
-        call.arrays = announce(&event, party, call.team);
+        call.arrays = announce(&event, who, call.team);
     }
-    iso_broadcast(&call, bytes, root, !party->is_active_set);
+    iso_broadcast(&call, bytes, root, !who->is_active_set);
     end(&call, &event);
 }
 
 /* Checks the source before others trust its size. */
-static void gather_offsets(const struct iso_party *party, struct iso_team *team, const void *source,
-                           size_t bytes, size_t width, size_t *offsets)
+static void gather_offsets(const struct iso_participants *who, struct iso_team *team,
+                           const void *source, size_t bytes, size_t width, size_t *offsets)
 {
     iso_place_of("source", source, bytes, ISO_READ);
     struct iso_event event;
     if (iso_events_on()) {
         describe(&event, ISO_COLLECT, NULL, source, 0, width);
         event.collective.source.bytes = bytes;
-        announce(&event, party, team);
+        announce(&event, who, team);
     }
     iso_gather_offsets(team, bytes, offsets);
     if (iso_events_on())
@@ -175,7 +175,7 @@ static void gather_offsets(const struct iso_party *party, struct iso_team *team,
 }
 
 /* `offsets` is as for iso_gather_all. */
-static inline void gather(const struct iso_party *party, struct iso_operands *call, void *dest,
+static inline void gather(const struct iso_participants *who, struct iso_operands *call, void *dest,
                           const void *source, size_t bytes, size_t width, const size_t *offsets)
 {
     size_t size = (size_t)call->team->members.size;
@@ -185,39 +185,39 @@ static inline void gather(const struct iso_party *party, struct iso_operands *ca
     if (iso_events_on()) {
         describe(&event, offsets ? ISO_COLLECT : ISO_FCOLLECT, dest, source, bytes, width);
         event.collective.dest.bytes = total;
-        call->arrays = announce(&event, party, call->team);
+        call->arrays = announce(&event, who, call->team);
     }
     iso_gather_all(call, bytes, offsets);
     end(call, &event);
 }
 
-void iso_api_collect(const struct iso_party *party, void *dest, const void *source, size_t count,
-                     size_t width)
+void iso_api_collect(const struct iso_participants *who, void *dest, const void *source,
+                     size_t count, size_t width)
 {
-    struct iso_operands call = begin(party);
+    struct iso_operands call = begin(who);
     size_t bytes = iso_saturating_mul(count, width);
     size_t size = (size_t)call.team->members.size;
     size_t few[64];
     size_t *offsets = size < ISO_COUNT(few) ? few : calloc(size + 1, sizeof *offsets);
     if (!offsets)
         iso_fatal("malloc has no memory for a table of %zu PEs", size);
-    gather_offsets(party, call.team, source, bytes, width, offsets);
-    gather(party, &call, dest, source, bytes, width, offsets);
+    gather_offsets(who, call.team, source, bytes, width, offsets);
+    gather(who, &call, dest, source, bytes, width, offsets);
     if (offsets != few)
         free(offsets);
 }
 
-void iso_api_fcollect(const struct iso_party *party, void *dest, const void *source, size_t count,
-                      size_t width)
+void iso_api_fcollect(const struct iso_participants *who, void *dest, const void *source,
+                      size_t count, size_t width)
 {
-    struct iso_operands call = begin(party);
-    gather(party, &call, dest, source, iso_saturating_mul(count, width), width, NULL);
+    struct iso_operands call = begin(who);
+    gather(who, &call, dest, source, iso_saturating_mul(count, width), width, NULL);
 }
 
-void iso_api_alltoall(const struct iso_party *party, void *dest, const void *source,
+void iso_api_alltoall(const struct iso_participants *who, void *dest, const void *source,
                       const struct iso_pattern *pattern)
 {
-    struct iso_operands call = begin(party);
+    struct iso_operands call = begin(who);
     size_t size = (size_t)call.team->members.size;
     size_t dest_extent;
     size_t source_extent;
@@ -230,26 +230,26 @@ void iso_api_alltoall(const struct iso_party *party, void *dest, const void *sou
         event.collective.dest.bytes = dest_extent;
         event.collective.source.bytes = source_extent;
         event.collective.pattern = pattern;
-        call.arrays = announce(&event, party, call.team);
+        call.arrays = announce(&event, who, call.team);
     }
     iso_alltoall(&call, &strides);
     end(&call, &event);
 }
 
-void iso_api_reduce(const struct iso_party *party, void *dest, const void *source, size_t count,
-                    enum iso_kernel_id kernel, enum iso_collective kind)
+void iso_api_reduce(const struct iso_participants *who, void *dest, const void *source,
+                    size_t count, enum iso_kernel_id kernel, enum iso_collective kind)
 {
-    struct iso_operands call = begin(party);
+    struct iso_operands call = begin(who);
     size_t width = iso_kernels[kernel].width;
     size_t bytes = iso_saturating_mul(count, width);
     take_arrays(&call, dest, bytes, source, bytes);
     struct iso_event event;
     if (iso_events_on()) {
         describe(&event, kind, dest, source, bytes, iso_kernels[kernel].alignment);
-        if (party->pwrk)
-            event.collective.pwrk = (struct iso_extent){
-                "pWrk", party->pwrk, iso_saturating_mul(count / 2 + 1, width), 1};
-        call.arrays = announce(&event, party, call.team);
+        if (who->pwrk)
+            event.collective.pwrk =
+                (struct iso_extent){"pWrk", who->pwrk, iso_saturating_mul(count / 2 + 1, width), 1};
+        call.arrays = announce(&event, who, call.team);
     }
     if (kind == ISO_REDUCE)
         iso_reduce(&call, count, kernel);

@@ -45,7 +45,7 @@ static void prepare(const struct iso_new_team *wanted)
     *wanted->handle = SHMEM_TEAM_INVALID;
 }
 
-static void deliver(const struct iso_new_team *wanted, struct iso_team *team)
+static void return_team(const struct iso_new_team *wanted, struct iso_team *team)
 {
     if (!team)
         return;
@@ -99,7 +99,7 @@ int iso_api_split_strided(shmem_team_t handle, struct iso_members subset,
         struct iso_team *team = NULL;
         begin_split(&event);
         made = valid && iso_team_split(parent, tag, subset, &team);
-        deliver(wanted, team);
+        return_team(wanted, team);
         end_split(&event, tag, team, NULL);
     }
     iso_call_end();
@@ -141,8 +141,8 @@ int iso_api_split_2d(shmem_team_t handle, int xrange, const struct iso_new_team 
                                              .invalid = width <= 0};
         begin_split(&event);
         made = width > 0 && split_grid(parent, tag, width, &teams[0], &teams[1]);
-        deliver(row, teams[0]);
-        deliver(column, teams[1]);
+        return_team(row, teams[0]);
+        return_team(column, teams[1]);
         end_split(&event, tag, teams[0], teams[1]);
     }
     iso_call_end();

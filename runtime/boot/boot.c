@@ -8,6 +8,7 @@
 #include "base/annotate.h"
 #include "base/log.h"
 #include "base/os.h"
+#include "runtime/boot/open_mpi.h"
 
 #define LOOK_UP_TRIES 200
 

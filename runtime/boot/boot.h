@@ -43,9 +43,6 @@ iso_status iso_boot_vote(iso_status mine);
 void iso_boot_broadcast(int root, void *data, size_t bytes);
 void iso_boot_node_broadcast(void *data, size_t bytes);
 
-/* For boot.c, once it has connected. */
-void iso_boot_hide_from_open_mpi(void);
-
 /* For boot.c: fails if another kind of launcher has started several processes. */
 iso_status iso_boot_refuse_foreign_launcher(void);
 

@@ -1,10 +1,8 @@
-/* Open MPI 5 skips its own PMIx_Init if PMIx says that it is initialized, and so never learns its
- * rank: MPI_Init would fail after shmem_init. PMIx counts its initializations, so that one caller
- * is told to go ahead. Everybody else gets PMIx's answer. */
-#include <dlfcn.h>
-#include <string.h>
+#include "runtime/boot/open_mpi.h"
 
-#include "runtime/boot/boot.h"
+#include <dlfcn.h>
+#include <stdbool.h>
+#include <string.h>
 
 static bool hiding;
 

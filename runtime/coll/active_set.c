@@ -1,6 +1,6 @@
 /* An active set becomes a team on its first use, and is then as fast as one. Its members have no
- * parent team to agree through, so each posts its bids on a board in its own arena, and reads its
- * partners'. Nobody writes to a PE that has not arrived, so no state of pSync can matter. */
+ * parent team to agree through, so each posts its proposals in a table in its own arena, and reads
+ * its partners'. Nobody writes to a PE that has not arrived, so no state of pSync can matter. */
 #include <stdio.h>
 
 #include "base/log.h"
@@ -9,38 +9,40 @@
 #include "runtime/comm/rma.h"
 #include "runtime/comm/wait.h"
 
-#define BOARD_ROWS 32    /* for threads that meet new sets at the same time */
-#define BOARD_HISTORY 64 /* a partner is less than two bids of under 32 posts ahead */
+#define ROWS 32          /* for threads that meet new sets at the same time */
+#define POSTS_PER_ROW 64 /* a partner is less than two proposals of under 32 posts ahead */
 
-#define MAX_KEPT 512 /* sets; any more are made and destroyed in each call */
-#define TABLE_SIZE 2048
+#define MAX_CACHED 512 /* sets; any more are made and destroyed in each call */
+#define CACHE_SIZE 2048
+
+_Static_assert(MAX_CACHED < CACHE_SIZE, "a search ends at a free entry");
 
 union post {
     uint64_t word;
     struct {
         uint16_t number;
-        struct iso_bid bid;
+        struct iso_slot_proposal proposal;
     };
 };
 
-struct board {
-    uint64_t keys[BOARD_ROWS];
-    uint64_t posts[BOARD_ROWS][BOARD_HISTORY];
+struct table {
+    uint64_t keys[ROWS];
+    uint64_t posts[ROWS][POSTS_PER_ROW];
 };
 
-static struct iso_place board_place;
+static struct iso_place table_place;
 
 static struct {
-    struct kept {
+    struct entry {
         uint64_t key;
         struct iso_team *team;
-    } table[TABLE_SIZE];
+    } entries[CACHE_SIZE];
     int count;
-} kept;
+} cache;
 
 struct iso_team *iso_last_active_set;
 
-struct meeting {
+struct rendezvous {
     struct iso_members members;
     int index;
     uint64_t key;
@@ -49,102 +51,106 @@ struct meeting {
     int awaited_pe;
 };
 
-static struct board *own_board(void)
+static struct table *own_table(void)
 {
-    return (struct board *)iso_own(board_place);
+    return (struct table *)iso_own(table_place);
 }
 
 static void describe(const void *subject, struct iso_wait_details *details)
 {
-    const struct meeting *meeting = subject;
+    const struct rendezvous *rendezvous = subject;
     snprintf(details->text, sizeof details->text,
              "for PE %d to join the active set with start %d, stride %d and size %d",
-             meeting->awaited_pe, meeting->members.start, meeting->members.stride,
-             meeting->members.size);
+             rendezvous->awaited_pe, rendezvous->members.start, rendezvous->members.stride,
+             rendezvous->members.size);
 }
 
-static bool read_post(const struct meeting *meeting, union post *post)
+static bool read_post(const struct rendezvous *rendezvous, union post *post)
 {
-    uint64_t keys[BOARD_ROWS];
-    iso_get(iso_default_context(), meeting->awaited_pe, keys, board_place, sizeof keys, 0);
+    uint64_t keys[ROWS];
+    iso_get(iso_default_context(), rendezvous->awaited_pe, keys, table_place, sizeof keys, 0);
     __atomic_thread_fence(__ATOMIC_ACQUIRE); /* or a post could be from the row's earlier use */
-    for (size_t row = 0; row < BOARD_ROWS; row++) {
-        if (keys[row] != meeting->key)
+    for (size_t row = 0; row < ROWS; row++) {
+        if (keys[row] != rendezvous->key)
             continue;
-        size_t index = row * BOARD_HISTORY + meeting->posts % BOARD_HISTORY;
-        iso_get(iso_default_context(), meeting->awaited_pe, &post->word,
-                iso_place_plus(board_place, offsetof(struct board, posts) + index * sizeof *post),
+        size_t index = row * POSTS_PER_ROW + rendezvous->posts % POSTS_PER_ROW;
+        iso_get(iso_default_context(), rendezvous->awaited_pe, &post->word,
+                iso_place_plus(table_place, offsetof(struct table, posts) + index * sizeof *post),
                 sizeof *post, 0);
-        return post->number == (uint16_t)meeting->posts;
+        return post->number == (uint16_t)rendezvous->posts;
     }
     return false;
 }
 
-/* By dissemination, which counts some bids twice; that does not change a merge. */
-static struct iso_bid merge_over_board(void *context, struct iso_bid bid)
+/* By dissemination, which counts some proposals twice; that does not change a merge. */
+static struct iso_slot_proposal merge_over_tables(void *context, struct iso_slot_proposal proposal)
 {
-    struct meeting *meeting = context;
-    for (long distance = 1; distance < meeting->members.size; distance *= 2) {
-        union post post = {.number = (uint16_t)++meeting->posts, .bid = bid};
-        __atomic_store_n(&own_board()->posts[meeting->row][meeting->posts % BOARD_HISTORY],
+    struct rendezvous *rendezvous = context;
+    for (long distance = 1; distance < rendezvous->members.size; distance *= 2) {
+        union post post = {.number = (uint16_t)++rendezvous->posts, .proposal = proposal};
+        __atomic_store_n(&own_table()->posts[rendezvous->row][rendezvous->posts % POSTS_PER_ROW],
                          post.word, __ATOMIC_RELEASE);
-        meeting->awaited_pe = iso_member(
-            &meeting->members, (int)((meeting->index + distance) % meeting->members.size));
-        struct iso_wait wait = {.describe = describe, .subject = meeting, .polls_remotely = true};
-        while (!read_post(meeting, &post))
+        rendezvous->awaited_pe = iso_member(
+            &rendezvous->members, (int)((rendezvous->index + distance) % rendezvous->members.size));
+        struct iso_wait wait = {
+            .describe = describe, .subject = rendezvous, .polls_remotely = true};
+        while (!read_post(rendezvous, &post))
             iso_wait_step(&wait);
         iso_wait_end(&wait);
-        bid = iso_bid_merge(bid, post.bid);
+        proposal = iso_slot_proposal_merge(proposal, post.proposal);
     }
-    return bid;
+    return proposal;
 }
 
-static void take_row(struct meeting *meeting)
+static void take_row(struct rendezvous *rendezvous)
 {
     struct iso_backoff backoff = {0};
-    while (!__sync_bool_compare_and_swap(&own_board()->keys[meeting->row], 0, meeting->key))
-        if ((meeting->row = (meeting->row + 1) % BOARD_ROWS) == 0)
+    while (!__sync_bool_compare_and_swap(&own_table()->keys[rendezvous->row], 0, rendezvous->key))
+        if ((rendezvous->row = (rendezvous->row + 1) % ROWS) == 0)
             iso_backoff_step(&backoff);
 }
 
-static void leave_row(const struct meeting *meeting)
+static void leave_row(const struct rendezvous *rendezvous)
 {
-    memset(own_board()->posts[meeting->row], 0, sizeof own_board()->posts[meeting->row]);
-    __atomic_store_n(&own_board()->keys[meeting->row], 0, __ATOMIC_RELEASE);
+    ISO_ASSERT(__atomic_load_n(&own_table()->keys[rendezvous->row], __ATOMIC_RELAXED) ==
+               rendezvous->key);
+    memset(own_table()->posts[rendezvous->row], 0, sizeof own_table()->posts[rendezvous->row]);
+    __atomic_store_n(&own_table()->keys[rendezvous->row], 0, __ATOMIC_RELEASE);
 }
 
-static void keep(uint64_t key, struct iso_team *team)
+static void add_to_cache(uint64_t key, struct iso_team *team)
 {
-    size_t index = key % TABLE_SIZE;
-    while (!__sync_bool_compare_and_swap(&kept.table[index].key, 0, key))
-        index = (index + 1) % TABLE_SIZE;
-    __atomic_store_n(&kept.table[index].team, team, __ATOMIC_RELEASE);
+    ISO_ASSERT(key != 0); /* which marks a free entry */
+    size_t index = key % CACHE_SIZE;
+    while (!__sync_bool_compare_and_swap(&cache.entries[index].key, 0, key))
+        index = (index + 1) % CACHE_SIZE;
+    __atomic_store_n(&cache.entries[index].team, team, __ATOMIC_RELEASE);
 }
 
-static ISO_COLD struct iso_team *meet(struct iso_members members, uint64_t key)
+static ISO_COLD struct iso_team *make_team(struct iso_members members, uint64_t key)
 {
-    struct meeting meeting = {members, iso_member_index(&members, iso_facts->pe), .key = key};
+    struct rendezvous rendezvous = {members, iso_member_index(&members, iso_facts->pe), .key = key};
     struct iso_team *team = iso_team_describe(members);
-    unsigned flags = team ? 0 : ISO_BID_FAILED;
-    if (__atomic_add_fetch(&kept.count, 1, __ATOMIC_RELAXED) > MAX_KEPT)
-        flags |= ISO_BID_TRANSIENT;
+    unsigned flags = team ? 0 : ISO_SLOT_FAILED;
+    if (__atomic_add_fetch(&cache.count, 1, __ATOMIC_RELAXED) > MAX_CACHED)
+        flags |= ISO_SLOT_TRANSIENT;
 
-    take_row(&meeting);
-    flags = iso_team_establish(team, flags, key, merge_over_board, &meeting);
-    if (!team || (flags & ISO_BID_FAILED))
+    take_row(&rendezvous);
+    flags = iso_team_establish(team, flags, key, merge_over_tables, &rendezvous);
+    if (!team || (flags & ISO_SLOT_FAILED))
         iso_fatal("a PE of the active set has no room for another team; destroy some, as at most "
                   "%d can be live, and fewer if the heap's file system is full",
                   ISO_TEAM_LIMIT);
     struct iso_tag tag = {.kind = ISO_SYNC};
-    iso_exchange(team, tag, NULL); /* nobody reads the board any more */
-    leave_row(&meeting);
+    iso_exchange(team, tag, NULL); /* nobody reads the table any more */
+    leave_row(&rendezvous);
 
-    team->transient = flags & ISO_BID_TRANSIENT;
+    team->transient = flags & ISO_SLOT_TRANSIENT;
     if (team->transient) {
-        __atomic_fetch_sub(&kept.count, 1, __ATOMIC_RELAXED);
-        iso_exchange(team, tag, NULL); /* nor can the next meeting of this set find old posts */
+        __atomic_fetch_sub(&cache.count, 1, __ATOMIC_RELAXED);
+        iso_exchange(team, tag, NULL); /* nor can the next rendezvous of this set find old posts */
     } else {
-        keep(key, team);
+        add_to_cache(key, team);
     }
     return team;
 }
@@ -159,13 +165,13 @@ struct iso_team *iso_active_set_begin(struct iso_members members, uint64_t psync
     if (iso_threads_requested())
         key = iso_mix(key + psync) | 1;
 
-    for (size_t index = key % TABLE_SIZE;; index = (index + 1) % TABLE_SIZE) {
-        uint64_t found = __atomic_load_n(&kept.table[index].key, __ATOMIC_ACQUIRE);
+    for (size_t index = key % CACHE_SIZE;; index = (index + 1) % CACHE_SIZE) {
+        uint64_t found = __atomic_load_n(&cache.entries[index].key, __ATOMIC_ACQUIRE);
         if (found == 0)
-            return meet(members, key);
+            return make_team(members, key);
         if (found != key)
             continue;
-        struct iso_team *team = __atomic_load_n(&kept.table[index].team, __ATOMIC_ACQUIRE);
+        struct iso_team *team = __atomic_load_n(&cache.entries[index].team, __ATOMIC_ACQUIRE);
         if (!iso_threads_requested())
             __atomic_store_n(&iso_last_active_set, team, __ATOMIC_RELEASE);
         return team;
@@ -174,12 +180,12 @@ struct iso_team *iso_active_set_begin(struct iso_members members, uint64_t psync
 
 void iso_active_sets_open(void)
 {
-    board_place = iso_arena_reserve(sizeof(struct board));
+    table_place = iso_arena_reserve(sizeof(struct table));
 }
 
 void iso_active_sets_close(void)
 {
     iso_last_active_set = NULL;
-    if (kept.count > 0)
-        memset(&kept, 0, sizeof kept);
+    if (cache.count > 0)
+        memset(&cache, 0, sizeof cache);
 }

@@ -2,7 +2,7 @@
 #include "runtime/coll/slot.h"
 #include "runtime/comm/rma.h"
 
-void iso_spread_from_leader(const struct iso_operands *operands, struct iso_tag tag, size_t bytes)
+void iso_copy_from_leader(const struct iso_operands *operands, struct iso_tag tag, size_t bytes)
 {
     struct iso_team *team = operands->team;
     iso_node_barrier(team, tag);
@@ -76,6 +76,7 @@ void iso_broadcast(const struct iso_operands *operands, size_t bytes, int root, 
                           .amount = bytes,
                           .detail = (uint32_t)root,
                           .arrays = operands->arrays};
+    ISO_ASSERT(root >= 0 && root < team->members.size);
     char *dest = iso_own(operands->dest);
     const char *source = iso_own(operands->source);
     bool is_root = team->index == root;
@@ -103,5 +104,5 @@ void iso_broadcast(const struct iso_operands *operands, size_t bytes, int root, 
     if (team->node_index == root_node)
         iso_node_barrier(team, tag);
     else
-        iso_spread_from_leader(operands, tag, bytes);
+        iso_copy_from_leader(operands, tag, bytes);
 }

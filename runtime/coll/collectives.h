@@ -43,6 +43,6 @@ static inline struct iso_share iso_share_of(size_t count, size_t width, int part
 }
 
 /* Once the leader's dest is complete, gives it to its neighbours. */
-void iso_spread_from_leader(const struct iso_operands *operands, struct iso_tag tag, size_t bytes);
+void iso_copy_from_leader(const struct iso_operands *operands, struct iso_tag tag, size_t bytes);
 
 #endif

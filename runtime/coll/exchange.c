@@ -30,15 +30,22 @@ static struct iso_wait wait_for(const struct awaited *awaited)
     return (struct iso_wait){describe, awaited, world_call, .flushed = false};
 }
 
+/* A writer that had used the cell again would have overwritten what a reader waits for. */
+static inline bool is_not_past(const struct iso_cell *cell, uint32_t step)
+{
+    return __atomic_load_n(&cell->step, __ATOMIC_RELAXED) != step + 2 || step + 2 == 0;
+}
+
 static inline void await_cell(const struct iso_team *team, const struct iso_cell *cell,
                               uint32_t step, struct iso_tag tag, int pe)
 {
     if (__atomic_load_n(&cell->step, __ATOMIC_ACQUIRE) != step) {
         struct awaited awaited = {team, pe};
         struct iso_wait wait = wait_for(&awaited);
-        do
+        do {
+            ISO_ASSERT(is_not_past(cell, step));
             iso_wait_step(&wait);
-        while (__atomic_load_n(&cell->step, __ATOMIC_ACQUIRE) != step);
+        } while (__atomic_load_n(&cell->step, __ATOMIC_ACQUIRE) != step);
         iso_wait_end(&wait);
     }
     if (ISO_UNLIKELY(cell->tag.kind != tag.kind || cell->tag.arrays != tag.arrays ||
@@ -46,9 +53,10 @@ static inline void await_cell(const struct iso_team *team, const struct iso_cell
         iso_report_mismatch(tag, cell->tag, pe);
 }
 
-static inline void announce(struct iso_cell *cell, uint32_t step, struct iso_tag tag,
-                            const void *data, size_t bytes)
+static inline void publish(struct iso_cell *cell, uint32_t step, struct iso_tag tag,
+                           const void *data, size_t bytes)
 {
+    ISO_ASSERT(bytes <= sizeof cell->payload);
     if (bytes > 0)
         iso_copy(cell->payload, data, bytes);
     cell->tag = tag;
@@ -56,10 +64,10 @@ static inline void announce(struct iso_cell *cell, uint32_t step, struct iso_tag
 }
 
 static inline __attribute__((always_inline)) void
-meet_directly(struct iso_team *team, struct iso_tag tag, const struct iso_payload *payload)
+exchange_directly(struct iso_team *team, struct iso_tag tag, const struct iso_payload *payload)
 {
     uint32_t step = ++team->steps;
-    announce(&iso_own_slot(team)->arrivals[step % 2], step, tag, payload->mine, payload->bytes);
+    publish(&iso_own_slot(team)->arrivals[step % 2], step, tag, payload->mine, payload->bytes);
     /* A reader may take the cell's line away, and the result may overwrite the original. */
     _Alignas(32) char own[ISO_EXCHANGE_BYTES];
     if (payload->bytes > 0)
@@ -83,28 +91,29 @@ meet_directly(struct iso_team *team, struct iso_tag tag, const struct iso_payloa
     }
 }
 
-static void mail(struct iso_team *team, unsigned round, const struct iso_cell *sum, size_t bytes)
+static void send_to_partner(struct iso_team *team, unsigned round, const struct iso_cell *sum,
+                            size_t bytes)
 {
-    const struct iso_cell *box = &iso_own_slot(team)->mailboxes[round][team->far_steps % 2];
-    struct iso_atomic signal = {ISO_ATOMIC_SET, sizeof box->step, team->far_steps, 0};
+    const struct iso_cell *box = &iso_own_slot(team)->mailboxes[round][team->leader_steps % 2];
+    struct iso_atomic signal = {ISO_ATOMIC_SET, sizeof box->step, team->leader_steps, 0};
     size_t header = offsetof(struct iso_cell, payload) - offsetof(struct iso_cell, tag);
     iso_put_signal(iso_default_context(), iso_partner(team, round), iso_slot_place(&box->tag),
                    &sum->tag, header + bytes, iso_slot_place(&box->step), &signal,
                    ISO_RMA_UNTRACKED);
 }
 
-static char *collect_mail(struct iso_team *team, unsigned round, struct iso_tag tag)
+static char *receive_from_partner(struct iso_team *team, unsigned round, struct iso_tag tag)
 {
-    struct iso_cell *box = &iso_own_slot(team)->mailboxes[round][team->far_steps % 2];
-    await_cell(team, box, team->far_steps, tag, iso_partner(team, round));
+    struct iso_cell *box = &iso_own_slot(team)->mailboxes[round][team->leader_steps % 2];
+    await_cell(team, box, team->leader_steps, tag, iso_partner(team, round));
     return box->payload;
 }
 
 /* Both partners put the lower node's operand first, so both get the same bits. */
-static void combine_mail(struct iso_team *team, unsigned round, struct iso_cell *sum,
-                         const struct iso_payload *payload)
+static void combine_with_partner(struct iso_team *team, unsigned round, struct iso_cell *sum,
+                                 const struct iso_payload *payload)
 {
-    char *theirs = collect_mail(team, round, sum->tag);
+    char *theirs = receive_from_partner(team, round, sum->tag);
     if (payload->bytes == 0)
         return;
     if (team->node_index & (1 << round)) {
@@ -116,34 +125,36 @@ static void combine_mail(struct iso_team *team, unsigned round, struct iso_cell 
 }
 
 /* Recursive doubling. */
-static void meet_leaders(struct iso_team *team, struct iso_cell *sum,
-                         const struct iso_payload *payload)
+static void exchange_among_leaders(struct iso_team *team, struct iso_cell *sum,
+                                   const struct iso_payload *payload)
 {
+    ISO_ASSERT(team->local_index == 0);
     struct iso_cube cube = iso_cube_of(team);
-    team->far_steps++;
+    team->leader_steps++;
     if (cube.is_extra) {
-        mail(team, cube.fold_round, sum, payload->bytes);
-        memcpy(sum->payload, collect_mail(team, cube.fold_round, sum->tag), payload->bytes);
+        send_to_partner(team, cube.fold_round, sum, payload->bytes);
+        memcpy(sum->payload, receive_from_partner(team, cube.fold_round, sum->tag), payload->bytes);
         return;
     }
     if (cube.fold_partner >= 0)
-        combine_mail(team, cube.fold_round, sum, payload);
+        combine_with_partner(team, cube.fold_round, sum, payload);
     for (unsigned round = 0; round < cube.fold_round; round++) {
-        mail(team, round, sum, payload->bytes);
-        combine_mail(team, round, sum, payload);
+        send_to_partner(team, round, sum, payload->bytes);
+        combine_with_partner(team, round, sum, payload);
     }
     if (cube.fold_partner >= 0)
-        mail(team, cube.fold_round, sum, payload->bytes);
+        send_to_partner(team, cube.fold_round, sum, payload->bytes);
 }
 
-static __attribute__((noinline)) void meet_through_leader(struct iso_team *team, struct iso_tag tag,
-                                                          const struct iso_payload *payload,
-                                                          bool all_nodes)
+static __attribute__((noinline)) void exchange_through_leader(struct iso_team *team,
+                                                              struct iso_tag tag,
+                                                              const struct iso_payload *payload,
+                                                              bool all_nodes)
 {
     uint32_t step = ++team->steps;
     struct iso_cell sum;
     memset(&sum, 0, offsetof(struct iso_cell, payload));
-    announce(&sum, step, tag, payload->mine, payload->bytes);
+    publish(&sum, step, tag, payload->mine, payload->bytes);
     int first_child = team->local_index * RADIX + 1;
     for (int i = first_child; i < first_child + RADIX && i < team->local_size; i++) {
         const struct iso_cell *child = &team->local_slots[i]->arrivals[step % 2];
@@ -155,11 +166,11 @@ static __attribute__((noinline)) void meet_through_leader(struct iso_team *team,
     struct iso_cell *result = &team->local_slots[0]->results[step % 2];
     if (team->local_index == 0) {
         if (all_nodes && team->node_count > 1)
-            meet_leaders(team, &sum, payload);
-        announce(result, step, tag, sum.payload, payload->bytes);
+            exchange_among_leaders(team, &sum, payload);
+        publish(result, step, tag, sum.payload, payload->bytes);
         result = &sum; /* a reader may take the other's line away */
     } else {
-        announce(&iso_own_slot(team)->arrivals[step % 2], step, tag, sum.payload, payload->bytes);
+        publish(&iso_own_slot(team)->arrivals[step % 2], step, tag, sum.payload, payload->bytes);
         await_cell(team, result, step, tag, team->local_pes[0]);
     }
     if (payload->bytes > 0)
@@ -172,23 +183,23 @@ void iso_exchange(struct iso_team *team, struct iso_tag tag, const struct iso_pa
 {
     tag.routine = iso_routine;
     if (team->node_count > 1 || team->local_size > RADIX)
-        meet_through_leader(team, tag, payload ? payload : &nothing, true);
+        exchange_through_leader(team, tag, payload ? payload : &nothing, true);
     else if (payload)
-        meet_directly(team, tag, payload);
+        exchange_directly(team, tag, payload);
     else
-        meet_directly(team, tag, &nothing);
+        exchange_directly(team, tag, &nothing);
 }
 
 void iso_node_barrier(struct iso_team *team, struct iso_tag tag)
 {
     tag.routine = iso_routine;
     if (team->local_size > RADIX)
-        meet_through_leader(team, tag, &nothing, false);
+        exchange_through_leader(team, tag, &nothing, false);
     else
-        meet_directly(team, tag, &nothing);
+        exchange_directly(team, tag, &nothing);
 }
 
-static void overlay(void *out, const void *a, const void *b, size_t bytes)
+static void bitwise_or(void *out, const void *a, const void *b, size_t bytes)
 {
 #pragma omp simd
     for (size_t i = 0; i < bytes; i++)
@@ -197,7 +208,7 @@ static void overlay(void *out, const void *a, const void *b, size_t bytes)
 
 void iso_exchange_pieces(struct iso_team *team, struct iso_tag tag, void *buffer, size_t bytes)
 {
-    iso_exchange(team, tag, &(struct iso_payload){buffer, buffer, bytes, bytes, overlay});
+    iso_exchange(team, tag, &(struct iso_payload){buffer, buffer, bytes, bytes, bitwise_or});
 }
 
 void iso_pair_send(struct iso_team *team, unsigned round, struct iso_place dest, const void *source,

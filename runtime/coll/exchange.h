@@ -4,6 +4,7 @@
 #ifndef ISO_EXCHANGE_H
 #define ISO_EXCHANGE_H
 
+#include "base/assert.h"
 #include "base/routine.h"
 #include "runtime/coll/team.h"
 
@@ -76,6 +77,7 @@ static inline void iso_team_enter(struct iso_team *team)
 
 static inline void iso_team_leave(struct iso_team *team)
 {
+    ISO_ASSERT(team->busy);
     team->calls++;
     __atomic_store_n(&team->busy, false, __ATOMIC_RELEASE);
 }

@@ -98,7 +98,7 @@ void iso_gather_all(const struct iso_operands *operands, size_t bytes, const siz
         return;
     if (team->local_index == 0)
         gather_among_leaders(&layout);
-    iso_spread_from_leader(operands, tag, total);
+    iso_copy_from_leader(operands, tag, total);
 }
 
 void iso_alltoall(const struct iso_operands *operands, const struct iso_strides *strides)

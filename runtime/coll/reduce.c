@@ -8,7 +8,7 @@
 #include "runtime/comm/rma.h"
 
 #define CHUNK (8 * ISO_KIB) /* stays in the first-level cache while it is combined and copied */
-#define FAR_CHUNK ISO_MIB
+#define REMOTE_CHUNK ISO_MIB
 
 struct reduction {
     const struct iso_operands *operands;
@@ -66,8 +66,8 @@ static struct iso_place sum_of_node(const struct reduction *reduction, int node,
 }
 
 /* Once the round's partner is ready, combines a part of its sum with this leader's, into dest. */
-static void absorb(const struct reduction *reduction, unsigned round, struct iso_share part,
-                   void *scratch)
+static void combine_partner_part(const struct reduction *reduction, unsigned round,
+                                 struct iso_share part, void *scratch)
 {
     struct iso_team *team = reduction->operands->team;
     struct iso_place theirs = sum_of_node(reduction, team->node_index ^ (1 << round), round);
@@ -75,8 +75,8 @@ static void absorb(const struct reduction *reduction, unsigned round, struct iso
     char *dest = iso_own(reduction->operands->dest);
     size_t end = (part.first + part.count) * reduction->width;
     iso_pair_wait(team, round);
-    for (size_t at = part.first * reduction->width; at < end; at += FAR_CHUNK) {
-        size_t bytes = iso_min(FAR_CHUNK, end - at);
+    for (size_t at = part.first * reduction->width; at < end; at += REMOTE_CHUNK) {
+        size_t bytes = iso_min(REMOTE_CHUNK, end - at);
         const void *fetched =
             iso_get_or_map(iso_default_context(), iso_partner(team, round),
                            mine == dest ? scratch : dest + at, iso_place_plus(theirs, at), bytes);
@@ -106,15 +106,16 @@ static void reduce_among_leaders(const struct reduction *reduction)
         return;
     }
 
-    void *scratch = scratch_of(iso_min(FAR_CHUNK, reduction->count * reduction->width));
+    ISO_ASSERT(cube.fold_round < ISO_MAX_ROUNDS);
+    void *scratch = scratch_of(iso_min(REMOTE_CHUNK, reduction->count * reduction->width));
     if (cube.fold_partner >= 0)
-        absorb(reduction, cube.fold_round, parts[0], scratch);
+        combine_partner_part(reduction, cube.fold_round, parts[0], scratch);
     for (unsigned round = 0; round < cube.fold_round; round++) {
         parts[round + 1] =
             iso_share_of(parts[round].count, reduction->width, (team->node_index >> round) & 1, 2);
         parts[round + 1].first += parts[round].first;
         send_part(reduction, round, none);
-        absorb(reduction, round, parts[round + 1], scratch);
+        combine_partner_part(reduction, round, parts[round + 1], scratch);
     }
     free(scratch);
 
@@ -148,7 +149,7 @@ void iso_reduce(const struct iso_operands *operands, size_t count, enum iso_kern
         return;
     if (team->local_index == 0)
         reduce_among_leaders(&reduction);
-    iso_spread_from_leader(operands, tag, bytes);
+    iso_copy_from_leader(operands, tag, bytes);
 }
 
 /* Turns rows of `bytes`, one for each member, into their running sums. */
@@ -166,7 +167,7 @@ static void scan_share(const struct reduction *reduction, bool inclusive)
     struct iso_share share =
         iso_share_of(reduction->count, reduction->width, operands->team->index, members->size);
     size_t end = (share.first + share.count) * reduction->width;
-    size_t chunk = iso_min(iso_round_up(FAR_CHUNK / (size_t)members->size + 1, ISO_CACHE_LINE),
+    size_t chunk = iso_min(iso_round_up(REMOTE_CHUNK / (size_t)members->size + 1, ISO_CACHE_LINE),
                            share.count * reduction->width);
     char *rows = scratch_of(chunk * ((size_t)members->size + 1)); /* the first is zeros */
 

@@ -4,6 +4,7 @@
 #ifndef ISO_SLOT_H
 #define ISO_SLOT_H
 
+#include "base/assert.h"
 #include "runtime/coll/exchange.h"
 #include "runtime/comm/arena.h"
 
@@ -54,6 +55,7 @@ static inline struct iso_cube iso_cube_of(const struct iso_team *team)
 /* The leader that this one meets in a round, the fold included. */
 static inline int iso_partner(const struct iso_team *team, unsigned round)
 {
+    ISO_ASSERT(team->local_index == 0 && (team->node_index ^ (1 << round)) < team->node_count);
     return team->leaders[team->node_index ^ (1 << round)];
 }
 

@@ -7,18 +7,20 @@ struct split {
     struct iso_tag tag;
 };
 
-static void combine_bids(void *out, const void *a, const void *b, size_t count)
+static void combine_proposals(void *out, const void *a, const void *b, size_t count)
 {
     (void)count;
-    *(struct iso_bid *)out = iso_bid_merge(*(const struct iso_bid *)a, *(const struct iso_bid *)b);
+    *(struct iso_slot_proposal *)out = iso_slot_proposal_merge(
+        *(const struct iso_slot_proposal *)a, *(const struct iso_slot_proposal *)b);
 }
 
-static struct iso_bid merge_over_parent(void *context, struct iso_bid bid)
+static struct iso_slot_proposal merge_over_parent(void *context, struct iso_slot_proposal proposal)
 {
     const struct split *split = context;
-    iso_exchange(split->parent, split->tag,
-                 &(struct iso_payload){&bid, &bid, sizeof bid, 1, combine_bids});
-    return bid;
+    iso_exchange(
+        split->parent, split->tag,
+        &(struct iso_payload){&proposal, &proposal, sizeof proposal, 1, combine_proposals});
+    return proposal;
 }
 
 static struct iso_team *describe_subset(const struct iso_members *parent, struct iso_members subset)
@@ -43,8 +45,8 @@ bool iso_team_split(struct iso_team *parent, struct iso_tag tag, struct iso_memb
     bool member = iso_member_index(&subset, parent->index) >= 0;
     struct iso_team *team = member ? describe_subset(&parent->members, subset) : NULL;
     unsigned flags =
-        iso_team_establish(team, member && !team ? ISO_BID_FAILED : 0, iso_mix(parent->slot),
+        iso_team_establish(team, member && !team ? ISO_SLOT_FAILED : 0, iso_mix(parent->slot),
                            merge_over_parent, &(struct split){parent, tag});
-    *made = flags & ISO_BID_FAILED ? NULL : team;
-    return !(flags & ISO_BID_FAILED);
+    *made = flags & ISO_SLOT_FAILED ? NULL : team;
+    return !(flags & ISO_SLOT_FAILED);
 }

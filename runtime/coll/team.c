@@ -39,79 +39,11 @@ static struct iso_slot *slot_of(int pe, unsigned slot)
     return (struct iso_slot *)iso_mapped(pe, iso_arena(offset_of(slot)));
 }
 
-static void free_team(struct iso_team *team)
+static void assign_slot(struct iso_team *team, unsigned slot)
 {
-    if (!team)
-        return;
-    free(team->members.list);
-    free(team->local_pes);
-    free((void *)team->local_slots);
-    free(team->leaders);
-    free(team->node_of);
-    free(team);
-}
-
-static bool find_nodes(struct iso_team *team)
-{
-    size_t size = (size_t)team->members.size;
-    int *numbers = calloc((size_t)iso_facts->n_pes, sizeof *numbers); /* by node, from 1 */
-    team->node_of = calloc(size, sizeof *team->node_of);
-    team->leaders = calloc(size, sizeof *team->leaders); /* only the start is touched */
-    bool enough = numbers && team->node_of && team->leaders;
-    team->node_count = 0;
-    for (int index = 0; enough && index < team->members.size; index++) {
-        int pe = iso_member(&team->members, index);
-        int *number = &numbers[iso_node_of(pe)];
-        if (*number == 0) {
-            team->leaders[team->node_count] = pe;
-            *number = ++team->node_count;
-        }
-        team->node_of[index] = *number - 1;
-    }
-    if (enough)
-        team->node_index = team->node_of[team->index];
-    free(numbers);
-    return enough;
-}
-
-static bool find_neighbours(struct iso_team *team)
-{
-    int node = iso_node_of(iso_facts->pe);
-    size_t count = 1;
-    for (int index = 0; index < team->members.size; index++)
-        count += index != team->index && iso_node_of(iso_member(&team->members, index)) == node;
-    team->local_pes = calloc(count, sizeof *team->local_pes);
-    team->local_slots = (struct iso_slot **)calloc(count, sizeof(struct iso_slot *));
-    if (!team->local_pes || !team->local_slots)
-        return false;
-    for (int index = 0; index < team->members.size; index++) {
-        int pe = iso_member(&team->members, index);
-        if (index == team->index)
-            team->local_index = team->local_size;
-        if (iso_node_of(pe) == node)
-            team->local_pes[team->local_size++] = pe;
-    }
-    return true;
-}
-
-struct iso_team *iso_team_describe(struct iso_members members)
-{
-    struct iso_team *team = malloc(sizeof *team);
-    if (!team) {
-        free(members.list);
-        return NULL;
-    }
-    *team = (struct iso_team){members, iso_member_index(&members, iso_facts->pe), .node_count = 1,
-                              .strict = slots.config.strict};
-    if (find_neighbours(team) && (team->local_size == members.size || find_nodes(team)))
-        return team;
-    free_team(team);
-    return NULL;
-}
-
-static void move_in(struct iso_team *team, unsigned slot)
-{
+    ISO_ASSERT(slot < ISO_TEAM_LIMIT && !iso_teams[slot]);
     team->slot = slot;
+    team->strict = slots.config.strict;
     for (int i = 0; i < team->local_size; i++)
         team->local_slots[i] = slot_of(team->local_pes[i], slot);
     iso_teams[slot] = team;
@@ -143,39 +75,44 @@ static unsigned claim(unsigned floor)
 static void unclaim(unsigned slot, int releases_needed)
 {
     pthread_mutex_lock(&slots.lock);
+    ISO_ASSERT(slots.states[slot] == CLAIMED);
     slots.states[slot] = releases_needed;
     pthread_mutex_unlock(&slots.lock);
 }
 
-struct iso_bid iso_bid_merge(struct iso_bid a, struct iso_bid b)
+struct iso_slot_proposal iso_slot_proposal_merge(struct iso_slot_proposal a,
+                                                 struct iso_slot_proposal b)
 {
-    return (struct iso_bid){(uint16_t)iso_max(a.highest, b.highest),
-                            (uint16_t)iso_min(a.lowest, b.lowest), a.flags | b.flags};
+    return (struct iso_slot_proposal){(uint16_t)iso_max(a.highest, b.highest),
+                                      (uint16_t)iso_min(a.lowest, b.lowest), a.flags | b.flags};
 }
 
-/* Each PE claims a slot before it bids, so threads that make teams at once cannot get the same one.
- * If the bids differ, all try again from the highest. */
+/* Each PE claims a slot before it proposes it, so threads that make teams at once cannot get the
+ * same one. If the proposals differ, all try again from the highest. */
 unsigned iso_team_establish(struct iso_team *team, unsigned flags, uint64_t salt,
-                            struct iso_bid (*merge_all)(void *context, struct iso_bid mine),
+                            struct iso_slot_proposal (*merge_all)(void *context,
+                                                                  struct iso_slot_proposal mine),
                             void *context)
 {
     for (unsigned floor = ISO_PREDEFINED_TEAMS, round = 0;; round++) {
         unsigned slot = team ? claim(floor) : ISO_TEAM_LIMIT;
-        struct iso_bid mine = {team ? (uint16_t)slot : 0, (uint16_t)slot, (uint16_t)flags};
+        struct iso_slot_proposal mine = {team ? (uint16_t)slot : 0, (uint16_t)slot,
+                                         (uint16_t)flags};
         if (team && slot == ISO_TEAM_LIMIT)
-            mine.flags |= ISO_BID_FAILED;
-        struct iso_bid all = merge_all(context, mine);
+            mine.flags |= ISO_SLOT_FAILED;
+        struct iso_slot_proposal all = merge_all(context, mine);
 
-        bool failed = all.flags & ISO_BID_FAILED;
+        bool failed = all.flags & ISO_SLOT_FAILED;
         if (!failed && all.highest <= all.lowest) {
+            ISO_ASSERT(!team || slot == all.highest);
             if (team)
-                move_in(team, slot);
+                assign_slot(team, slot);
             return all.flags;
         }
         if (slot < ISO_TEAM_LIMIT)
             unclaim(slot, 0);
         if (failed) {
-            free_team(team);
+            iso_team_free(team);
             return all.flags;
         }
         /* Two threads that each hold the other's slot on some PE would climb in step for ever. */
@@ -194,11 +131,12 @@ shmem_team_t iso_team_make_handle(struct iso_team *team)
 /* Other nodes need no part in this: whatever they write to a slot, its owner has waited for. */
 void iso_team_destroy(struct iso_team *team)
 {
+    ISO_ASSERT(team->slot >= ISO_PREDEFINED_TEAMS && iso_teams[team->slot] == team);
     iso_teams[team->slot] = NULL;
     for (int i = 0; i < team->local_size; i++)
         __atomic_fetch_add(&team->local_slots[i]->releases, 1, __ATOMIC_RELEASE);
     unclaim(team->slot, team->local_size);
-    free_team(team);
+    iso_team_free(team);
 }
 
 static iso_status predefine(shmem_team_t handle, struct iso_members members)
@@ -207,13 +145,14 @@ static iso_status predefine(shmem_team_t handle, struct iso_members members)
     if (!team)
         return iso_fail("malloc has no memory for the predefined teams");
     team->handle = handle;
-    move_in(team, (unsigned)(uintptr_t)handle - 1);
+    assign_slot(team, (unsigned)(uintptr_t)handle - 1);
     slots.states[team->slot] = CLAIMED;
     return ISO_OK;
 }
 
 iso_status iso_teams_open(const struct iso_teams_config *config)
 {
+    ISO_ASSERT(!iso_world() && config->arena_offset % _Alignof(struct iso_slot) == 0);
     slots.config = *config;
     slots.size = slot_size_for(config->nodes);
     if (predefine(SHMEM_TEAM_WORLD, (struct iso_members){iso_facts->n_pes, 0, 1, NULL}) != ISO_OK)
@@ -233,7 +172,7 @@ void iso_teams_close(void)
     for (unsigned slot = 0; slot < ISO_TEAM_LIMIT; slot++) {
         if (!iso_teams[slot] && slots.states[slot] == 0)
             continue; /* so as not to touch the tables' pages */
-        free_team(iso_teams[slot]);
+        iso_team_free(iso_teams[slot]);
         iso_teams[slot] = NULL;
         slots.states[slot] = 0;
     }

@@ -35,7 +35,7 @@ struct iso_team {
     bool busy;      /* a thread is in one of its collectives */
     uint64_t calls; /* collectives completed */
     uint32_t steps; /* exchanges on this node */
-    uint32_t far_steps;
+    uint32_t leader_steps;
     uint64_t signals_taken[ISO_MAX_ROUNDS];
 };
 
@@ -72,24 +72,29 @@ static inline struct iso_team *iso_team_find(shmem_team_t handle)
 /* A team without a slot, which takes over the members' list. NULL if memory ran out. */
 struct iso_team *iso_team_describe(struct iso_members members);
 
+/* Frees the memory alone; a team that has a slot is destroyed instead. Accepts NULL. */
+void iso_team_free(struct iso_team *team);
+
 /* What PEs tell each other to agree on a slot. */
-struct iso_bid {
+struct iso_slot_proposal {
     uint16_t highest;
     uint16_t lowest;
     uint16_t flags;
 };
 
-#define ISO_BID_FAILED 1
-#define ISO_BID_TRANSIENT 2 /* somebody has no room to keep an active set */
+#define ISO_SLOT_FAILED 1
+#define ISO_SLOT_TRANSIENT 2 /* somebody has no room to keep an active set */
 
-struct iso_bid iso_bid_merge(struct iso_bid a, struct iso_bid b);
+struct iso_slot_proposal iso_slot_proposal_merge(struct iso_slot_proposal a,
+                                                 struct iso_slot_proposal b);
 
 /* Collective among the PEs that `merge_all` reaches: gives their teams one slot that is free on
  * all of them. A PE that is in no new team passes NULL. Returns the merged flags; with
- * ISO_BID_FAILED, the team has been freed. `salt` is the same on all of them, and differs between
+ * ISO_SLOT_FAILED, the team has been freed. `salt` is the same on all of them, and differs between
  * calls that threads make at once. */
 unsigned iso_team_establish(struct iso_team *team, unsigned flags, uint64_t salt,
-                            struct iso_bid (*merge_all)(void *context, struct iso_bid mine),
+                            struct iso_slot_proposal (*merge_all)(void *context,
+                                                                  struct iso_slot_proposal mine),
                             void *context);
 
 shmem_team_t iso_team_make_handle(struct iso_team *team);

@@ -7,6 +7,7 @@
 #include <shmem.h>
 
 #include "base/arith.h"
+#include "base/assert.h"
 #include "base/memory.h"
 #include "base/status.h"
 
@@ -75,6 +76,7 @@ static inline char *iso_own(struct iso_place place)
 /* NULL if only the network reaches it. */
 static inline char *iso_mapped(int pe, struct iso_place place)
 {
+    ISO_ASSERT(pe >= 0 && pe < iso_facts->n_pes);
     if (pe == iso_facts->pe || ISO_UNLIKELY(place.region == ISO_REGION_CONSTANT))
         return iso_own(place);
     const struct isoheap_peer *peer = &iso_facts->peers[pe];

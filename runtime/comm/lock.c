@@ -24,6 +24,8 @@
 #define TURN_SHIFT 16   /* the ticket that is being served */
 #define LENGTH_SHIFT 24 /* how many are out */
 
+_Static_assert(MOST_TICKETS < 1 << (LENGTH_SHIFT - TURN_SHIFT), "tickets that are out differ");
+
 #define DRAIN_TIME (100 * ISO_US)
 
 static bool is_strict;
@@ -87,8 +89,9 @@ static uint32_t wait_for_bits(struct iso_place lock, uint32_t bits)
     return node;
 }
 
-static void tell(int pe, struct iso_place lock, uint32_t bits)
+static void set_node_bits(int pe, struct iso_place lock, uint32_t bits)
 {
+    ISO_ASSERT(pe >= 0 && pe != iso_facts->pe);
     iso_atomic(iso_default_context(), pe, node_in(lock),
                &(struct iso_atomic){ISO_ATOMIC_OR, sizeof bits, bits, 0}, NULL, ISO_RMA_UNTRACKED);
 }
@@ -150,9 +153,16 @@ static void check_tickets(struct iso_place lock, uint32_t queue, int home)
         corrupt(lock, queue, home);
 }
 
-static void draw_ticket(struct iso_place lock, int home)
+static iso_word32 *ticket_word(struct iso_place lock, int home)
 {
     iso_word32 *word = (iso_word32 *)iso_mapped(home, lock);
+    ISO_ASSERT(uses_tickets() && word);
+    return word;
+}
+
+static void draw_ticket(struct iso_place lock, int home)
+{
+    iso_word32 *word = ticket_word(lock, home);
     uint32_t queue = __atomic_fetch_add(word, 1U << LENGTH_SHIFT, __ATOMIC_ACQ_REL);
     if (queue != 0) {
         check_tickets(lock, queue, home);
@@ -169,7 +179,7 @@ static void draw_ticket(struct iso_place lock, int home)
 /* Returns whether somebody was waiting. */
 static bool serve_next_ticket(struct iso_place lock, int home)
 {
-    iso_word32 *word = (iso_word32 *)iso_mapped(home, lock);
+    iso_word32 *word = ticket_word(lock, home);
     uint32_t queue = 1U << LENGTH_SHIFT; /* a guess: reading first could cost a second cache miss */
     uint32_t next = 0;
     while (!__atomic_compare_exchange_n(word, &queue, next, false, __ATOMIC_ACQ_REL,
@@ -185,12 +195,13 @@ static bool serve_next_ticket(struct iso_place lock, int home)
 static void join_list(struct iso_place lock, int home)
 {
     uint32_t me = (uint32_t)iso_facts->pe + 1;
+    ISO_ASSERT(me <= SUCCESSOR);
     uint32_t tail = iso_fetch32(iso_default_context(), home, lock, ISO_ATOMIC_SWAP, me, 0);
     if (tail == 0) {
         __atomic_fetch_or(own_node(lock), HELD, __ATOMIC_ACQ_REL);
         return;
     }
-    tell(pe_in(lock, tail, home), lock, me);
+    set_node_bits(pe_in(lock, tail, home), lock, me);
     wait_for_bits(lock, HELD);
 }
 
@@ -208,7 +219,7 @@ static bool leave_list(struct iso_place lock, int home, uint32_t node)
         pe_in(lock, tail, home);
         node = wait_for_bits(lock, SUCCESSOR); /* somebody is joining, and about to say so */
     }
-    tell(pe_in(lock, node & SUCCESSOR, iso_facts->pe), lock, HELD);
+    set_node_bits(pe_in(lock, node & SUCCESSOR, iso_facts->pe), lock, HELD);
     return true;
 }
 

@@ -2,6 +2,8 @@
 #ifndef ISO_MEMBERS_H
 #define ISO_MEMBERS_H
 
+#include "base/assert.h"
+
 struct iso_members {
     int size;
     int start;
@@ -11,6 +13,7 @@ struct iso_members {
 
 static inline int iso_member(const struct iso_members *members, int index)
 {
+    ISO_ASSERT(index >= 0 && index < members->size);
     return members->list ? members->list[index] : members->start + index * members->stride;
 }
 

@@ -16,28 +16,20 @@
 #define ENDING_TIME (8 * ISO_SECOND)
 
 /* Long enough for a launcher to end this process because rank 0 has failed in the same way. */
-#define DEFERENCE (3 * ISO_SECOND)
+#define RANK_0_HEAD_START (3 * ISO_SECOND)
 
 static struct {
     pthread_t thread;
     pid_t process; /* 0 unless the monitor is running */
 } self;
 
-/* Returns whether the flag was raised in time. */
-static bool wait_for(uint32_t *flag, uint64_t longest)
-{
-    for (uint64_t end = iso_now() + longest, now; !iso_flag(flag) && (now = iso_now()) < end;)
-        iso_futex_wait(flag, 0, end - now);
-    return iso_flag(flag);
-}
-
-static void linger(uint64_t duration)
+static void sleep_for(uint64_t duration)
 {
     uint32_t never = 0;
-    wait_for(&never, duration);
+    iso_monitor_wait_for(&never, duration);
 }
 
-static _Noreturn void leave_abruptly(int status)
+static _Noreturn void exit_now(int status)
 {
     if (ftrylockfile(stdout) == 0)
         fflush_unlocked(stdout);
@@ -49,7 +41,7 @@ static _Noreturn void end_alone(const struct iso_text *message)
     if (ftrylockfile(stdout) == 0)
         fflush_unlocked(stdout);
     if (iso_boot_rank_hint() > 0 && getenv("PMIX_RANK"))
-        linger(DEFERENCE);
+        sleep_for(RANK_0_HEAD_START);
     iso_text_print(message);
     _exit(EXIT_FAILURE);
 }
@@ -72,23 +64,23 @@ static void end_job(const struct iso_text *message, enum iso_fault fault)
         iso_monitor.fault = fault;
         if (fault == ISO_FAULT_NETWORK) {
             /* This thread may hold the network's lock, and the others may be out of reach. */
-            bool speaks = iso_monitor_win_node();
-            if (speaks)
+            bool reports = iso_monitor_win_node();
+            if (reports)
                 iso_text_print(message);
             iso_monitor_raise(&iso_monitor.message_settled);
             iso_monitor_raise(&iso_monitor.has_message);
             iso_monitor_ring(iso_facts->pe);
-            linger(speaks ? 200 * ISO_MS : ISO_SECOND); /* the monitor flushes meanwhile */
-            leave_abruptly(EXIT_FAILURE);
+            sleep_for(reports ? 200 * ISO_MS : ISO_SECOND); /* the monitor flushes meanwhile */
+            exit_now(EXIT_FAILURE);
         }
         iso_monitor_raise(&iso_monitor.has_message);
         iso_monitor_ring(iso_facts->pe);
-        if (is_monitor || !wait_for(&iso_monitor.message_settled, ELECTION_TIME))
+        if (is_monitor || !iso_monitor_wait_for(&iso_monitor.message_settled, ELECTION_TIME))
             iso_monitor_print_message();
     }
     if (!is_monitor)
-        linger(ENDING_TIME);
-    leave_abruptly(status_of_verdict(EXIT_FAILURE));
+        sleep_for(ENDING_TIME);
+    exit_now(status_of_verdict(EXIT_FAILURE));
 }
 
 __attribute__((constructor(101))) static void take_over_fatal_errors(void)
@@ -151,12 +143,13 @@ void iso_ending_depart(int status)
     iso_monitor_ring(iso_facts->pe);
 
     /* A signal handler may have interrupted this thread while it held a lock that the monitor
-     * needs: the network's, which can be seen, or malloc's, which shows when the beats stop. */
-    uint64_t patience = iso_comm_is_held_here() ? 200 * ISO_MS : ENDING_TIME / 2;
-    for (uint32_t beats = iso_flag(&iso_monitor.beats) - 1;
-         beats != iso_flag(&iso_monitor.beats);) {
-        beats = iso_flag(&iso_monitor.beats);
-        if (wait_for(&iso_monitor.finished, patience))
+     * needs: the network's, which can be seen, or malloc's, which shows when the heartbeats stop.
+     */
+    uint64_t timeout = iso_comm_is_held_here() ? 200 * ISO_MS : ENDING_TIME / 2;
+    for (uint32_t heartbeats = iso_flag(&iso_monitor.heartbeats) - 1;
+         heartbeats != iso_flag(&iso_monitor.heartbeats);) {
+        heartbeats = iso_flag(&iso_monitor.heartbeats);
+        if (iso_monitor_wait_for(&iso_monitor.finished, timeout))
             return;
     }
     if (!iso_flag(&iso_ending_words_of(iso_facts->pe)->verdict) && iso_monitor_win_node()) {
@@ -177,7 +170,7 @@ void iso_ending_say_alone(const char *failure)
     }
     /* Under PMIx the failure may be this PE's only; another launcher fails them all alike. */
     bool may_be_alone = getenv("PMIX_RANK") != NULL;
-    linger(may_be_alone ? DEFERENCE : 500 * ISO_MS);
+    sleep_for(may_be_alone ? RANK_0_HEAD_START : 500 * ISO_MS);
     if (may_be_alone)
         iso_say("%s", failure);
 }

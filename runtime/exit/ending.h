@@ -1,6 +1,6 @@
 /* Every way for a job to end other than shmem_finalize: an error, shmem_global_exit, and PEs that
  * leave main. Each PE has a monitor thread, asleep until then, that does the work: elects one PE
- * to speak, tells the others, flushes their output and leaves the launcher in good order.
+ * to report, tells the others, flushes their output and leaves the launcher in good order.
  *
  * The thread that asks may be anywhere, even in a signal handler. So it only sets flags and waits,
  * and if the monitor cannot finish in time, it ends the process by itself. */

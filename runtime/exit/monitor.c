@@ -2,25 +2,18 @@
 #include "runtime/exit/monitor.h"
 
 #include <stdlib.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "base/os.h"
-#include "runtime/boot/boot.h"
 #include "runtime/comm/rma.h"
-#include "runtime/comm/shutdown.h"
 #include "runtime/comm/wait_report.h"
 #include "runtime/exit/stall.h"
 
 /* A PE on another node cannot ring the doorbell, so then the monitor looks this often. */
-#define LOOK_EVERY (50 * ISO_MS)
+#define POLL_EVERY (50 * ISO_MS)
 
-#define EXIT_HANDLERS_TIME (5 * ISO_SECOND)
 #define FAILED_EXIT_GRACE ISO_SECOND
 #define DEPARTED_STALL_TIME (2 * ISO_SECOND)
 #define DEPARTED_WARNING_TIME (10 * ISO_SECOND)
-
-#define WORD(name) iso_place_plus(iso_monitor.words, offsetof(struct iso_ending_words, name))
 
 struct iso_monitor iso_monitor;
 
@@ -30,6 +23,13 @@ void iso_monitor_raise(uint32_t *flag)
     iso_futex_wake(flag);
 }
 
+bool iso_monitor_wait_for(uint32_t *flag, uint64_t longest)
+{
+    for (uint64_t end = iso_now() + longest, now; !iso_flag(flag) && (now = iso_now()) < end;)
+        iso_futex_wait(flag, 0, end - now);
+    return iso_flag(flag);
+}
+
 void iso_monitor_ring(int pe)
 {
     uint32_t *doorbell = &iso_ending_words_of(pe)->doorbell;
@@ -37,98 +37,9 @@ void iso_monitor_ring(int pe)
     iso_futex_wake(doorbell);
 }
 
-static void beat(void)
+void iso_monitor_heartbeat(void)
 {
-    __atomic_fetch_add(&iso_monitor.beats, 1, __ATOMIC_RELEASE);
-}
-
-static bool win(int judge)
-{
-    uint32_t me = (uint32_t)iso_facts->pe + 1;
-    uint32_t earlier =
-        iso_fetch32(iso_default_context(), judge, WORD(speaker), ISO_ATOMIC_COMPARE_SWAP, me, 0);
-    return earlier == 0 || earlier == me;
-}
-
-bool iso_monitor_win_node(void)
-{
-    return win(iso_node_of(iso_facts->pe));
-}
-
-void iso_monitor_print_message(void)
-{
-    if (!__atomic_exchange_n(&iso_monitor.message_settled, 1, __ATOMIC_ACQ_REL))
-        iso_text_print(&iso_monitor.message);
-    iso_futex_wake(&iso_monitor.message_settled);
-}
-
-static void pass_verdict(int pe, uint32_t verdict)
-{
-    struct iso_atomic first = {ISO_ATOMIC_COMPARE_SWAP, sizeof verdict, verdict, 0};
-    iso_atomic(iso_default_context(), pe, WORD(verdict), &first, NULL, 0);
-    if (iso_ending_words_of(pe))
-        iso_monitor_ring(pe);
-}
-
-/* The loser says nothing, and waits for the winner's verdict. */
-static void speak_or_defer(int status)
-{
-    bool wins = iso_monitor_win_node() && win(0);
-    if (wins) {
-        iso_monitor_print_message();
-        pass_verdict(iso_facts->pe, ISO_VERDICT_ERROR | (unsigned)status);
-    }
-    iso_monitor_raise(&iso_monitor.message_settled);
-}
-
-static void fail(const struct iso_text *message, int status)
-{
-    if (__atomic_exchange_n(&iso_monitor.failing, 1, __ATOMIC_ACQ_REL))
-        return;
-    iso_monitor.message = *message;
-    speak_or_defer(status);
-}
-
-static _Noreturn void rest_for_ever(void)
-{
-    for (;;)
-        pause();
-}
-
-/* Every PE passes the verdict on to a logarithmic number of others, which reaches them all. */
-static _Noreturn void carry_out(uint32_t verdict)
-{
-    for (long distance = 1; distance < iso_facts->n_pes; distance *= 2)
-        pass_verdict((int)((iso_facts->pe + distance) % iso_facts->n_pes), verdict);
-    iso_complete_all_contexts();
-    beat();
-    for (uint64_t end = iso_now() + EXIT_HANDLERS_TIME;
-         iso_ending_exit_is_announced() && !iso_flag(&iso_monitor.departing) && iso_now() < end;)
-        iso_futex_wait(&iso_monitor.departing, 0, LOOK_EVERY);
-
-    if (!(verdict & ISO_VERDICT_ERROR))
-        iso_monitor.config.before_exit();
-    beat();
-    iso_monitor_flush_output();
-    beat();
-
-    /* No PE may exit before all have flushed, as the launcher would then kill the rest. */
-    iso_comm_expect_silence();
-    iso_boot_fence();
-    beat();
-    bool resumes =
-        iso_flag(&iso_monitor.departing) &&
-        ((verdict & ISO_VERDICT_ALL_DEPARTED) ||
-         (iso_ending_exit_is_announced() && iso_monitor.exit_status == (int)(verdict & 0xff)));
-    if (resumes)
-        iso_comm_close();
-    else
-        iso_comm_freeze();
-    iso_boot_stop();
-    if (!resumes)
-        _exit((int)(verdict & 0xff));
-    iso_monitor_raise(&iso_monitor.finished);
-    rest_for_ever();
+    __atomic_fetch_add(&iso_monitor.heartbeats, 1, __ATOMIC_RELEASE);
 }
 
 struct departure {
@@ -142,15 +53,16 @@ static void count_departure(struct departure *departure)
     departure->since = iso_now();
     iso_complete_all_contexts();
     iso_wait_report_departure();
-    uint32_t earlier = iso_fetch32(iso_default_context(), 0, WORD(departed), ISO_ATOMIC_ADD, 1, 0);
+    uint32_t earlier =
+        iso_fetch32(iso_default_context(), 0, ISO_ENDING_WORD(departed), ISO_ATOMIC_ADD, 1, 0);
     departure->first = earlier == 0;
     if (earlier + 1 == (uint32_t)iso_facts->n_pes)
-        pass_verdict(iso_facts->pe, ISO_VERDICT_ALL_DEPARTED);
+        iso_verdict_send(iso_facts->pe, ISO_VERDICT_ALL_DEPARTED);
 }
 
 /* A PE that has left main stays to serve the others, who may all be about to do the same. The
  * first one looks out for a PE that can never finish without it. */
-static void attend_departure(struct departure *departure, struct iso_stall *stall)
+static void poll_departure(struct departure *departure, struct iso_stall *stall)
 {
     if (!departure->since) {
         count_departure(departure);
@@ -164,21 +76,21 @@ static void attend_departure(struct departure *departure, struct iso_stall *stal
 
     if (status != 0 && waited > FAILED_EXIT_GRACE) {
         iso_text_add(&message, "; ending the job");
-        fail(&message, status);
-    } else if (departure->first && iso_stall_look(stall, DEPARTED_STALL_TIME, true)) {
+        iso_verdict_fail(&message, status);
+    } else if (departure->first && iso_stall_poll(stall, DEPARTED_STALL_TIME, true)) {
         iso_text_add(&message, ", and others wait for it; have all PEs make the same calls, or end "
                                "the job with shmem_global_exit");
         iso_stall_describe(&message, iso_monitor.config.call_sites);
-        fail(&message, status != 0 ? status : EXIT_FAILURE);
+        iso_verdict_fail(&message, status != 0 ? status : EXIT_FAILURE);
     } else if (departure->first && !departure->warned && waited > DEPARTED_WARNING_TIME) {
         iso_say("warning: left without shmem_finalize, and stays until the other PEs finish");
         departure->warned = true;
     }
 }
 
-static void look_for_deadlock(struct iso_stall *stall, uint64_t timeout)
+static void poll_for_deadlock(struct iso_stall *stall, uint64_t timeout)
 {
-    if (!iso_stall_look(stall, timeout * ISO_SECOND, false))
+    if (!iso_stall_poll(stall, timeout * ISO_SECOND, false))
         return;
     struct iso_text message;
     iso_text_begin(&message);
@@ -187,7 +99,7 @@ static void look_for_deadlock(struct iso_stall *stall, uint64_t timeout)
                  "with nothing in flight",
                  (unsigned)timeout, timeout == 1 ? "" : "s");
     iso_stall_describe(&message, iso_monitor.config.call_sites);
-    fail(&message, EXIT_FAILURE);
+    iso_verdict_fail(&message, EXIT_FAILURE);
 }
 
 void *iso_monitor_run(void *unused)
@@ -200,28 +112,28 @@ void *iso_monitor_run(void *unused)
     while (!iso_flag(&iso_monitor.armed))
         iso_futex_wait(&iso_monitor.armed, 0, ISO_FOREVER);
 
-    for (;; beat()) {
+    for (;; iso_monitor_heartbeat()) {
         uint32_t rings = iso_flag(&words->doorbell);
         if (iso_flag(&iso_monitor.stop))
             break;
         if (iso_flag(&words->verdict))
-            carry_out(iso_flag(&words->verdict));
+            iso_verdict_execute(iso_flag(&words->verdict));
         bool departing = iso_flag(&iso_monitor.departing);
         if (iso_flag(&iso_monitor.has_message) && !message_taken) {
             message_taken = true;
             if (iso_monitor.fault == ISO_FAULT_NETWORK)
                 iso_monitor_flush_output();
             else
-                speak_or_defer(EXIT_FAILURE);
+                iso_verdict_report_error(EXIT_FAILURE);
         } else if (departing) {
-            attend_departure(&departure, &stall);
+            poll_departure(&departure, &stall);
         } else if (deadlock_timeout) {
-            look_for_deadlock(&stall, deadlock_timeout);
+            poll_for_deadlock(&stall, deadlock_timeout);
         }
         iso_futex_wait(&words->doorbell, rings,
-                       iso_facts->networked || departing || deadlock_timeout ? LOOK_EVERY
+                       iso_facts->networked || departing || deadlock_timeout ? POLL_EVERY
                                                                              : ISO_FOREVER);
     }
-    iso_stall_forget(&stall);
+    iso_stall_close(&stall);
     return unused;
 }

@@ -1,4 +1,5 @@
-/* What the two sides of ending.h share: ending.c, which any thread calls, and monitor.c. */
+/* What the two sides of ending.h share: ending.c, which any thread calls, and the monitor thread.
+ */
 #ifndef ISO_MONITOR_H
 #define ISO_MONITOR_H
 
@@ -10,9 +11,12 @@
 struct iso_ending_words {
     uint32_t doorbell;
     uint32_t verdict;
-    uint32_t speaker;  /* on each node's first PE, and on PE 0 for the job */
+    uint32_t reporter; /* on each node's first PE, and on PE 0 for the job */
     uint32_t departed; /* on PE 0: how many PEs have left main */
 };
+
+#define ISO_ENDING_WORD(name)                                                                      \
+    iso_place_plus(iso_monitor.words, offsetof(struct iso_ending_words, name))
 
 /* A verdict is one of these, with an exit status in its low byte. */
 #define ISO_VERDICT_ERROR 0x100U
@@ -26,7 +30,7 @@ struct iso_monitor {
 
     uint32_t armed;
     uint32_t stop;
-    uint32_t beats;
+    uint32_t heartbeats;
 
     uint32_t failing;
     uint32_t has_message;
@@ -52,18 +56,31 @@ static inline struct iso_ending_words *iso_ending_words_of(int pe)
     return (struct iso_ending_words *)iso_mapped(pe, iso_monitor.words);
 }
 
+/* monitor.c: the thread, and the flags by which others talk to it. */
+void *iso_monitor_run(void *unused);
 void iso_monitor_raise(uint32_t *flag);
-void iso_monitor_ring(int pe); /* which must be mapped */
+bool iso_monitor_wait_for(uint32_t *flag, uint64_t longest); /* whether it was raised in time */
+void iso_monitor_ring(int pe);                               /* which must be mapped */
+void iso_monitor_heartbeat(void); /* shows that the monitor is not stuck */
 
-/* Returns whether this PE is the first of its node to have something to say. */
+/* verdict.c: returns whether this PE is the first of its node to have something to report. */
 bool iso_monitor_win_node(void);
 
 /* Unless that has been settled already. */
 void iso_monitor_print_message(void);
 
-/* Gives up after a time. */
-void iso_monitor_flush_output(void);
+/* Runs for election with the monitor's message. The winner prints it and gives the verdict; a loser
+ * prints nothing, and waits for that verdict. */
+void iso_verdict_report_error(int status);
 
-void *iso_monitor_run(void *unused);
+/* The same with a message of the monitor's own, unless this PE is failing already. */
+void iso_verdict_fail(const struct iso_text *message, int status);
+
+/* A PE keeps the first verdict that it gets. */
+void iso_verdict_send(int pe, uint32_t verdict);
+_Noreturn void iso_verdict_execute(uint32_t verdict);
+
+/* flush.c: gives up after a time. */
+void iso_monitor_flush_output(void);
 
 #endif

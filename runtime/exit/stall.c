@@ -10,16 +10,17 @@
 #include "runtime/comm/lock.h"
 #include "runtime/comm/wait_report.h"
 
-#define LOOK_EVERY (400 * ISO_MS) /* several of a waiter's beats */
+#define POLL_EVERY (400 * ISO_MS) /* several of a waiter's heartbeats */
 #define MAX_DESCRIBED 12
 
-bool iso_stall_look(struct iso_stall *stall, uint64_t duration, bool departed)
+bool iso_stall_poll(struct iso_stall *stall, uint64_t duration, bool departed)
 {
     uint64_t now = iso_now();
-    if (now < stall->next_look)
+    if (now < stall->next_poll)
         return false;
-    stall->next_look = now + LOOK_EVERY;
-    if (!stall->beats && !(stall->beats = calloc((size_t)iso_facts->n_pes, sizeof *stall->beats)))
+    stall->next_poll = now + POLL_EVERY;
+    if (!stall->heartbeats &&
+        !(stall->heartbeats = calloc((size_t)iso_facts->n_pes, sizeof *stall->heartbeats)))
         return false;
 
     bool all_stuck = true;
@@ -31,10 +32,10 @@ bool iso_stall_look(struct iso_stall *stall, uint64_t duration, bool departed)
             continue;
         if (departed && report.world_call > iso_world()->calls)
             return true;
-        /* Without beats it is stopped or in a signal handler, and may yet do anything. */
-        all_stuck &= report.stuck && report.heartbeats != stall->beats[pe];
+        /* Without heartbeats it is stopped or in a signal handler, and may yet do anything. */
+        all_stuck &= report.stuck && report.heartbeats != stall->heartbeats[pe];
         any_waits = true;
-        stall->beats[pe] = report.heartbeats;
+        stall->heartbeats[pe] = report.heartbeats;
         waits_ended += report.waits_ended;
     }
     if (!all_stuck || !any_waits)
@@ -45,9 +46,9 @@ bool iso_stall_look(struct iso_stall *stall, uint64_t duration, bool departed)
     return stall->since && now - stall->since >= duration;
 }
 
-void iso_stall_forget(struct iso_stall *stall)
+void iso_stall_close(struct iso_stall *stall)
 {
-    free(stall->beats);
+    free(stall->heartbeats);
 }
 
 static void describe_wait(struct iso_text *text, int pe, struct iso_wait_details *details,

@@ -8,16 +8,16 @@
 
 /* Starts zeroed. */
 struct iso_stall {
-    uint64_t next_look;
+    uint64_t next_poll;
     uint64_t since; /* when all were first seen stuck, or 0 */
     uint64_t waits_ended;
-    uint64_t *beats;
+    uint64_t *heartbeats;
 };
 
 /* Call it often. True once every PE has departed or been stuck in one wait for `duration`; and,
  * if this PE has departed, as soon as one waits in a collective that needs it. */
-bool iso_stall_look(struct iso_stall *stall, uint64_t duration, bool departed);
-void iso_stall_forget(struct iso_stall *stall);
+bool iso_stall_poll(struct iso_stall *stall, uint64_t duration, bool departed);
+void iso_stall_close(struct iso_stall *stall);
 
 /* Adds a line for each PE that waits; with `call_sites`, also where it was called from. */
 void iso_stall_describe(struct iso_text *text, bool call_sites);

@@ -12,7 +12,7 @@ void iso_fast_table_grow(void);
 
 void iso_fast_table_empty(void);
 
-/* tools.c and inlined.c.in: whether a tool has taken a routine's place, when loading or linking. */
+/* loaded_tools.c and linked_tools.c.in: whether a tool has taken a routine's place. */
 bool iso_tool_is_loaded(void);
 bool iso_tool_is_linked(void);
 

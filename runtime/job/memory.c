@@ -55,6 +55,7 @@ void iso_memory_publish(void)
     struct iso_region *known = &iso_writable_facts.regions[ISO_REGION_HEAP];
     if (ISO_LIKELY(known->base == open.base && known->size == open.size))
         return;
+    ISO_ASSERT(open.size >= known->size); /* other threads may be using all of it */
     *known = open;
     iso_fast_table_grow();
     iso_network_grow_heap();
@@ -141,8 +142,9 @@ static size_t with_padding(size_t size, size_t alignment)
     return iso_fits(slack, padded, iso_allocator_largest_free(&heap.allocator)) ? padded : size;
 }
 
-static void *hand_out(struct iso_chunk block, size_t size)
+static void *finish_allocation(struct iso_chunk block, size_t size)
 {
+    ISO_ASSERT(size <= block.size && iso_fits(block.offset, size, heap.opened));
     char *start = heap.base + block.offset;
     heap.high_water = iso_max(heap.high_water, heap.allocator.in_use);
     if (heap.annotated)
@@ -150,7 +152,7 @@ static void *hand_out(struct iso_chunk block, size_t size)
     return start;
 }
 
-static iso_status take(const struct iso_request *request, struct iso_chunk *block)
+static iso_status allocate_locally(const struct iso_request *request, struct iso_chunk *block)
 {
     size_t alignment = request->aligned ? request->alignment : ISO_GRANULE;
     if (!iso_is_power_of_two(alignment))
@@ -166,19 +168,19 @@ void *iso_memory_allocate(struct iso_request *request)
                           .arrays = calls.options.strict ? (uint32_t)request->hints : 0};
     struct iso_chunk block = {0, 0};
     iso_team_enter(iso_world());
-    iso_status mine = take(request, &block);
+    iso_status mine = allocate_locally(request, &block);
     struct ballot ballot = vote(tag, request->size, mine);
     if (ISO_UNLIKELY(ballot.largest != ballot.smallest)) {
         if (mine == ISO_OK)
             iso_heap_free(&heap, block);
         request->size = ballot.largest;
-        mine = take(request, &block);
+        mine = allocate_locally(request, &block);
         ballot = vote(tag, request->size, mine);
     }
 
     void *pointer = NULL;
     if (ISO_LIKELY(ballot.failed_pe == INT32_MAX)) {
-        pointer = hand_out(block, request->size);
+        pointer = finish_allocation(block, request->size);
     } else {
         if (mine == ISO_OK)
             iso_heap_undo(&heap, block);
@@ -251,7 +253,7 @@ void *iso_memory_reallocate(void *pointer, size_t *wanted)
     if (ballot.failed_pe == INT32_MAX) {
         if (moved)
             iso_heap_free(&heap, old);
-        pointer = hand_out(block, size);
+        pointer = finish_allocation(block, size);
     } else {
         if (moved)
             iso_heap_undo(&heap, block);

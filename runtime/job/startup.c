@@ -6,6 +6,7 @@
 #include "base/backoff.h"
 #include "base/log.h"
 #include "base/os.h"
+#include "base/parked.h"
 #include "base/size.h"
 #include "heap/globals.h"
 #include "runtime/boot/boot.h"
@@ -272,7 +273,7 @@ iso_status iso_start_job(bool is_first)
 {
     struct startup startup = {
         /* Once in a process, and before PMIx starts its thread, which leaves them alone. */
-        .can_move_globals = is_first && iso_globals_are_undisturbed(),
+        .can_move_globals = is_first && iso_other_threads_are_parked(),
     };
     startup.program_threads = iso_thread_count();
     iso_status status = iso_settings_read();

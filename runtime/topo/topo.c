@@ -60,7 +60,7 @@ bool iso_topo_home_nodes(const cpu_set_t *cpus, cpu_set_t *nodes)
 }
 
 /* Higher is better, and negative is unusable. */
-static int merit(hwloc_obj_t cpu, const cpu_set_t *own, const cpu_set_t *busy)
+static int score(hwloc_obj_t cpu, const cpu_set_t *own, const cpu_set_t *busy)
 {
     if (cpu->os_index >= CPU_SETSIZE || CPU_ISSET(cpu->os_index, busy))
         return -1;
@@ -82,13 +82,13 @@ int iso_topo_spare_cpu(const cpu_set_t *own, const cpu_set_t *busy, int rank)
     int best = 0;
     int equals = 0;
     for (hwloc_obj_t cpu = NULL; (cpu = next_cpu(cpu));) {
-        int value = merit(cpu, own, busy);
+        int value = score(cpu, own, busy);
         equals = value > best ? 1 : equals + (value == best);
         best = value > best ? value : best;
     }
     int skip = equals > 0 ? rank % equals : 0;
     for (hwloc_obj_t cpu = NULL; (cpu = next_cpu(cpu));)
-        if (merit(cpu, own, busy) == best && skip-- == 0)
+        if (score(cpu, own, busy) == best && skip-- == 0)
             return (int)cpu->os_index;
     return -1;
 }

@@ -41,7 +41,7 @@ def test_target_agrees_with_its_oracle(name, tmp_path):
     sources, inputs, runs = TARGETS[name]
     execute(["clang", "-std=c17", "-D_GNU_SOURCE", "-O1", "-g", "-I.", "-o", tmp_path / name,
              "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all",
-             f"tests/fuzz/{name}.c", *sources], cwd=ROOT).ok()
+             f"tests/fuzz/{name}.c", "base/assert.c", *sources], cwd=ROOT).ok()
     corpus = tmp_path / "corpus"
     corpus.mkdir()
     for index, data in enumerate(inputs):

@@ -78,6 +78,20 @@ def test_only_entry_points_and_the_life_cycle_announce_events():
     assert not outside(users, "runtime/events/", "runtime/api/", "runtime/job/")
 
 
+WORKAROUNDS = {
+    "PMIx_Initialized": "runtime/boot/open_mpi.",
+    "/proc/self/task": "base/parked.",
+    "_IO_list": "runtime/exit/streams.",
+}
+
+
+def test_each_workaround_is_in_one_file_that_says_when_it_can_go():
+    for mark, home in WORKAROUNDS.items():
+        assert not outside(naming(mark), home), mark
+        header = (ROOT / f"{home}h").read_text().replace("\n * ", " ")
+        assert "A workaround: " in header and "It can go" in header, home
+
+
 def test_each_outside_library_is_known_to_one_module():
     for name, text in sources():
         for library in re.findall(r"#include <(\w+)", text):

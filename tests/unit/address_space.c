@@ -24,7 +24,7 @@ static uintptr_t quiet_address(void)
 {
     uintptr_t low;
     uintptr_t high;
-    iso_space_quiet_range(&low, &high);
+    iso_space_unused_range(&low, &high);
     assert_true(low < high);
     return iso_round_down(low + (high - low) / 2, ISO_GIB);
 }

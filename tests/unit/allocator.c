@@ -54,7 +54,7 @@ static void rebuild(const struct model *original, struct model *copy)
         end = block.offset + block.size;
     }
     while (count > 0)
-        iso_allocator_give_back(&copy->allocator, fillers[--count]);
+        iso_allocator_free(&copy->allocator, fillers[--count]);
     model_check(copy);
 }
 
@@ -117,7 +117,7 @@ TEST(many_equal_gaps_are_reused_from_the_lowest)
     for (size_t i = 0; i < blocks; i++)
         assert_int_equal(iso_allocator_take(&allocator, 1, 64, &block), ISO_TAKE_DONE);
     for (size_t i = 0; i < blocks / 2; i++) /* 7919 is prime, so each even block comes once */
-        iso_allocator_give_back(&allocator, (struct iso_chunk){i * 7919 % (blocks / 2) * 128, 64});
+        iso_allocator_free(&allocator, (struct iso_chunk){i * 7919 % (blocks / 2) * 128, 64});
     for (size_t i = 0; i < blocks / 2; i++) {
         assert_int_equal(iso_allocator_take(&allocator, 1, 64, &block), ISO_TAKE_DONE);
         assert_int_equal(block.offset, 128 * i);

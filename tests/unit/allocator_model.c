@@ -78,7 +78,7 @@ size_t model_take(struct model *model, size_t size, size_t alignment)
 
 void model_free(struct model *model, size_t index)
 {
-    struct iso_chunk merged = iso_allocator_give_back(&model->allocator, model->live[index]);
+    struct iso_chunk merged = iso_allocator_free(&model->allocator, model->live[index]);
     memmove(&model->live[index], &model->live[index + 1], (--model->count - index) * sizeof merged);
     REQUIRE(same(merged, gap_before(model, index)));
 }

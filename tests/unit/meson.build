@@ -4,8 +4,10 @@ cmocka = dependency('cmocka')
 unit_tests = {
   'address_space': [],
   'allocator': ['allocator_model.c'],
+  'assertions': [],
   'bitset': [],
   'capacity': [],
+  'events': [],
   'placement': ['forked_group.c'],
   'settings': [],
   'size': [],

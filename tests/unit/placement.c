@@ -15,8 +15,8 @@ enum {
 };
 
 #define STRIDE (3 * ISO_GIB + 2 * ISO_MIB)
-#define QUIET_LOW ((uintptr_t)1 << 45)
-#define QUIET_HIGH ((uintptr_t)1 << 46)
+#define UNUSED_LOW ((uintptr_t)1 << 45)
+#define UNUSED_HIGH ((uintptr_t)1 << 46)
 #define KERNEL_AREA ((uintptr_t)3 << 45)
 
 struct fault {
@@ -28,7 +28,7 @@ struct fault {
 static struct trial {
     struct fault faults[2];
     unsigned crowded; /* a bit for each PE on which every proposed address is taken */
-    bool no_quiet_range;
+    bool no_unused_range;
     size_t most_alignment; /* that the kernel's choice can have, if not 0 */
     unsigned attempts;
     uint64_t seed; /* 0 for none */
@@ -74,10 +74,10 @@ static iso_status hold(uintptr_t start, size_t bytes)
     return ISO_OK;
 }
 
-void iso_space_quiet_range(uintptr_t *low, uintptr_t *high)
+void iso_space_unused_range(uintptr_t *low, uintptr_t *high)
 {
-    *low = QUIET_LOW;
-    *high = trial->no_quiet_range ? QUIET_LOW : QUIET_HIGH;
+    *low = UNUSED_LOW;
+    *high = trial->no_unused_range ? UNUSED_LOW : UNUSED_HIGH;
 }
 
 iso_status iso_space_reserve(uintptr_t start, size_t bytes)
@@ -231,20 +231,20 @@ TEST(a_seed_repeats_the_address_and_none_does_not)
     size_t repeats = 0;
     for (size_t i = 3; i < RUNS; i++) {
         repeats += trials[i].pes->window.own == trials[i - 1].pes->window.own;
-        assert_in_range(trials[i].pes->window.own, QUIET_LOW + PES * STRIDE,
-                        QUIET_HIGH - PES * STRIDE);
+        assert_in_range(trials[i].pes->window.own, UNUSED_LOW + PES * STRIDE,
+                        UNUSED_HIGH - PES * STRIDE);
     }
     assert_in_range(repeats, 0, 2);
 }
 
 TEST(the_kernel_chooses_where_no_draw_can_work)
 {
-    const struct outcome *pes = run_one((struct trial){.attempts = 100, .no_quiet_range = true});
+    const struct outcome *pes = run_one((struct trial){.attempts = 100, .no_unused_range = true});
     assert_true(pes->window.common && pes->window.own >= KERNEL_AREA);
     pes = run_one((struct trial){.attempts = 100, .crowded = 1U << 2});
     assert_true(pes->window.common && pes->window.own >= KERNEL_AREA);
     pes = run_one(
-        (struct trial){.attempts = 100, .no_quiet_range = true, .most_alignment = 2 * ISO_MIB});
+        (struct trial){.attempts = 100, .no_unused_range = true, .most_alignment = 2 * ISO_MIB});
     assert_true(pes->window.common);
 }
 
