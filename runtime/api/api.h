@@ -65,12 +65,7 @@ void iso_api_fence(shmem_ctx_t ctx);
 void iso_api_quiet(shmem_ctx_t ctx);
 void iso_api_pe_quiet(shmem_ctx_t ctx, const int *pes, size_t count);
 
-/* transfers.c. A form fits in one register, so an entry point can jump to its function. */
-struct iso_form {
-    uint32_t width;
-    uint32_t flags;
-};
-
+/* transfers.c */
 void iso_api_put(shmem_ctx_t ctx, void *dest, const void *source, size_t count, int pe,
                  struct iso_form form);
 void iso_api_get(shmem_ctx_t ctx, void *dest, const void *source, size_t count, int pe,

@@ -23,7 +23,7 @@ static inline void end(struct iso_event *event, const void *block, size_t size)
     }
 }
 
-static void *allocate(struct iso_request *request)
+static inline void *allocate(struct iso_request *request)
 {
     iso_call_begin();
     if (request->size == 0) {

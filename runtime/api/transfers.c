@@ -64,7 +64,7 @@ void iso_api_put(shmem_ctx_t ctx, void *dest, const void *source, size_t count, 
                  struct iso_form form)
 {
     size_t bytes = iso_saturating_mul(count, form.width);
-    if (!iso_fast_put(ctx, dest, source, bytes, pe, form.flags))
+    if (!iso_fast_put(ctx, dest, source, bytes, pe, &form))
         put(ctx, dest, source, bytes, pe, form);
 }
 
@@ -88,7 +88,7 @@ void iso_api_get(shmem_ctx_t ctx, void *dest, const void *source, size_t count, 
                  struct iso_form form)
 {
     size_t bytes = iso_saturating_mul(count, form.width);
-    if (!iso_fast_get(ctx, dest, source, bytes, pe, form.flags))
+    if (!iso_fast_get(ctx, dest, source, bytes, pe, &form))
         get(ctx, dest, source, bytes, pe, form);
 }
 

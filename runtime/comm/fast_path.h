@@ -31,8 +31,9 @@ static inline __attribute__((always_inline)) bool iso_fast_locate(shmem_ctx_t ct
     return iso_range_holds(&table->globals, place->offset, bytes) && iso_facts->one_program;
 }
 
-static inline __attribute__((always_inline)) bool
-iso_fast_put(shmem_ctx_t ctx, void *dest, const void *source, size_t bytes, int pe, unsigned flags)
+static inline __attribute__((always_inline)) bool iso_fast_put(shmem_ctx_t ctx, void *dest,
+                                                               const void *source, size_t bytes,
+                                                               int pe, const struct iso_form *form)
 {
     struct iso_place place;
     char *base;
@@ -41,12 +42,13 @@ iso_fast_put(shmem_ctx_t ctx, void *dest, const void *source, size_t bytes, int 
     if (base)
         iso_copy(base + place.offset, source, bytes);
     else
-        iso_net_put(pe, place, source, bytes, flags | iso_default_context()->flags);
+        iso_net_put(pe, place, source, bytes, form->flags | iso_default_context()->flags);
     return true;
 }
 
-static inline __attribute__((always_inline)) bool
-iso_fast_get(shmem_ctx_t ctx, void *dest, const void *source, size_t bytes, int pe, unsigned flags)
+static inline __attribute__((always_inline)) bool iso_fast_get(shmem_ctx_t ctx, void *dest,
+                                                               const void *source, size_t bytes,
+                                                               int pe, const struct iso_form *form)
 {
     struct iso_place place;
     char *base;
@@ -55,7 +57,7 @@ iso_fast_get(shmem_ctx_t ctx, void *dest, const void *source, size_t bytes, int 
     if (base)
         iso_copy(dest, base + place.offset, bytes);
     else
-        iso_net_get(pe, dest, place, bytes, flags | iso_default_context()->flags);
+        iso_net_get(pe, dest, place, bytes, form->flags | iso_default_context()->flags);
     return true;
 }
 

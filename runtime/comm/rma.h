@@ -14,6 +14,13 @@ enum iso_rma_flags {
     ISO_RMA_UNTRACKED = ISO_NET_UNTRACKED, /* the library's own signal: no quiet waits for it */
 };
 
+/* The size of a transfer's elements, and its flags. It fits in one register, so an entry point can
+ * jump to its function. */
+struct iso_form {
+    uint32_t width;
+    uint32_t flags;
+};
+
 /* Whether an operation on the context may name these bytes; for assertions. */
 static inline bool iso_rma_is_valid(const struct iso_context *context, int pe,
                                     struct iso_place place, size_t bytes)

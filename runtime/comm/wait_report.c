@@ -62,8 +62,8 @@ void iso_wait_report_update(const struct iso_wait_details *details, uint64_t wor
 void iso_wait_report_end(uint64_t world_call)
 {
     struct iso_wait_report *report = own_report();
-    int were_blocked = __atomic_fetch_sub(&blocked_threads, 1, __ATOMIC_RELAXED);
-    ISO_ASSERT(were_blocked > 0);
+    ISO_ASSERT(__atomic_load_n(&blocked_threads, __ATOMIC_RELAXED) > 0);
+    __atomic_fetch_sub(&blocked_threads, 1, __ATOMIC_RELAXED);
     __atomic_store_n(&report->stuck, 0, __ATOMIC_RELAXED);
     if (world_call)
         __atomic_store_n(&report->world_call, 0, __ATOMIC_RELAXED);

@@ -152,7 +152,8 @@ static void *finish_allocation(struct iso_chunk block, size_t size)
     return start;
 }
 
-static iso_status allocate_locally(const struct iso_request *request, struct iso_chunk *block)
+static inline iso_status allocate_locally(const struct iso_request *request,
+                                          struct iso_chunk *block)
 {
     size_t alignment = request->aligned ? request->alignment : ISO_GRANULE;
     if (!iso_is_power_of_two(alignment))

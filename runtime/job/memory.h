@@ -35,7 +35,7 @@ void iso_memory_pin(void);
 
 /* These raise the size to the largest that any PE asked for. */
 void *iso_memory_allocate(struct iso_request *request);
-void *iso_memory_reallocate(void *pointer, size_t *size);
+void *iso_memory_reallocate(void *pointer, size_t *wanted);
 
 void iso_memory_free(void *pointer);
 
