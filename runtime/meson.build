@@ -34,6 +34,7 @@ runtime_sources = files(
   'comm/threads.c',
   'comm/wait.c',
   'comm/wait_report.c',
+  'comm/words.c',
   'events/events.c',
   'exit/ending.c',
   'exit/flush.c',

@@ -8,6 +8,7 @@
 #include "runtime/comm/arena.h"
 #include "runtime/comm/rma.h"
 #include "runtime/comm/wait.h"
+#include "runtime/comm/words.h"
 
 #define ROWS 32          /* for threads that meet new sets at the same time */
 #define POSTS_PER_ROW 64 /* a partner is less than two proposals of under 32 posts ahead */
@@ -68,7 +69,7 @@ static void describe(const void *subject, struct iso_wait_details *details)
 static bool read_post(const struct rendezvous *rendezvous, union post *post)
 {
     uint64_t keys[ROWS];
-    iso_get(iso_default_context(), rendezvous->awaited_pe, keys, table_place, sizeof keys, 0);
+    iso_words_get(rendezvous->awaited_pe, keys, table_place, sizeof keys);
     __atomic_thread_fence(__ATOMIC_ACQUIRE); /* or a post could be from the row's earlier use */
     for (size_t row = 0; row < ROWS; row++) {
         if (keys[row] != rendezvous->key)
@@ -114,7 +115,8 @@ static void leave_row(const struct rendezvous *rendezvous)
 {
     ISO_ASSERT(__atomic_load_n(&own_table()->keys[rendezvous->row], __ATOMIC_RELAXED) ==
                rendezvous->key);
-    memset(own_table()->posts[rendezvous->row], 0, sizeof own_table()->posts[rendezvous->row]);
+    for (size_t i = 0; i < POSTS_PER_ROW; i++)
+        __atomic_store_n(&own_table()->posts[rendezvous->row][i], 0, __ATOMIC_RELAXED);
     __atomic_store_n(&own_table()->keys[rendezvous->row], 0, __ATOMIC_RELEASE);
 }
 

@@ -5,6 +5,7 @@
 #include "runtime/comm/arena.h"
 #include "runtime/comm/rma.h"
 #include "runtime/comm/threads.h"
+#include "runtime/comm/words.h"
 
 #define COUNT_PARKED_EVERY ISO_SECOND
 
@@ -51,7 +52,7 @@ void iso_wait_report_update(const struct iso_wait_details *details, uint64_t wor
                             uint64_t waited, bool may_end)
 {
     struct iso_wait_report *report = own_report();
-    report->details = *details;
+    iso_words_store(&report->details, details, sizeof *details);
     bool stuck = all_threads_are_blocked(waited) && !may_end;
     if (world_call)
         __atomic_store_n(&report->world_call, world_call, __ATOMIC_RELAXED);
@@ -78,6 +79,6 @@ void iso_wait_report_departure(void)
 struct iso_wait_report iso_wait_report_of(int pe)
 {
     struct iso_wait_report report;
-    iso_get(iso_default_context(), pe, &report, report_place, sizeof report, 0);
+    iso_words_get(pe, &report, report_place, sizeof report);
     return report;
 }

@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 
-/* With several blocked threads, the details are any one's. */
+/* With several blocked threads, the details are any one's, or briefly a mix. */
 struct iso_wait_report {
     uint64_t waits_ended;
     uint64_t heartbeats; /* grows as long as a blocked thread keeps looking */
