@@ -17,6 +17,7 @@ isoheap_private_deps = [
   hwloc,
   dependency('threads'),
   dependency('dl'),
+  cc.find_library('m'),
 ]
 ucx_folder = ucx.get_variable(pkgconfig: 'libdir', default_value: '')
 

@@ -46,6 +46,16 @@ static inline void iso_annotate_ignore_writes(bool ignored)
         tell(__FILE__, __LINE__);
 }
 
+/* For a thread of the library's, whose locks it cannot see either unless it was built with it. */
+static inline void iso_annotate_ignore_library_writes(bool ignored)
+{
+#if defined(__SANITIZE_THREAD__)
+    (void)ignored;
+#else
+    iso_annotate_ignore_writes(ignored);
+#endif
+}
+
 static inline bool iso_under_memory_tool(void)
 {
     return __asan_poison_memory_region != NULL || iso_under_valgrind();

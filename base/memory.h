@@ -136,6 +136,17 @@ struct iso_atomic {
     uint64_t expected; /* of a compare-and-swap */
 };
 
+/* Only x86 has atomics on a misaligned word. */
+static inline bool iso_atomic_can_reach(const void *word, size_t width)
+{
+#if defined(__x86_64__)
+    (void)word, (void)width;
+    return true;
+#else
+    return (uintptr_t)word % width == 0;
+#endif
+}
+
 /* Returns the old value, except for a set. */
 uint64_t iso_atomic_apply(void *word, const struct iso_atomic *atomic);
 

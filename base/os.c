@@ -83,10 +83,11 @@ void iso_signals_restore(const sigset_t *previous)
     pthread_sigmask(SIG_SETMASK, previous, NULL);
 }
 
-iso_status iso_thread_start(const char *name, void *(*run)(void *), pthread_t *thread)
+iso_status iso_thread_start(const char *name, void *(*run)(void *), void *argument,
+                            pthread_t *thread)
 {
     sigset_t previous = iso_signals_block();
-    int error = pthread_create(thread, NULL, run, NULL);
+    int error = pthread_create(thread, NULL, run, argument);
     iso_signals_restore(&previous);
     if (error)
         return iso_fail("cannot start the thread %s: %s", name, strerror(error));
@@ -94,6 +95,24 @@ iso_status iso_thread_start(const char *name, void *(*run)(void *), pthread_t *t
     snprintf(full_name, sizeof full_name, ISO_THREAD_PREFIX "%s", name);
     pthread_setname_np(*thread, full_name); /* fails only without /proc, where none can read it */
     return ISO_OK;
+}
+
+void iso_thread_favour_waking(void)
+{
+    /* sched_attr, which only new C libraries declare. Linux heeds the slice from 6.12 on. */
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice, deadline, period;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.slice = 100 * ISO_US;
+    if (syscall(SYS_sched_setattr, 0, &attributes, 0) != 0)
+        iso_debug("cannot shorten a thread's time slice: %m");
 }
 
 int iso_thread_count(void)

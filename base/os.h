@@ -38,10 +38,14 @@ sigset_t iso_sent_signals(void);
 
 /* Put before the name of each thread that the library starts. */
 #define ISO_THREAD_PREFIX "isoheap-"
-iso_status iso_thread_start(const char *name, void *(*run)(void *), pthread_t *thread);
+iso_status iso_thread_start(const char *name, void *(*run)(void *), void *argument,
+                            pthread_t *thread);
 
 /* The threads of this process, or 0 if /proc does not say. */
 int iso_thread_count(void);
+
+/* Asks that the calling thread take the core at once when it wakes, in return for short turns. */
+void iso_thread_favour_waking(void);
 
 /* So that no descriptor of the library's takes the place of a standard stream that is closed. */
 iso_status iso_occupy_standard_streams(void);

@@ -113,6 +113,11 @@ static const struct definition definitions[ISO_SETTING_COUNT] = {
                               .meaning = "Seconds within which a silent PE on another node ends "
                                          "the job; 0 is never.",
                               .limit = DAY},
+    [ISO_SET_POLL] = {{"ISOHEAP_POLL"},
+                      SWITCH,
+                      .preset = "0",
+                      .meaning = "Poll the network instead of sleeping until it has an event, for "
+                                 "transports that have none."},
     [ISO_SET_CC] = {{"ISOHEAP_CC"}, TEXT, .preset = "cc", .meaning = "Compiler that oshcc runs."},
     [ISO_SET_CXX] = {{"ISOHEAP_CXX"},
                      TEXT,

@@ -25,6 +25,7 @@ enum iso_setting {
     ISO_SET_SEED,
     ISO_SET_BATCH,
     ISO_SET_PEER_TIMEOUT,
+    ISO_SET_POLL,
     ISO_SET_CC,
     ISO_SET_CXX,
     ISO_SET_LAUNCHER,

@@ -18,9 +18,46 @@
 #define AUTO_HUGE_BLOCK_LIMIT (256 * ISO_MIB)
 #define AUTO_HUGE_SHARE_OF_CAPACITY 4
 
+static bool is_pinned(const struct iso_heap *heap, size_t frame)
+{
+    return __atomic_load_n(&heap->pinned[frame], __ATOMIC_RELAXED);
+}
+
+void iso_frames_note_pinned(const struct iso_heap *heap, const void *start, size_t bytes)
+{
+    size_t offset = (uintptr_t)start - (uintptr_t)heap->base;
+    for (size_t at = iso_round_down(offset, heap->frame_size);
+         at < heap->arena_offset && at < offset + bytes; at += heap->frame_size)
+        __atomic_store_n(&heap->pinned[at / heap->frame_size], true, __ATOMIC_RELAXED);
+}
+
+static void forget(struct iso_heap *heap, size_t first, size_t end)
+{
+    for (size_t frame = iso_bitset_from(&heap->frames, first); frame < end;
+         frame = iso_bitset_after(&heap->frames, frame)) {
+        iso_bitset_remove(&heap->frames, frame);
+        heap->huge_bytes -= iso_bitset_has(&heap->huge_frames, frame) ? heap->frame_size : 0;
+        iso_bitset_remove(&heap->huge_frames, frame);
+    }
+}
+
+/* Gives the frames [first, end) back to the system. Those that are pinned stay in use, as all do if
+ * the file system cannot punch holes. */
+static void discard(struct iso_heap *heap, size_t first, size_t end)
+{
+    size_t unit = heap->frame_size;
+    int advice = heap->segment.kind == ISO_SEGMENT_UCX ? MADV_DONTNEED : MADV_REMOVE;
+    for (size_t stop; first < end; first = stop + 1) {
+        for (stop = first; stop < end && !is_pinned(heap, stop);)
+            stop++;
+        if (stop > first && madvise(heap->base + first * unit, (stop - first) * unit, advice) == 0)
+            forget(heap, first, stop);
+    }
+}
+
 static bool wants_huge_pages(const struct iso_heap *heap, size_t size, bool zeroed)
 {
-    if (heap->pinned || heap->config.page_size >= heap->frame_size)
+    if (heap->config.page_size >= heap->frame_size)
         return false;
     if (heap->huge_pages != ISO_HUGE_AUTO)
         return heap->huge_pages == ISO_HUGE_ALWAYS;
@@ -32,7 +69,8 @@ static bool wants_huge_pages(const struct iso_heap *heap, size_t size, bool zero
 /* Works even where shared transparent huge pages are off. Returns whether to go on trying. */
 static bool make_huge(struct iso_heap *heap, size_t frame)
 {
-    ISO_ASSERT(!heap->pinned); /* the kernel moves the pages */
+    if (is_pinned(heap, frame)) /* the kernel would move the pages */
+        return true;
     char *start = heap->base + frame * heap->frame_size;
     __atomic_fetch_or(start, 0, __ATOMIC_RELAXED); /* the kernel wants one page to start from */
     if (madvise(start, heap->frame_size, MADV_COLLAPSE) == 0) {
@@ -53,8 +91,7 @@ static iso_status acquire_fresh(struct iso_heap *heap, size_t first, size_t end,
     if (iso_segment_commit(&heap->segment, (size_t)heap->slice * heap->stride + first * unit,
                            (end - first) * unit) != ISO_OK) {
         /* A disk or hugetlbfs keeps the part that did fit, and would stay full. */
-        if (!heap->pinned)
-            madvise(heap->base + first * unit, (end - first) * unit, MADV_REMOVE);
+        discard(heap, first, end);
         return ISO_FAILED;
     }
     for (size_t frame = first; frame < end; frame++) {
@@ -96,7 +133,7 @@ iso_status iso_frames_acquire(struct iso_heap *heap, struct iso_chunk range, boo
 void iso_frames_release(struct iso_heap *heap, struct iso_chunk free_chunk, bool at_once)
 {
     size_t unit = heap->frame_size;
-    if (heap->pinned || (free_chunk.size < RELEASE_THRESHOLD && !at_once))
+    if (free_chunk.size < RELEASE_THRESHOLD && !at_once)
         return;
     size_t chunk_end = free_chunk.offset + free_chunk.size;
     size_t end =
@@ -109,14 +146,5 @@ void iso_frames_release(struct iso_heap *heap, struct iso_chunk free_chunk, bool
         frame = iso_bitset_after(&heap->frames, frame);
     if (held == 0 || (held < RELEASE_THRESHOLD && !at_once))
         return;
-
-    /* If the file system cannot punch holes, the frames just stay in use. */
-    int advice = heap->segment.kind == ISO_SEGMENT_UCX ? MADV_DONTNEED : MADV_REMOVE;
-    if (madvise(heap->base + first * unit, (end - first) * unit, advice) != 0)
-        return;
-    for (size_t frame = first; frame < end; frame = iso_bitset_after(&heap->frames, frame)) {
-        iso_bitset_remove(&heap->frames, frame);
-        heap->huge_bytes -= iso_bitset_has(&heap->huge_frames, frame) ? unit : 0;
-        iso_bitset_remove(&heap->huge_frames, frame);
-    }
+    discard(heap, first, end);
 }

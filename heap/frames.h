@@ -11,4 +11,7 @@ iso_status iso_frames_acquire(struct iso_heap *heap, struct iso_chunk range, boo
 /* Gives back the frames within a free chunk, if there are many of them or `at_once` is set. */
 void iso_frames_release(struct iso_heap *heap, struct iso_chunk free_chunk, bool at_once);
 
+/* Keeps the frames that hold any of these bytes, from now on. Any thread may call. */
+void iso_frames_note_pinned(const struct iso_heap *heap, const void *start, size_t bytes);
+
 #endif

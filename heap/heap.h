@@ -46,7 +46,7 @@ struct iso_heap {
     size_t huge_bytes; /* in frames that the kernel made huge */
     struct iso_bitset huge_frames;
     bool annotated; /* a memory tool is told about blocks */
-    bool pinned;    /* a device may hold the pages, so they must stay as they are */
+    bool *pinned;   /* by frame: a device may hold its pages, so they must stay as they are */
 };
 
 /* What a slice holds beside the capacity. */

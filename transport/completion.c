@@ -1,117 +1,53 @@
-/* Fence and quiet. A stream keeps its own order, so a fence has work only where direct transfers
- * run beside one. */
-#include "transport/state.h"
+#include "transport/completion.h"
 
-static bool has_met(const struct iso_net_peer *peer, const struct iso_marks *marks)
+#include <stddef.h>
+
+#include "base/assert.h"
+
+void iso_completion_init(struct iso_completion *completion)
 {
-    return iso_reached(peer->done.batch, marks->batch) && peer->done.replies >= marks->replies &&
-           peer->done.direct >= marks->direct;
+    *completion = (struct iso_completion){0};
+    TAILQ_INIT(&completion->list);
 }
 
-void iso_net_list_busy(struct iso_net_peer *peer)
+static void count(struct iso_completion *completion, const struct iso_pending *pending,
+                  unsigned change)
 {
-    peer->listed_busy = true;
-    peer->fences_at_first = iso_net.fences;
-    peer->next_busy = iso_net.busy;
-    ISO_POKE(iso_net.busy, peer);
+    __atomic_store_n(&completion->unordered,
+                     completion->unordered + (pending->unordered ? change : 0), __ATOMIC_RELEASE);
+    /* Last, as an empty list may be freed at once. */
+    __atomic_store_n(&completion->count, completion->count + change, __ATOMIC_RELEASE);
 }
 
-/* Makes sure that the peer will report on everything issued so far. */
-static struct iso_marks ask_for_report(struct iso_net_peer *peer)
+void iso_completion_add(struct iso_completion *completion, struct iso_pending *pending)
 {
-    if (!iso_reached(peer->done.batch, peer->issued.batch) &&
-        !iso_reached(peer->asked, peer->issued.batch)) {
-        iso_net_send_soon(peer);
-        peer->ask = true;
-    }
-    return peer->issued;
+    ISO_ASSERT(!pending->completion);
+    pending->completion = completion;
+    pending->serial = ++completion->issued;
+    TAILQ_INSERT_TAIL(&completion->list, pending, entry);
+    count(completion, pending, 1);
 }
 
-static bool is_at_goal(struct iso_net_peer *peer, const struct iso_marks *goal)
+void iso_completion_remove(struct iso_pending *pending)
 {
-    if (peer->done.direct < goal->direct)
-        iso_net_flush_direct(peer);
-    return has_met(peer, goal);
-}
-
-void iso_net_complete_peer(struct iso_net_peer *peer)
-{
-    if (!peer->listed_busy)
+    struct iso_completion *completion = pending->completion;
+    if (!completion)
         return;
-    struct iso_backoff backoff = {0};
-    uint64_t fences = iso_net.fences;
-    struct iso_marks goal = ask_for_report(peer);
-    iso_net_close_all();
-    iso_net_send_closed();
-    while (!is_at_goal(peer, &goal))
-        iso_net_wait_step(&backoff);
-    iso_backoff_end(&backoff);
-    if (fences > peer->fences_at_first)
-        peer->fences_at_first = fences;
+    ISO_ASSERT(completion->count > 0);
+    pending->completion = NULL;
+    TAILQ_REMOVE(&completion->list, pending, entry);
+    count(completion, pending, -1U);
 }
 
-/* Also drops the peers that have nothing left. */
-static bool all_are_at_goal(void)
+struct iso_pending *iso_completion_next(const struct iso_completion *completion,
+                                        const struct iso_scope *scope,
+                                        const struct iso_pending *previous)
 {
-    bool all = true;
-    for (struct iso_net_peer **link = &iso_net.busy; *link;) {
-        struct iso_net_peer *peer = *link;
-        all &= is_at_goal(peer, &peer->goal);
-        if (has_met(peer, &peer->issued)) {
-            peer->listed_busy = false;
-            ISO_POKE(*link, peer->next_busy);
-        } else {
-            link = &peer->next_busy;
-        }
-    }
-    return all;
-}
-
-/* Other threads raise the goals meanwhile, but each only once, as it then waits for them too. */
-static void complete_all(void)
-{
-    static uint64_t begun;
-    static uint64_t finished;
-    uint64_t ticket = ++begun;
-    uint64_t direct_puts = iso_net.direct_puts;
-    struct iso_backoff backoff = {0};
-
-    for (struct iso_net_peer *peer = iso_net.busy; peer; peer = peer->next_busy)
-        peer->goal = ask_for_report(peer);
-    iso_net_close_all();
-    iso_net_send_closed();
-    while (finished < ticket) {
-        if (all_are_at_goal())
-            finished = begun;
-        else
-            iso_net_wait_step(&backoff);
-    }
-    iso_backoff_end(&backoff);
-    iso_net.direct_puts_done = iso_max(iso_net.direct_puts_done, direct_puts);
-}
-
-void iso_net_quiet(int pe)
-{
-    iso_net_lock();
-    iso_net.quiet_is_habit = iso_net.just_waited = true;
-    if (pe == ISO_NET_ALL_PES)
-        complete_all();
-    else if (iso_net.peers[pe])
-        iso_net_complete_peer(iso_net.peers[pe]);
-    iso_net_unlock();
-}
-
-void iso_net_fence(void)
-{
-    iso_net_lock();
-    iso_net.fences++;
-    if (iso_net.direct_puts_done < iso_net.direct_puts)
-        complete_all();
-    iso_net_unlock();
-}
-
-bool iso_net_is_moving(void)
-{
-    return ISO_PEEK(iso_net.open_batches) > 0 || ISO_PEEK(iso_net.unsent_batches) > 0 ||
-           ISO_PEEK(iso_net.awaited_bytes) > 0 || ISO_PEEK(iso_net.direct_bytes) > 0;
+    struct iso_pending *next =
+        previous ? TAILQ_NEXT(previous, entry) : TAILQ_FIRST(&completion->list);
+    for (; next && next->serial <= scope->issued; next = TAILQ_NEXT(next, entry))
+        if ((next->unordered || !scope->only_unordered) &&
+            (!scope->only_to_pes || next->pe == scope->pes[0] || next->pe == scope->pes[1]))
+            return next;
+    return NULL;
 }

@@ -1,137 +1,129 @@
-/* Registration and remote keys. An extent is registered when a peer first asks for its key, so
- * memory that no large transfer reaches is never pinned, and growing the heap exchanges nothing. */
-#include <stdlib.h>
+#include "transport/keys.h"
 
-#include "base/log.h"
-#include "base/size.h"
-#include "transport/state.h"
+#include <search.h>
 
-struct registration {
-    struct registration *next;
-    ucp_mem_h handle;
-    char *start; /* NULL for memory that UCX only allocated */
-};
+#include "base/assert.h"
+#include "transport/allocate.h"
 
-struct iso_remote_key {
-    struct iso_remote_key *next;
-    struct iso_place start;
-    uint64_t address;
-    ucp_rkey_h key; /* NULL if the peer could not register the extent */
-};
+#define SMALL_WINDOW (64 * ISO_KIB)
+#define LARGE_WINDOW (2 * ISO_MIB)
+#define MAX_KEYS 8192 /* of each kind */
 
-static struct registration *registrations;
-
-static size_t extent_start(size_t offset)
+static enum iso_window_kind kind_of(const struct iso_key *key)
 {
-    return offset < ISO_FIRST_EXTENT ? 0 : (size_t)1 << iso_log2(offset);
+    return key->size == SMALL_WINDOW ? ISO_WINDOW_SMALL : ISO_WINDOW_LARGE;
 }
 
-size_t iso_net_extent_end(struct iso_place place)
+static int compare(const void *left, const void *right)
 {
-    return iso_max(2 * extent_start(place.offset), ISO_FIRST_EXTENT);
+    const struct iso_key *a = left;
+    const struct iso_key *b = right;
+    size_t first[] = {(size_t)a->pe, a->start.offset, a->start.region, a->size};
+    size_t second[] = {(size_t)b->pe, b->start.offset, b->start.region, b->size};
+    return memcmp(first, second, sizeof first); /* any order will do */
 }
 
-static ucs_status_t map(void *start, size_t bytes, unsigned flags, struct registration **made)
+static struct iso_key *find(const struct iso_keys *keys, const struct iso_key *wanted)
 {
-    ucp_mem_map_params_t params = {
-        .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
-                      UCP_MEM_MAP_PARAM_FIELD_FLAGS,
-        .address = start,
-        .length = bytes,
-        .flags = flags,
-    };
-    ucp_mem_h handle;
-    ucs_status_t status = iso_ucx.ucp_mem_map(iso_net.context, &params, &handle);
-    if (status != UCS_OK)
-        return status;
-    *made = iso_net_calloc(sizeof **made);
-    **made = (struct registration){registrations, handle, flags ? NULL : start};
-    registrations = *made;
-    return UCS_OK;
+    struct iso_key *const *node = tfind(wanted, &keys->tree, compare);
+    return node ? *node : NULL;
 }
 
-iso_status iso_net_allocate(void *start, size_t bytes)
+void iso_keys_open(struct iso_keys *keys, struct iso_engine *engine)
 {
-    struct registration *made;
-    iso_net_lock();
-    ucs_status_t status =
-        map(start, bytes, UCP_MEM_MAP_ALLOCATE | UCP_MEM_MAP_FIXED | UCP_MEM_MAP_NONBLOCK, &made);
-    iso_net_unlock();
-    if (status != UCS_OK)
-        return iso_fail("UCX cannot allocate %s: %s", iso_size_format(bytes).chars,
-                        iso_ucx.ucs_status_string(status));
-    return ISO_OK;
+    *keys = (struct iso_keys){.engine = engine};
+    for (size_t kind = 0; kind < ISO_WINDOW_KINDS; kind++)
+        TAILQ_INIT(&keys->by_age[kind]);
 }
 
-/* Without a key the peer falls back on batches, which are slower but need no registration. */
-void iso_net_make_key(struct iso_place place, struct iso_wire_key *key)
+static void free_if_unused(const struct iso_keys *keys, struct iso_key *key)
 {
-    const struct iso_region *region = &iso_net.regions[place.region];
-    char *start = region->base + extent_start(place.offset);
-    size_t bytes = iso_min(iso_net_extent_end(place), region->size) - extent_start(place.offset);
-    memset(key, 0, sizeof *key);
-
-    struct registration *found = registrations;
-    while (found && found->start != start)
-        found = found->next;
-    void *packed;
-    size_t packed_size;
-    ucs_status_t status = found ? UCS_OK : map(start, bytes, 0, &found);
-    if (status == UCS_OK)
-        status = iso_ucx.ucp_rkey_pack(iso_net.context, found->handle, &packed, &packed_size);
-    if (status != UCS_OK) {
-        iso_say("warning: UCX cannot register %s (%s), so large transfers will be slower; check "
-                "ulimit -l",
-                iso_size_format(bytes).chars, iso_ucx.ucs_status_string(status));
+    struct iso_link *link = keys->engine->link;
+    if (!key->is_forgotten || key->transfers > 0)
         return;
-    }
-    if (packed_size <= sizeof key->packed) {
-        key->address = (uintptr_t)start;
-        memcpy(key->packed, packed, packed_size);
-    }
-    iso_ucx.ucp_rkey_buffer_release(packed);
+    if (key->handle)
+        link->ops->close_key(link, key->handle);
+    free(key);
 }
 
-ucp_rkey_h iso_net_remote_key(struct iso_net_peer *peer, struct iso_place place, uint64_t *address)
+void iso_keys_forget(struct iso_keys *keys, struct iso_key *key)
 {
-    struct iso_place start = {extent_start(place.offset), place.region};
-    if (place.region == ISO_REGION_RELOCATED) /* read-only, so it cannot be registered */
+    if (key->is_forgotten)
+        return;
+    tdelete(key, &keys->tree, compare);
+    TAILQ_REMOVE(&keys->by_age[kind_of(key)], key, entry);
+    keys->counts[kind_of(key)]--;
+    key->is_forgotten = true;
+    free_if_unused(keys, key);
+}
+
+void iso_keys_let_go(struct iso_keys *keys, struct iso_key *key)
+{
+    ISO_ASSERT(key->transfers > 0);
+    key->transfers--;
+    free_if_unused(keys, key);
+}
+
+void iso_keys_close(struct iso_keys *keys)
+{
+    while (keys->tree)
+        iso_keys_forget(keys, *(struct iso_key **)keys->tree);
+}
+
+static void ask(struct iso_engine *engine, const struct iso_key *window,
+                struct iso_link_packed_key *answer)
+{
+    struct iso_stream *stream = iso_stream_to(&engine->streams, window->pe);
+    struct iso_batch *batch = iso_batch_take(&engine->streams.pool, ISO_BATCH_SMALLEST);
+    unsigned rank = iso_route_to(engine->liveness.routes, window->pe).rank;
+    struct iso_awaited *awaited = (struct iso_awaited *)iso_batch_end(batch) - 1;
+    *awaited = (struct iso_awaited){{(char *)answer}, sizeof *answer, 0};
+    iso_batch_seal(
+        batch, ISO_WIRE_RECORDS,
+        iso_wire_write_range(batch->body, ISO_WIRE_KEY, rank, window->start, window->size),
+        (char *)awaited);
+    iso_engine_wait_for_batch(engine, stream, iso_stream_append(stream, batch));
+}
+
+static struct iso_key *fetch(struct iso_keys *keys, const struct iso_key *window)
+{
+    struct iso_link *link = keys->engine->link;
+    struct iso_link_packed_key answer;
+    ask(keys->engine, window, &answer);
+    struct iso_key *key = find(keys, window);
+    if (key) /* another thread was quicker */
+        return key;
+    enum iso_window_kind kind = kind_of(window);
+    if (keys->counts[kind] >= MAX_KEYS)
+        iso_keys_forget(keys, TAILQ_FIRST(&keys->by_age[kind]));
+    key = iso_net_reallocate(NULL, sizeof *key);
+    *key = *window;
+    key->address = answer.address;
+    key->handle = answer.address ? link->ops->open_key(link, key->pe, &answer) : NULL;
+    iso_net_need(tsearch(key, &keys->tree, compare), sizeof *key);
+    TAILQ_INSERT_TAIL(&keys->by_age[kind], key, entry);
+    keys->counts[kind]++;
+    return key;
+}
+
+static struct iso_key window_around(int pe, struct iso_place place, size_t size)
+{
+    return (struct iso_key){pe, {iso_round_down(place.offset, size), place.region}, size};
+}
+
+struct iso_key *iso_keys_hold(struct iso_keys *keys, int pe, struct iso_place place, size_t bytes)
+{
+    struct iso_key window = window_around(pe, place, LARGE_WINDOW);
+    struct iso_key *key = find(keys, &window);
+    if (!key && bytes < LARGE_WINDOW / 4) {
+        window = window_around(pe, place, SMALL_WINDOW);
+        key = find(keys, &window);
+    }
+    /* Small transfers that are scattered this widely would each pay a round trip for their key. */
+    if (!key && (bytes >= ISO_WIRE_MAX_DATA || keys->counts[ISO_WINDOW_SMALL] < MAX_KEYS))
+        key = fetch(keys, &window);
+    if (!key || !key->handle)
         return NULL;
-    struct iso_remote_key *found = peer->keys;
-    while (found && (found->start.region != start.region || found->start.offset != start.offset))
-        found = found->next;
-    if (!found) {
-        /* Another thread may fetch the same key meanwhile, which does no harm. */
-        struct iso_wire_key answer;
-        iso_net_fetch_key(peer, start, &answer);
-        found = iso_net_calloc(sizeof *found);
-        *found = (struct iso_remote_key){peer->keys, start, answer.address, NULL};
-        if (answer.address)
-            iso_net_check(peer, iso_ucx.ucp_ep_rkey_unpack(iso_net_endpoint(peer), answer.packed,
-                                                           &found->key));
-        peer->keys = found;
-    }
-    *address = found->address + (place.offset - start.offset);
-    return found->key;
-}
-
-void iso_net_drop_remote_keys(struct iso_net_peer *peer)
-{
-    for (struct iso_remote_key *next; peer->keys; peer->keys = next) {
-        next = peer->keys->next;
-        if (peer->keys->key)
-            iso_ucx.ucp_rkey_destroy(peer->keys->key);
-        free(peer->keys);
-    }
-}
-
-void iso_net_unregister_all(void)
-{
-    for (struct registration *next; registrations; registrations = next) {
-        next = registrations->next;
-        ucs_status_t status = iso_ucx.ucp_mem_unmap(iso_net.context, registrations->handle);
-        if (status != UCS_OK)
-            iso_say("warning: UCX cannot release memory: %s", iso_ucx.ucs_status_string(status));
-        free(registrations);
-    }
+    key->transfers++;
+    return key;
 }

@@ -1,166 +1,79 @@
-/* Turns puts, gets and atomics into records, and decides when their batch leaves. */
-#include "base/os.h"
-#include "transport/state.h"
+/* Turns puts, gets and atomics into records, or hands them to RMA. */
+#include "transport/engine.h"
+#include "transport/pacing.h"
+#include "transport/rma.h"
+#include "transport/writer.h"
 
-/* Bounds on what may be asked for and not yet answered, from one peer and from all. */
-#define MAX_AWAITED_FROM_PEER (2 * ISO_MIB)
-#define MAX_AWAITED (8 * ISO_MIB)
+#define RECORD_ROOM (ISO_WIRE_MAX_OVERHEAD + 1) /* writing a place stores one byte more */
+#define REQUEST_ROOM (RECORD_ROOM + 2 * sizeof(struct iso_awaited))
 
-/* After this long without a send, an operation is not part of a stream. */
-#define LONE_AFTER (100 * ISO_US)
-
-/* One call's hold on the lock and its peer. */
-struct call {
-    struct iso_net_peer *peer;
-    unsigned flags;
-    bool opened; /* a batch, when none was open */
-};
-
-static inline struct call begin(int pe, unsigned flags)
+static bool is_word(size_t bytes)
 {
-    iso_net_lock();
-    return (struct call){iso_net_peer(pe), flags, false};
+    return bytes == 8 || bytes == 4;
 }
 
-static bool must_wait(const struct iso_net_peer *peer)
+/* The middle of a stream, for a thread that lacks the lane's bias. */
+static bool try_word(struct iso_lane *lane, int pe, struct iso_place place, unsigned kind,
+                     size_t width, uint64_t operand, void *answer)
 {
-    return iso_net_is_congested(peer) || peer->awaited_bytes > MAX_AWAITED_FROM_PEER ||
-           iso_net.awaited_bytes > MAX_AWAITED;
+    iso_biased_lock(&lane->lock);
+    bool appended = !__atomic_load_n(&lane->is_due, __ATOMIC_RELAXED) &&
+                    iso_lane_append_word(lane, lane->lanes->routes->table, pe, place, kind, width,
+                                         operand, answer);
+    iso_biased_unlock(&lane->lock);
+    return appended;
 }
 
-static __attribute__((noinline)) void make_room(struct call *call, size_t payload)
+static char *start_word(struct iso_writer *writer, unsigned kind, struct iso_place place,
+                        size_t width, void *answer)
 {
-    struct iso_net_peer *peer = call->peer;
-    bool full = peer->open != NULL;
-    call->opened |= iso_net.open_batches == 0;
-    if (full) {
-        iso_net_close_batch(peer);
-        /* A PE that streams serves its peers between batches, sparing the progress thread. */
-        iso_net_progress_for_thread();
-    }
-    if (must_wait(peer)) {
-        struct iso_backoff backoff = {0};
-        iso_net_close_all();
-        while (must_wait(peer))
-            iso_net_wait_step(&backoff);
-        iso_backoff_end(&backoff);
-    }
-    if (!iso_net_has_room(peer, payload))
-        iso_net_open_batch(peer);
+    iso_writer_reserve(writer, place.region, answer ? REQUEST_ROOM : RECORD_ROOM);
+    if (answer)
+        iso_channel_await(writer->channel, (struct iso_awaited){{answer}, (uint32_t)width, 0});
+    return iso_wire_write_place(writer->channel->cursor, iso_wire_word_kind(kind, width),
+                                writer->rank, place);
 }
 
-static inline char *add(struct call *call, struct iso_wire_record record, struct iso_place place,
-                        size_t payload)
+static char *start_range(struct iso_writer *writer, unsigned kind, struct iso_place place,
+                         size_t bytes, size_t room)
 {
-    struct iso_net_peer *peer = call->peer;
-    record.region = (uint8_t)place.region;
-    record.offset = place.offset;
-    if (ISO_UNLIKELY(!iso_net_has_room(peer, payload)))
-        make_room(call, payload);
-    return iso_net_append(peer, record, payload);
+    iso_writer_reserve(writer, place.region, room);
+    return iso_wire_write_range(writer->channel->cursor, kind, writer->rank, place, bytes);
 }
 
-/* A write is complete once its batch is acknowledged. */
-static inline void track_write(const struct call *call)
+static void await_range(struct iso_writer *writer, void *dest, size_t bytes, size_t block)
 {
-    if (!(call->flags & ISO_NET_UNTRACKED)) {
-        iso_net_track(call->peer);
-        call->peer->issued.batch = call->peer->sent + 1;
-    }
+    iso_channel_await(writer->channel,
+                      (struct iso_awaited){{dest}, (uint32_t)bytes, (uint32_t)block});
+    writer->channel->batch->weight += bytes;
 }
 
-static inline char *add_write(struct call *call, struct iso_wire_record record,
-                              struct iso_place place)
+static void add_atomic(struct iso_writer *writer, struct iso_place word,
+                       const struct iso_atomic *atomic, void *fetched)
 {
-    char *payload = add(call, record, place, iso_wire_payload_size(&record));
-    track_write(call);
-    return payload;
+    unsigned kind = (fetched ? ISO_WIRE_FETCH : ISO_WIRE_UPDATE) + atomic->op;
+    char *at = start_word(writer, kind, word, atomic->width, fetched);
+    if (atomic->op != ISO_ATOMIC_FETCH)
+        at = iso_wire_write_word(at, atomic->operand, atomic->width);
+    if (atomic->op == ISO_ATOMIC_COMPARE_SWAP)
+        at = iso_wire_write_word(at, atomic->expected, atomic->width);
+    writer->channel->cursor = at;
 }
 
-/* A request is complete once it is answered. */
-static char *add_request(struct call *call, struct iso_wire_record record, struct iso_place place,
-                         struct iso_awaited awaited)
+static uint64_t word_from(const void *source, size_t width)
 {
-    if (must_wait(call->peer)) /* a batch of requests is small, and its answers are not */
-        make_room(call, iso_wire_payload_size(&record));
-    char *payload = add(call, record, place, iso_wire_payload_size(&record));
-    if (call->flags & ISO_NET_LATER)
-        iso_net_track(call->peer);
-    iso_net_await(call->peer, awaited);
-    return payload;
+    uint64_t word;
+    iso_copy(&word, source, width);
+    return iso_wire_read_word((const char *)&word, width);
 }
 
-static __attribute__((noinline)) void send_or_hold(const struct call *call)
+static void add_copy(struct iso_writer *writer, struct iso_place dest, const char *source,
+                     size_t bytes)
 {
-    struct iso_net_peer *peer = call->peer;
-    bool alone = call->opened && !(call->flags & ISO_NET_MORE) &&
-                 (iso_net.just_waited || iso_now() - iso_net.last_send > LONE_AFTER);
-    if (peer->open && (alone || !iso_net.config.batching || (call->flags & ISO_NET_UNTRACKED))) {
-        /* Asking now saves a coming quiet its own message, but costs the peer one if none comes. */
-        peer->ask |= alone && iso_net.quiet_is_habit && !(call->flags & ISO_NET_UNTRACKED);
-        iso_net_close_batch(peer);
-    }
-    if (ISO_PEEK(iso_net.overdue))
-        iso_net_close_all();
-    iso_net_send_closed();
-    iso_net.last_send = iso_now();
-    if (iso_net.open_batches > 0)
-        iso_net_wake_thread();
-}
-
-static inline void finish(const struct call *call)
-{
-    if (ISO_UNLIKELY(call->opened || iso_net.unsent_batches > 0 || ISO_PEEK(iso_net.overdue) ||
-                     iso_net.thread_asleep || !iso_net.config.batching ||
-                     (call->flags & ISO_NET_UNTRACKED)))
-        send_or_hold(call);
-    if (!(call->flags & ISO_NET_UNTRACKED))
-        iso_net.just_waited = false;
-    ISO_POKE(iso_net.issued_since_glance, true);
-    iso_net_unlock();
-}
-
-static void wait_for_replies(struct iso_net_peer *peer)
-{
-    uint64_t ticket = peer->issued.replies;
-    struct iso_backoff backoff = {0};
-    iso_net_close_all();
-    iso_net_send_closed();
-    while (peer->done.replies < ticket)
-        iso_net_wait_step(&backoff);
-    iso_backoff_end(&backoff);
-    iso_net.just_waited = true;
-}
-
-static void finish_requests(const struct call *call)
-{
-    if (call->flags & ISO_NET_LATER) {
-        finish(call);
-        return;
-    }
-    wait_for_replies(call->peer);
-    iso_net_unlock();
-}
-
-enum route {
-    COPIED, /* into a batch */
-    LENT,   /* to a batch */
-    DIRECT, /* beside the stream */
-};
-
-static inline enum route route_of(const struct call *call, size_t bytes)
-{
-    if (iso_net.config.batching && bytes < ISO_WIRE_MAX_DATA)
-        return COPIED;
-    if (iso_net.config.batching)
-        return call->peer->takes_loans ? LENT : DIRECT;
-    /* Where UCX emulates a put, it copies with memcpy, which may tear a word or store it twice. */
-    return !(call->flags & ISO_NET_UNTRACKED) && bytes > 8 ? DIRECT : COPIED;
-}
-
-static size_t loan_size(size_t bytes)
-{
-    return iso_min(bytes - bytes % 8, ISO_WIRE_MAX_LENT);
+    char *at = is_word(bytes) ? start_word(writer, ISO_WIRE_PUT_WORD, dest, bytes, NULL)
+                              : start_range(writer, ISO_WIRE_PUT, dest, bytes, RECORD_ROOM + bytes);
+    iso_copy(at, source, bytes);
+    writer->channel->cursor = at + bytes;
 }
 
 /* A bad source should fault here, where a debugger shows it, and not fail the connection. */
@@ -171,227 +84,271 @@ static void touch_pages(const volatile char *start, size_t bytes)
     (void)start[bytes - 1];
 }
 
-/* Over TCP, UCX would copy the data into messages of its own. In the stream it is sent from where
- * it lies, and a fence or signal need not wait for it. Returns how many bytes it took on. */
-static __attribute__((noinline)) size_t lend(struct call *call, struct iso_place dest,
-                                             const char *source, size_t bytes)
+static void add_loan(struct iso_writer *writer, struct iso_place dest, const char *source,
+                     size_t bytes, unsigned *loans)
+{
+    touch_pages(source, bytes);
+    char *end = start_range(writer, ISO_WIRE_PUT, dest, bytes, RECORD_ROOM);
+    writer->channel->cursor = end;
+    writer->channel->batch->parts[1] = (struct iovec){(void *)source, bytes};
+    writer->channel->batch->loans = writer->flags & ISO_NET_NONBLOCKING ? NULL : loans;
+    iso_writer_ship(writer);
+}
+
+static void await_loans(struct iso_writer *writer, unsigned *loans)
+{
+    struct iso_engine *engine = writer->lane->lanes->engine;
+    iso_biased_unlock(&writer->lane->lock);
+    iso_engine_lock(engine);
+    iso_engine_wait_for_zero(engine, loans);
+    iso_engine_end_polling(engine);
+    iso_engine_unlock(engine);
+    iso_biased_lock(&writer->lane->lock);
+    writer->channel = NULL;
+}
+
+/* A link with RDMA would register what is lent, and has no way to report that it cannot. */
+static bool lends(const struct iso_writer *writer, size_t bytes)
+{
+    return bytes >= ISO_WIRE_MAX_DATA && !writer->lane->lanes->engine->link->has_rdma;
+}
+
+static void add_put(struct iso_writer *writer, struct iso_place dest, const char *source,
+                    size_t bytes)
 {
     unsigned loans = 0;
-    size_t at = 0;
-    for (size_t piece; (piece = loan_size(bytes - at)) > 0; at += piece) {
-        touch_pages(source + at, piece);
-        add(call, (struct iso_wire_record){.kind = ISO_WIRE_PUT, .length = (uint32_t)piece},
-            iso_place_plus(dest, at), 0);
-        track_write(call);
-        iso_net_close_with_loan(call->peer, source + at, piece,
-                                call->flags & ISO_NET_LATER ? NULL : &loans);
-        iso_net_progress_for_thread();
+    bool has_lent = false;
+    for (size_t at = 0, piece; at < bytes; at += piece) {
+        /* The rest of a long put is lent too, however short, or it would wait for a tick. */
+        bool lent =
+            (has_lent || lends(writer, bytes - at)) && iso_writer_may_lend(writer, dest.region);
+        piece = iso_min(bytes - at, lent ? ISO_WIRE_MAX_LENT : ISO_WIRE_MAX_DATA);
+        if (lent)
+            add_loan(writer, iso_place_plus(dest, at), source + at, piece, &loans);
+        else
+            add_copy(writer, iso_place_plus(dest, at), source + at, piece);
+        has_lent |= lent;
     }
-    struct iso_backoff backoff = {0};
-    while (loans > 0)
-        iso_net_wait_step(&backoff);
-    iso_backoff_end(&backoff);
-    iso_net.just_waited = true; /* so the last few bytes, or a signal, follow at once */
-    return at;
+    if (has_lent && !(writer->flags & ISO_NET_NONBLOCKING))
+        await_loans(writer, &loans);
+    writer->is_alone |= has_lent; /* beside so much data, a signal's own message costs nothing */
 }
 
-/* Returns whether any part bypassed the stream. */
-static inline bool put(struct call *call, struct iso_place dest, const char *source, size_t bytes)
+static void add_get(struct iso_writer *writer, char *dest, struct iso_place source, size_t bytes)
 {
-    bool direct = false;
-    while (bytes > 0) {
-        size_t piece = 0;
-        enum route route = route_of(call, bytes);
-        if (ISO_UNLIKELY(route == LENT)) {
-            piece = lend(call, dest, source, bytes);
-        } else if (ISO_UNLIKELY(route == DIRECT)) {
-            piece = iso_net_direct(call->peer, true, (void *)source, dest, bytes, call->flags);
-            direct |= piece > 0;
-        }
-        if (piece == 0) {
-            piece = iso_min(bytes, ISO_WIRE_MAX_DATA);
-            struct iso_wire_record record = {.kind = ISO_WIRE_PUT, .length = (uint32_t)piece};
-            iso_copy(add_write(call, record, dest), source, piece);
-        }
-        dest.offset += piece;
-        source += piece;
-        bytes -= piece;
-    }
-    return direct;
-}
-
-static void get(struct call *call, char *dest, struct iso_place source, size_t bytes)
-{
-    while (bytes > 0) {
-        size_t piece = 0;
-        enum route route = route_of(call, bytes);
-        if (route == DIRECT)
-            piece = iso_net_direct(call->peer, false, dest, source, bytes, call->flags);
-        if (piece == 0) {
-            piece = route == LENT ? loan_size(bytes) : iso_min(bytes, ISO_WIRE_MAX_DATA);
-            uint32_t length = (uint32_t)piece;
-            add_request(call, (struct iso_wire_record){.kind = ISO_WIRE_GET, .length = length},
-                        source, (struct iso_awaited){NULL, dest, length, length, length});
-        }
-        source.offset += piece;
-        dest += piece;
-        bytes -= piece;
-    }
-}
-
-static inline void update(struct call *call, struct iso_place word, const struct iso_atomic *atomic,
-                          void *fetched)
-{
-    struct iso_wire_record record = {
-        .kind = fetched ? ISO_WIRE_FETCH : ISO_WIRE_ATOMIC,
-        .op = (uint16_t)atomic->op,
-        .length = atomic->width,
-    };
-    unsigned width = atomic->width;
-    char *payload = fetched ? add_request(call, record, word,
-                                          (struct iso_awaited){NULL, fetched, width, width, width})
-                            : add_write(call, record, word);
-    memcpy(payload, &atomic->operand, sizeof atomic->operand);
-    if (atomic->op == ISO_ATOMIC_COMPARE_SWAP)
-        memcpy(payload + sizeof atomic->operand, &atomic->expected, sizeof atomic->expected);
-}
-
-/* The middle of a stream: one more word for a batch that is open, with nothing to decide. Returns
- * the place for the word, or NULL if the general path is needed. */
-static inline char *continue_stream(struct call *call, struct iso_wire_record record)
-{
-    struct iso_net_peer *peer = call->peer;
-    if (!iso_net_has_room(peer, sizeof(uint64_t)) || !peer->listed_busy ||
-        (call->flags & ISO_NET_UNTRACKED) || !iso_net.config.batching)
-        return NULL;
-    peer->issued.batch = peer->sent + 1;
-    return iso_net_append(peer, record, sizeof(uint64_t));
-}
-
-static __attribute__((noinline)) void put_and_finish(struct call call, struct iso_place dest,
-                                                     const void *source, size_t bytes)
-{
-    put(&call, dest, source, bytes);
-    finish(&call);
-}
-
-void iso_net_put(int pe, struct iso_place dest, const void *source, size_t bytes, unsigned flags)
-{
-    struct call call = begin(pe, flags);
-    struct iso_wire_record record = {ISO_WIRE_PUT, (uint8_t)dest.region, 0, (uint32_t)bytes,
-                                     dest.offset};
-    char *word = bytes == 8 || bytes == 4 ? continue_stream(&call, record) : NULL;
-    if (!word) {
-        put_and_finish(call, dest, source, bytes);
+    if (is_word(bytes)) {
+        char *end = start_word(writer, ISO_WIRE_GET_WORD, source, bytes, dest);
+        writer->channel->cursor = end;
         return;
     }
-    if (bytes == 8)
-        memcpy(word, source, 8);
+    size_t most = lends(writer, bytes) ? ISO_WIRE_MAX_LENT : ISO_WIRE_MAX_DATA;
+    for (size_t at = 0, piece; at < bytes; at += piece) {
+        piece = iso_min(bytes - at, most);
+        char *end =
+            start_range(writer, ISO_WIRE_GET, iso_place_plus(source, at), piece, REQUEST_ROOM);
+        writer->channel->cursor = end;
+        await_range(writer, dest + at, piece, 0);
+    }
+}
+
+static struct iso_writer open_for_answers(struct iso_lane *lane, int pe, unsigned flags)
+{
+    struct iso_writer writer = iso_writer_open(lane, pe, flags);
+    writer.is_awaited = !(flags & ISO_NET_NONBLOCKING);
+    return writer;
+}
+
+static void close_for_answers(struct iso_writer *writer)
+{
+    if (writer->is_awaited)
+        iso_writer_await_answers(writer);
     else
-        memcpy(word, source, 4);
-    finish(&call);
+        iso_writer_close(writer);
 }
 
-void iso_net_get(int pe, void *dest, struct iso_place source, size_t bytes, unsigned flags)
+/* Where RMA is emulated, a put is a memcpy, which may tear a word or store it twice. */
+static bool is_large(const struct iso_lanes *lanes, size_t bytes, unsigned flags)
 {
-    struct call call = begin(pe, flags);
-    get(&call, dest, source, bytes);
-    finish_requests(&call);
+    return lanes->rma && (lanes->batching || (flags & ISO_NET_UNTRACKED)
+                              ? lanes->engine->link->has_rdma && bytes >= ISO_WIRE_MAX_DATA
+                              : bytes > sizeof(uint64_t));
 }
 
-static __attribute__((noinline)) void update_and_finish(struct call call, struct iso_place word,
-                                                        const struct iso_atomic *atomic,
-                                                        void *fetched)
+/* Returns how many of the first bytes RMA has taken on. The caller does not hold the lane. */
+static size_t transfer(struct iso_lane *lane, bool is_put, int pe, void *local,
+                       struct iso_place remote, size_t bytes, unsigned flags)
 {
-    update(&call, word, atomic, fetched);
-    if (fetched)
-        finish_requests(&call);
-    else
-        finish(&call);
+    iso_lane_order_transfer(lane, pe);
+    return iso_rma_transfer(lane->lanes->rma,
+                            &(struct iso_rma_request){&lane->completion, is_put, pe, local, remote,
+                                                      bytes, !(flags & ISO_NET_NONBLOCKING)});
 }
 
-void iso_net_atomic(int pe, struct iso_place word, const struct iso_atomic *atomic, void *fetched,
-                    unsigned flags)
+/* Whether a small transfer has no records ahead of it, and nothing to share a batch with. */
+static bool suits_rdma(const struct iso_writer *writer, struct iso_place place)
 {
-    struct call call = begin(pe, flags);
-    struct iso_wire_record record = {ISO_WIRE_ATOMIC, (uint8_t)word.region, (uint16_t)atomic->op,
-                                     atomic->width, word.offset};
-    char *operand =
-        fetched || atomic->op == ISO_ATOMIC_COMPARE_SWAP ? NULL : continue_stream(&call, record);
-    if (!operand) {
-        update_and_finish(call, word, atomic, fetched);
+    const struct iso_lane *lane = writer->lane;
+    return lane->lanes->engine->link->has_rdma && place.region != ISO_REGION_ARENA &&
+           lane->open_count == 0 && iso_completion_is_all_unordered(&lane->completion);
+}
+
+/* Closes the writer if RDMA took the put. */
+static bool try_lone_put(struct iso_writer *writer, struct iso_place dest, const void *source,
+                         size_t bytes)
+{
+    struct iso_lane *lane = writer->lane;
+    if (!writer->is_alone || bytes >= ISO_WIRE_MAX_DATA || !suits_rdma(writer, dest))
+        return false;
+    if (lane->burst.avoids_rma > 0) {
+        lane->burst.avoids_rma--;
+        return false;
+    }
+    iso_writer_cancel(writer);
+    bool taken =
+        transfer(lane, true, writer->pe, (void *)source, dest, bytes, writer->flags) == bytes;
+    iso_biased_lock(&lane->lock);
+    if (taken) {
+        iso_pacing_note_shipment(lane);
+        iso_writer_close(writer);
+    }
+    return taken;
+}
+
+/* A peer that is written to again and again, one word at a time, is probably waiting. */
+static void note_write(const struct iso_writer *writer)
+{
+    if (writer->is_alone || (writer->is_signal && (writer->flags & ISO_NET_UNTRACKED)))
+        iso_routes_note_lone_write(writer->lane->lanes->routes, writer->pe);
+}
+
+void iso_lane_put(struct iso_lane *lane, int pe, struct iso_place dest, const void *source,
+                  size_t bytes, unsigned flags)
+{
+    if (is_word(bytes) && !(flags & ISO_NET_UNTRACKED) &&
+        try_word(lane, pe, dest, ISO_WIRE_PUT_WORD, bytes, word_from(source, bytes), NULL))
+        return;
+    size_t done = is_large(lane->lanes, bytes, flags)
+                      ? transfer(lane, true, pe, (void *)source, dest, bytes, flags)
+                      : 0;
+    if (done == bytes)
+        return;
+    struct iso_writer writer = iso_writer_open(lane, pe, flags);
+    if (done == 0 && try_lone_put(&writer, dest, source, bytes))
+        return;
+    note_write(&writer);
+    add_put(&writer, iso_place_plus(dest, done), (const char *)source + done, bytes - done);
+    iso_writer_close(&writer);
+}
+
+void iso_lane_get(struct iso_lane *lane, int pe, void *dest, struct iso_place source, size_t bytes,
+                  unsigned flags)
+{
+    if (is_word(bytes) && (flags & ISO_NET_NONBLOCKING) &&
+        try_word(lane, pe, source, ISO_WIRE_GET_WORD, bytes, 0, dest))
+        return;
+    bool by_rma = is_large(lane->lanes, bytes, flags);
+    if (!by_rma && lane->lanes->rma && !(flags & ISO_NET_NONBLOCKING)) {
+        struct iso_writer writer = iso_writer_open(lane, pe, flags | ISO_NET_MORE);
+        by_rma = suits_rdma(&writer, source);
+        iso_writer_cancel(&writer);
+    }
+    size_t done = by_rma ? transfer(lane, false, pe, dest, source, bytes, flags) : 0;
+    if (done == bytes) {
+        if (!(flags & ISO_NET_NONBLOCKING))
+            iso_pacing_note_wait(false);
         return;
     }
-    memcpy(operand, &atomic->operand, sizeof atomic->operand);
-    finish(&call);
+    struct iso_writer writer = open_for_answers(lane, pe, flags);
+    add_get(&writer, (char *)dest + done, iso_place_plus(source, done), bytes - done);
+    close_for_answers(&writer);
 }
 
-void iso_net_put_signal(int pe, struct iso_place dest, const void *source, size_t bytes,
-                        struct iso_place word, const struct iso_atomic *signal, unsigned flags)
+void iso_lane_atomic(struct iso_lane *lane, int pe, struct iso_place word,
+                     const struct iso_atomic *atomic, void *fetched, unsigned flags)
 {
-    struct call call = begin(pe, flags);
-    if (put(&call, dest, source, bytes))
-        iso_net_complete_peer(call.peer);
-    update(&call, word, signal, NULL);
-    finish(&call);
+    bool is_held = fetched ? flags & ISO_NET_NONBLOCKING : !(flags & ISO_NET_UNTRACKED);
+    if (is_held && atomic->op != ISO_ATOMIC_COMPARE_SWAP && atomic->op != ISO_ATOMIC_FETCH &&
+        try_word(lane, pe, word, (fetched ? ISO_WIRE_FETCH : ISO_WIRE_UPDATE) + atomic->op,
+                 atomic->width, atomic->operand, fetched))
+        return;
+    struct iso_writer writer = iso_writer_open(lane, pe, flags);
+    writer.is_awaited = fetched && !is_held;
+    if (atomic->op == ISO_ATOMIC_SET)
+        note_write(&writer);
+    add_atomic(&writer, word, atomic, fetched);
+    close_for_answers(&writer);
 }
 
-/* How many blocks go in one record; 0 if each is better off as a transfer of its own. */
+void iso_lane_put_signal(struct iso_lane *lane, int pe, struct iso_place dest, const void *source,
+                         size_t bytes, struct iso_place word, const struct iso_atomic *signal,
+                         unsigned flags)
+{
+    size_t done = is_large(lane->lanes, bytes, flags)
+                      ? transfer(lane, true, pe, (void *)source, dest, bytes, flags)
+                      : 0;
+    if (done > 0)
+        iso_lane_complete_transfers(lane, pe);
+    struct iso_writer writer = iso_writer_open(lane, pe, flags);
+    writer.is_signal = true;
+    writer.is_alone |= done > 0;
+    note_write(&writer);
+    if (done < bytes)
+        add_put(&writer, iso_place_plus(dest, done), (const char *)source + done, bytes - done);
+    add_atomic(&writer, word, signal, NULL);
+    iso_writer_close(&writer);
+}
+
+/* How many blocks go in one record; 1 if each is better off as a transfer of its own. */
 static size_t blocks_per_record(const struct iso_strides *strides)
 {
-    return strides->block >= ISO_WIRE_MAX_DATA ? 0 : ISO_WIRE_MAX_DATA / strides->block;
+    return iso_max(ISO_WIRE_MAX_DATA / strides->block, 1);
 }
 
-void iso_net_put_strided(int pe, struct iso_place dest, const void *source,
-                         const struct iso_strides *strides, unsigned flags)
+void iso_lane_put_strided(struct iso_lane *lane, int pe, struct iso_place dest, const void *source,
+                          const struct iso_strides *strides, unsigned flags)
 {
-    struct call call = begin(pe, flags);
-    struct iso_wire_stride far = {strides->dest, strides->block};
+    struct iso_wire_stride far = {strides->dest, (uint32_t)strides->block};
     size_t most = blocks_per_record(strides);
-    for (size_t done = 0, count; done < strides->count; done += count) {
-        struct iso_place to = iso_place_plus(dest, done * strides->dest);
-        const char *from = (const char *)source + done * strides->source;
-        count = iso_min(iso_max(most, 1), strides->count - done);
-        if (count == 1) {
-            put(&call, to, from, far.block);
-            continue;
-        }
-        struct iso_wire_record record = {.kind = ISO_WIRE_PUT_STRIDED,
-                                         .length = (uint32_t)(count * far.block)};
-        char *payload = add_write(&call, record, to);
-        memcpy(payload, &far, sizeof far);
-        iso_copy_strided(payload + sizeof far, from,
-                         &(struct iso_strides){far.block, strides->source, far.block, count});
+    if (most == 1) {
+        for (size_t i = 0; i < strides->count; i++)
+            iso_lane_put(lane, pe, iso_place_plus(dest, i * strides->dest),
+                         (const char *)source + i * strides->source, strides->block, flags);
+        return;
     }
-    finish(&call);
+    struct iso_writer writer = iso_writer_open(lane, pe, flags);
+    for (size_t done = 0, count; done < strides->count; done += count) {
+        count = iso_min(most, strides->count - done);
+        size_t bytes = count * far.block;
+        char *at =
+            start_range(&writer, ISO_WIRE_PUT_STRIDED, iso_place_plus(dest, done * strides->dest),
+                        bytes, RECORD_ROOM + bytes);
+        at = iso_wire_write(at, &far, sizeof far);
+        iso_copy_strided(at, (const char *)source + done * strides->source,
+                         &(struct iso_strides){far.block, strides->source, far.block, count});
+        writer.channel->cursor = at + bytes;
+    }
+    iso_writer_close(&writer);
 }
 
-void iso_net_get_strided(int pe, void *dest, struct iso_place source,
-                         const struct iso_strides *strides, unsigned flags)
+void iso_lane_get_strided(struct iso_lane *lane, int pe, void *dest, struct iso_place source,
+                          const struct iso_strides *strides, unsigned flags)
 {
-    struct call call = begin(pe, flags);
-    struct iso_wire_stride far = {strides->source, strides->block};
+    struct iso_wire_stride far = {strides->source, (uint32_t)strides->block};
     size_t most = blocks_per_record(strides);
+    struct iso_writer writer = open_for_answers(lane, pe, flags);
     for (size_t done = 0, count; done < strides->count; done += count) {
         struct iso_place from = iso_place_plus(source, done * strides->source);
         char *to = (char *)dest + done * strides->dest;
-        count = iso_min(iso_max(most, 1), strides->count - done);
-        if (count == 1) {
-            get(&call, to, from, far.block);
+        count = iso_min(most, strides->count - done);
+        if (most == 1) {
+            add_get(&writer, to, from, strides->block);
             continue;
         }
-        uint32_t length = (uint32_t)(count * far.block);
-        struct iso_wire_record record = {.kind = ISO_WIRE_GET_STRIDED, .length = length};
-        struct iso_awaited awaited = {NULL, to, strides->dest, (uint32_t)far.block, length};
-        memcpy(add_request(&call, record, from, awaited), &far, sizeof far);
+        char *at =
+            start_range(&writer, ISO_WIRE_GET_STRIDED, from, count * far.block, REQUEST_ROOM);
+        writer.channel->cursor = iso_wire_write(at, &far, sizeof far);
+        await_range(&writer, to, count * far.block, far.block);
+        iso_channel_await(writer.channel, (struct iso_awaited){.stride = strides->dest});
     }
-    finish_requests(&call);
-}
-
-void iso_net_fetch_key(struct iso_net_peer *peer, struct iso_place place, struct iso_wire_key *key)
-{
-    struct call call = {peer, 0, false};
-    add_request(&call, (struct iso_wire_record){.kind = ISO_WIRE_KEY, .length = 1}, place,
-                (struct iso_awaited){NULL, (char *)key, sizeof *key, sizeof *key, sizeof *key});
-    wait_for_replies(peer);
+    close_for_answers(&writer);
 }

@@ -1,170 +1,237 @@
-/* Incoming batches: put back in order, applied, answered. This runs inside UCX's progress, so it
- * only queues what is to be sent. */
-#include <stdlib.h>
+/* The receiving half of the streams: messages are put back in order, applied and answered. This
+ * runs inside the link's poll, so it only marks what is to be sent. */
+#include "base/annotate.h"
+#include "transport/allocate.h"
+#include "transport/streams.h"
 
-#include "base/log.h"
-#include "transport/state.h"
+#define MAX_AHEAD (1 << 20) /* far beyond what a sender's window allows */
 
-#define MAX_AHEAD 65536 /* far beyond what a sender's window allows */
+/* A copy of one that arrived out of turn. */
+struct iso_early_batch {
+    struct iso_early_batch *next;
+    uint64_t number;
+    enum iso_wire_type type;
+    size_t bytes;
+    char body[];
+};
 
-static struct iso_awaited *spare_awaited;
+/* The answers to one batch. They cannot wait for credit; the requester bounds them instead. */
+struct replies {
+    struct iso_answers answers; /* first */
+    struct iso_stream *stream;
+    struct iso_batch *batch;
+    size_t expected; /* a guess at their size, and then twice that each time */
+};
 
-void iso_net_await(struct iso_net_peer *peer, struct iso_awaited awaited)
+static _Noreturn void refuse(int source, const char *fault)
 {
-    struct iso_awaited *entry = spare_awaited;
-    if (entry)
-        spare_awaited = entry->next;
-    else
-        entry = iso_net_calloc(sizeof *entry);
-    *entry = awaited;
-    if (peer->oldest)
-        peer->newest->next = entry;
-    else
-        peer->oldest = entry;
-    peer->newest = entry;
-    peer->issued.replies++;
-    peer->awaited_bytes += sizeof *entry + entry->length;
-    iso_net.awaited_bytes += sizeof *entry + entry->length;
-}
-
-void iso_net_free_awaited(void)
-{
-    for (struct iso_awaited *next; spare_awaited; spare_awaited = next) {
-        next = spare_awaited->next;
-        free(spare_awaited);
-    }
-}
-
-/* The decoder asks for the indices in order, from 0. */
-static size_t awaited_length(void *argument, size_t index)
-{
-    struct iso_net_peer *peer = argument;
-    peer->cursor = index == 0 ? peer->oldest : peer->cursor->next;
-    return peer->cursor ? peer->cursor->length : 0;
-}
-
-static void take_reply(void *argument, const void *data)
-{
-    struct iso_net_peer *peer = argument;
-    struct iso_awaited *entry = peer->oldest;
-    if (entry->block == entry->length)
-        iso_copy(entry->dest, data, entry->length);
-    else
-        iso_copy_strided(entry->dest, data,
-                         &(struct iso_strides){entry->stride, entry->block, entry->block,
-                                               entry->length / entry->block});
-    peer->oldest = entry->next;
-    peer->done.replies++;
-    peer->awaited_bytes -= sizeof *entry + entry->length;
-    iso_net.awaited_bytes -= sizeof *entry + entry->length;
-    entry->next = spare_awaited;
-    spare_awaited = entry;
-}
-
-/* Cannot wait for room. The requester bounds what it asks for instead. */
-static char *add_reply(struct iso_net_peer *peer, size_t bytes, size_t payload)
-{
-    if (!iso_net_has_room(peer, payload))
-        iso_net_open_batch(peer);
-    iso_net_send_soon(peer);
-    return iso_net_append(
-        peer, (struct iso_wire_record){.kind = ISO_WIRE_REPLY, .length = (uint32_t)bytes}, payload);
-}
-
-static void *make_reply(void *peer, size_t bytes)
-{
-    return add_reply(peer, bytes, iso_round_up(bytes, 8));
-}
-
-static void lend_reply(void *peer, const void *data, size_t bytes)
-{
-    add_reply(peer, bytes, 0);
-    iso_net_close_with_loan(peer, data, bytes, NULL);
-}
-
-static _Noreturn void refuse(uint32_t source, const char *fault)
-{
-    iso_fatal_network("refused a batch from PE %u, because %s; check that all PEs run the same "
+    iso_fatal_network("refused a batch from PE %d, because %s; check that all PEs run the same "
                       "program, and that it does not write outside its memory",
                       source, fault);
 }
 
-static void apply(struct iso_net_peer *peer, const struct iso_wire_header *header,
-                  const char *batch, size_t bytes)
+static void close_replies(struct replies *replies)
 {
-    struct iso_wire_receiver receiver = {iso_net.regions, peer,       awaited_length,  take_reply,
-                                         make_reply,      lend_reply, iso_net_make_key};
-    if (!iso_reached(peer->sent, header->acknowledged))
-        refuse(header->source, "it acknowledges a batch that was never sent");
-    const char *fault = iso_wire_apply(&receiver, batch + sizeof *header, bytes - sizeof *header);
-    if (fault)
-        refuse(header->source, fault);
-    peer->received++;
-    peer->done.batch = header->acknowledged;
-    /* Marks left behind would seem to lie ahead once the numbers had wrapped. */
-    if (iso_reached(peer->done.batch, peer->issued.batch))
-        peer->issued.batch = peer->done.batch;
-    if (iso_reached(peer->done.batch, peer->goal.batch))
-        peer->goal.batch = peer->done.batch;
-    if (iso_reached(peer->done.batch, peer->asked))
-        peer->asked = peer->done.batch;
-    if (header->wants_answer)
-        iso_net_send_soon(peer);
+    struct iso_batch *batch = replies->batch;
+    if (!batch)
+        return;
+    iso_batch_seal(batch, ISO_WIRE_REPLIES, replies->answers.cursor, replies->answers.limit);
+    iso_stream_append(replies->stream, batch);
+    replies->batch = NULL;
+    replies->answers.cursor = replies->answers.limit = NULL;
 }
 
-static void keep_for_later(struct iso_net_peer *peer, const struct iso_wire_header *header,
-                           const void *data, size_t bytes)
+static void make_room(struct iso_answers *answers, size_t bytes)
 {
-    uint32_t sequence = header->sequence;
-    struct iso_early **link = &peer->early;
-    while (*link && !iso_reached((*link)->header.sequence, sequence))
+    struct replies *replies = (struct replies *)answers;
+    close_replies(replies);
+    size_t size = iso_max(bytes, replies->expected);
+    unsigned order = (unsigned)iso_min(iso_batch_order_for(size), ISO_BATCH_LARGEST);
+    replies->expected = iso_min(4 * size, ISO_WIRE_MAX_BATCH);
+    replies->batch = iso_batch_take(&replies->stream->owner->pool, order);
+    answers->cursor = replies->batch->body;
+    answers->limit = iso_batch_end(replies->batch);
+}
+
+/* The requester's get is not complete until it has the data, so that can be read again. */
+static void lend(struct iso_answers *answers, const void *data, size_t bytes)
+{
+    struct replies *replies = (struct replies *)answers;
+    if (!replies->batch) {
+        replies->expected = 0;
+        make_room(answers, 0);
+    }
+    replies->batch->parts[1] = (struct iovec){(void *)data, bytes};
+    close_replies(replies);
+}
+
+static void pack_key(struct iso_answers *answers, void *start, size_t bytes,
+                     struct iso_link_packed_key *key)
+{
+    struct iso_link *link = ((struct replies *)answers)->stream->owner->config.link;
+    link->ops->pack_key(link, start, bytes, key);
+}
+
+static const char *apply_records(struct iso_stream *stream, const char *body, size_t bytes)
+{
+    struct iso_streams *streams = stream->owner;
+    struct replies replies = {{NULL, NULL, make_room, lend, pack_key}, stream, NULL, 2 * bytes};
+    iso_annotate_ignore_writes(true); /* what orders them happened in another process */
+    const char *fault = iso_decode(streams->config.memory, &replies.answers, body, bytes);
+    iso_annotate_ignore_writes(false);
+    close_replies(&replies);
+    __atomic_store_n(&streams->batches_applied, streams->batches_applied + 1, __ATOMIC_RELAXED);
+    return fault;
+}
+
+/* Delivers answers to one batch's requests. Returns where it stopped, or NULL on a mismatch. */
+static const char *deliver(struct iso_batch *batch, const char *at, const char *end)
+{
+    struct iso_awaited *next = batch->awaited;
+    while (at < end && next != batch->last_awaited) {
+        const struct iso_awaited entry = *--next;
+        if (entry.length > (size_t)(end - at))
+            return NULL;
+        if (entry.block)
+            iso_copy_strided(entry.dest, at,
+                             &(struct iso_strides){(--next)->stride, entry.block, entry.block,
+                                                   entry.length / entry.block});
+        else if (entry.length == 8 && (uintptr_t)entry.dest % 8 == 0)
+            iso_copy_word(entry.dest, &(uint64_t){iso_wire_read_word(at, 8)}, 8);
+        else
+            iso_copy(entry.dest, at, entry.length);
+        at += entry.length;
+    }
+    batch->awaited = next;
+    return at;
+}
+
+static const char *take_replies(struct iso_stream *stream, const char *at, const char *end)
+{
+    while (at < end) {
+        struct iso_batch *batch = stream->answering;
+        if (!batch || !(at = deliver(batch, at, end)))
+            return "an answer matches no request";
+        while (batch && batch->awaited == batch->last_awaited)
+            batch = batch->next;
+        stream->answering = batch;
+    }
+    return NULL;
+}
+
+static void apply(struct iso_stream *stream, enum iso_wire_type type, const char *body,
+                  size_t bytes)
+{
+    const char *fault = type == ISO_WIRE_RECORDS ? apply_records(stream, body, bytes)
+                                                 : take_replies(stream, body, body + bytes);
+    if (fault)
+        refuse(stream->pe, fault);
+    stream->received++;
+}
+
+static void keep_for_later(struct iso_stream *stream, uint64_t number, enum iso_wire_type type,
+                           const char *body, size_t bytes)
+{
+    struct iso_early_batch **link = &stream->early;
+    while (*link && (*link)->number < number)
         link = &(*link)->next;
-    if (sequence - peer->received - 1 >= MAX_AHEAD ||
-        (*link && (*link)->header.sequence == sequence))
-        refuse((uint32_t)peer->pe, "its number is out of turn");
-    struct iso_early *copy = iso_net_calloc(sizeof *copy + bytes);
-    *copy = (struct iso_early){*link, *header, bytes};
-    memcpy(copy->bytes, data, bytes);
+    if (*link && (*link)->number == number)
+        return;
+    struct iso_early_batch *copy = iso_net_reallocate(NULL, sizeof *copy + bytes);
+    *copy = (struct iso_early_batch){*link, number, type, bytes};
+    memcpy(copy->body, body, bytes);
     *link = copy;
+}
+
+static void drop_first_early_batch(struct iso_stream *stream)
+{
+    struct iso_early_batch *first = stream->early;
+    stream->early = first->next;
+    free(first);
+}
+
+void iso_stream_drop_early_batches(struct iso_stream *stream)
+{
+    while (stream->early)
+        drop_first_early_batch(stream);
+}
+
+/* One that has been applied already came over two connections, and is ignored. */
+static void take_batch(struct iso_stream *stream, uint64_t number, enum iso_wire_type type,
+                       const char *body, size_t bytes)
+{
+    if (number > stream->received + 1)
+        keep_for_later(stream, number, type, body, bytes);
+    else if (number == stream->received + 1)
+        apply(stream, type, body, bytes);
+    while (stream->early && stream->early->number == stream->received + 1) {
+        apply(stream, stream->early->type, stream->early->body, stream->early->bytes);
+        drop_first_early_batch(stream);
+    }
+}
+
+/* The number nearest to `near` that has those low bits, or `near` if that is lower. */
+static uint64_t at_least(uint64_t near, uint32_t low_bits)
+{
+    int32_t ahead = (int32_t)(low_bits - (uint32_t)near);
+    return near + (uint64_t)(ahead > 0 ? ahead : 0);
+}
+
+static void note_sign_of_life(struct iso_stream *stream, uint16_t generation)
+{
+    stream->messages++;
+    stream->silent_rounds = 0;
+    /* The peer has given up on the connection, which therefore may not carry the answer either. */
+    int16_t newer = (int16_t)(generation - (uint16_t)stream->generation);
+    if (newer > 0)
+        iso_stream_reconnect(stream, stream->generation + (unsigned)newer);
+    stream->is_heard |= newer >= 0;
+}
+
+static void take_message(struct iso_stream *stream, const struct iso_wire_header *header,
+                         const char *body, size_t bytes)
+{
+    uint64_t acknowledged = at_least(stream->acknowledged, header->acknowledged);
+    uint64_t number = at_least(stream->received, header->sequence);
+    if (acknowledged > stream->sent)
+        refuse(stream->pe, "it acknowledges a batch that was never sent");
+    if (number - stream->received > MAX_AHEAD)
+        refuse(stream->pe, "its number is out of turn");
+    note_sign_of_life(stream, header->generation);
+    stream->is_proven |= acknowledged > stream->acknowledged;
+    stream->acknowledged = acknowledged;
+
+    if (header->type != ISO_WIRE_CONTROL)
+        take_batch(stream, number, header->type, body, bytes);
+    iso_stream_retire(stream);
+
+    /* A question that overtook its batch is answered now, and again once that is here. */
+    if (header->wants_acknowledgement)
+        stream->wanted = iso_max(stream->wanted, number);
+    if (header->wants_acknowledgement ||
+        (stream->told < stream->wanted && stream->told < stream->received))
+        iso_stream_make_due(stream);
 }
 
 static void ignore_foreign(void)
 {
     static bool warned;
-    if (!warned)
+    if (!__atomic_exchange_n(&warned, true, __ATOMIC_RELAXED))
         iso_say("warning: ignoring a message that is not from this job");
-    warned = true;
 }
 
-ucs_status_t iso_net_receive(void *unused, const void *header, size_t header_bytes, void *data,
-                             size_t bytes, const ucp_am_recv_param_t *details)
+void iso_streams_receive(struct iso_streams *streams, const void *message, size_t bytes)
 {
-    (void)unused, (void)header, (void)header_bytes;
-    struct iso_wire_header head;
-    /* A rendezvous has no data yet, and no PE sends one. */
-    enum iso_wire_verdict verdict =
-        details->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV
-            ? ISO_WIRE_FOREIGN
-            : iso_wire_read_header(data, bytes, iso_net.config.token, iso_net.config.n_pes, &head);
-    if (verdict == ISO_WIRE_FOREIGN) {
+    struct iso_wire_header header;
+    if (bytes >= sizeof header)
+        memcpy(&header, message, sizeof header);
+    if (bytes < sizeof header || header.token != streams->config.token) {
         ignore_foreign();
-        return UCS_OK;
+        return;
     }
-    if (verdict == ISO_WIRE_MALFORMED)
-        refuse(head.source, "its header is out of range");
-
-    struct iso_net_peer *peer = iso_net_peer((int)head.source);
-    peer->silent_rounds = 0;
-    if (head.sequence != peer->received + 1) {
-        keep_for_later(peer, &head, data, bytes);
-        return UCS_OK;
-    }
-    apply(peer, &head, data, bytes);
-    while (peer->early && peer->early->header.sequence == peer->received + 1) {
-        struct iso_early *batch = peer->early;
-        peer->early = batch->next;
-        apply(peer, &batch->header, batch->bytes, batch->size);
-        free(batch);
-    }
-    return UCS_OK;
+    if (header.source >= (uint32_t)streams->config.n_pes || header.type >= ISO_WIRE_TYPE_COUNT ||
+        bytes > ISO_WIRE_MAX_BATCH + ISO_WIRE_MAX_LENT)
+        refuse((int)header.source, "its header is out of range");
+    take_message(iso_stream_to(streams, (int)header.source), &header,
+                 (const char *)message + sizeof header, bytes - sizeof header);
 }

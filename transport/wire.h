@@ -1,98 +1,136 @@
-/* The format of a batch, and its decoder. A batch is a header and then records, each followed by
- * its payload padded to 8 bytes, in the hosts' byte order. */
+/* The format of messages. Each is a header and a body, in the hosts' byte order, with no padding.
+ *
+ * A record starts with 7 bytes: its kind, the target's rank in the receiver's node, and an offset
+ * in the heap or the globals. Any other place takes 8 more. A put or an add of a long is 15 bytes,
+ * and a get is 7. */
 #ifndef ISO_WIRE_H
 #define ISO_WIRE_H
+
+#include <endian.h>
 
 #include "base/arith.h"
 #include "base/memory.h"
 
-#define ISO_WIRE_BATCH_SIZE (32 * ISO_KIB)
-#define ISO_WIRE_MAX_DATA (16 * ISO_KIB) /* that one record carries or asks for */
-/* A batch may end in a longer put or answer to a get, of whole words, which is lent: sent from
- * where it lies. The two together fit in one of UCX's TCP segments. */
-#define ISO_WIRE_MAX_LENT (220 * ISO_KIB)
+#define ISO_WIRE_MAX_BATCH (64 * ISO_KIB)
+#define ISO_WIRE_MAX_DATA (16 * ISO_KIB) /* that is copied for one record */
+
+/* A message may end in longer data that is lent: sent from where it lies. The two together fit in
+ * one of UCX's TCP segments. */
+#define ISO_WIRE_MAX_LENT (188 * ISO_KIB)
+
+enum iso_wire_type {
+    ISO_WIRE_CONTROL, /* no body, and no number in the stream */
+    ISO_WIRE_RECORDS,
+    ISO_WIRE_REPLIES, /* whole answers to the oldest open requests, back to back */
+    ISO_WIRE_TYPE_COUNT
+};
 
 struct iso_wire_header {
     uint64_t token;
     uint32_t source;
-    uint32_t sequence;     /* counts from 1 for each ordered pair of PEs */
-    uint32_t acknowledged; /* the last batch from the receiver that the source has applied */
-    uint32_t wants_answer;
+    uint32_t sequence;     /* the low bits of the message's number in its stream */
+    uint32_t acknowledged; /* and of the last from the receiver that the source has applied */
+    uint16_t generation;   /* of the source's connection */
+    uint8_t type;
+    uint8_t wants_acknowledgement;
 };
 
 enum iso_wire_kind {
-    ISO_WIRE_PUT,         /* payload: the data */
-    ISO_WIRE_PUT_STRIDED, /* payload: an iso_wire_stride, then the data, packed */
+    /* Plus an iso_atomic_op. Then the operand, and the expected value of a compare-and-swap. */
+    ISO_WIRE_UPDATE = 0,
+    ISO_WIRE_FETCH = ISO_ATOMIC_OP_COUNT, /* the same, answered with the old value */
+
+    /* Two of those combinations mean nothing as atomics, and serve for plain words. */
+    ISO_WIRE_GET_WORD = ISO_WIRE_UPDATE + ISO_ATOMIC_FETCH,
+    ISO_WIRE_PUT_WORD = ISO_WIRE_UPDATE + ISO_ATOMIC_SET,
+
+    /* These go on with a 32-bit length. */
+    ISO_WIRE_PUT = 2 * ISO_ATOMIC_OP_COUNT, /* then the data */
     ISO_WIRE_GET,
-    ISO_WIRE_GET_STRIDED, /* payload: an iso_wire_stride */
-    ISO_WIRE_ATOMIC,      /* payload: the operand, and the expected value of a compare-and-swap */
-    ISO_WIRE_FETCH,       /* the same, and it is answered */
-    ISO_WIRE_KEY,         /* asks for the remote key of the extent around the offset */
-    ISO_WIRE_REPLY,       /* payload: the answer to the oldest request that has none yet */
+    ISO_WIRE_PUT_STRIDED, /* then an iso_wire_stride, and the data, packed */
+    ISO_WIRE_GET_STRIDED, /* then an iso_wire_stride */
+    ISO_WIRE_KEY,         /* answered with an iso_link_packed_key for the range */
     ISO_WIRE_KIND_COUNT
 };
 
-struct iso_wire_record {
-    uint8_t kind;
-    uint8_t region;
-    uint16_t op;     /* of an atomic */
-    uint32_t length; /* of the data, or the word's width */
-    uint64_t offset;
-};
+/* The first byte of a record. */
+#define ISO_WIRE_KIND_MASK 0x1fU
+#define ISO_WIRE_WIDE 0x20U    /* a word has 8 bytes, not 4 */
+#define ISO_WIRE_GLOBALS 0x40U /* the region, unless the place is far */
+#define ISO_WIRE_FAR 0x80U     /* the offset is a region, and 8 bytes of offset follow */
 
-struct iso_wire_stride {
+#define ISO_WIRE_RANK_BITS 10
+#define ISO_WIRE_OFFSET_SHIFT (8 + ISO_WIRE_RANK_BITS)
+#define ISO_WIRE_NEAR_SIZE 7
+#define ISO_WIRE_NEAR_LIMIT ((size_t)1 << (8 * ISO_WIRE_NEAR_SIZE - ISO_WIRE_OFFSET_SHIFT))
+
+struct __attribute__((packed)) iso_wire_stride {
     uint64_t stride; /* at the target */
-    uint64_t block;
+    uint32_t block;
 };
 
-/* The answer to ISO_WIRE_KEY. */
-struct iso_wire_key {
-    uint64_t address; /* of the extent, or 0 if it cannot be registered */
-    char packed[1016];
-};
+/* The most that a record takes beside the data of a put. */
+#define ISO_WIRE_MAX_OVERHEAD (ISO_WIRE_NEAR_SIZE + 3 * sizeof(uint64_t))
 
-static inline size_t iso_wire_payload_size(const struct iso_wire_record *record)
+static inline bool iso_wire_is_near(struct iso_place place)
 {
-    switch (record->kind) {
-    case ISO_WIRE_PUT:
-    case ISO_WIRE_REPLY:
-        return iso_round_up(record->length, 8);
-    case ISO_WIRE_PUT_STRIDED:
-        return sizeof(struct iso_wire_stride) + iso_round_up(record->length, 8);
-    case ISO_WIRE_GET_STRIDED:
-        return sizeof(struct iso_wire_stride);
-    case ISO_WIRE_ATOMIC:
-    case ISO_WIRE_FETCH:
-        return record->op == ISO_ATOMIC_COMPARE_SWAP ? 16 : 8;
-    default:
-        return 0;
-    }
+    return place.offset < ISO_WIRE_NEAR_LIMIT &&
+           (place.region == ISO_REGION_HEAP || place.region == ISO_REGION_GLOBALS);
 }
 
-/* What the decoder needs from the receiver. `peer` is passed through. */
-struct iso_wire_receiver {
-    const struct iso_region *regions; /* ISO_REGION_COUNT of them */
-    void *peer;
-    /* The length of the answer that the index-th open request awaits, or 0 if there is none. */
-    size_t (*awaited)(void *peer, size_t index);
-    void (*take_reply)(void *peer, const void *data);
-    /* Room for an answer, which the decoder fills at once. */
-    void *(*make_reply)(void *peer, size_t bytes);
-    void (*lend_reply)(void *peer, const void *data, size_t bytes);
-    void (*make_key)(struct iso_place place, struct iso_wire_key *key);
-};
+static inline unsigned iso_wire_word_kind(unsigned kind, size_t width)
+{
+    return kind | (width == 8 ? ISO_WIRE_WIDE : 0);
+}
 
-/* Checks all the records before it applies any. Returns NULL, or why it wrote nothing. */
-const char *iso_wire_apply(const struct iso_wire_receiver *receiver, const char *records,
-                           size_t bytes);
+static inline uint64_t iso_wire_read_word(const char *at, size_t width)
+{
+    uint64_t wide;
+    uint32_t narrow;
+    memcpy(width == 8 ? (void *)&wide : (void *)&narrow, at, width);
+    return width == 8 ? wide : narrow;
+}
 
-enum iso_wire_verdict {
-    ISO_WIRE_ACCEPTED,
-    ISO_WIRE_FOREIGN, /* not from this job */
-    ISO_WIRE_MALFORMED,
-};
+/* The writers return the end of what they wrote. Those of a place store one byte beyond it. */
 
-enum iso_wire_verdict iso_wire_read_header(const void *batch, size_t bytes, uint64_t token,
-                                           int n_pes, struct iso_wire_header *header);
+static inline char *iso_wire_write(char *at, const void *data, size_t bytes)
+{
+    memcpy(at, data, bytes);
+    return at + bytes;
+}
+
+static inline char *iso_wire_write_head(char *at, unsigned kind, unsigned rank, size_t offset)
+{
+    uint64_t head = htole64(kind | rank << 8 | offset << ISO_WIRE_OFFSET_SHIFT);
+    return iso_wire_write(at, &head, sizeof head) - 1;
+}
+
+static inline char *iso_wire_write_near(char *at, unsigned kind, unsigned rank,
+                                        struct iso_place place)
+{
+    kind |= place.region == ISO_REGION_GLOBALS ? ISO_WIRE_GLOBALS : 0;
+    return iso_wire_write_head(at, kind, rank, place.offset);
+}
+
+static inline char *iso_wire_write_place(char *at, unsigned kind, unsigned rank,
+                                         struct iso_place place)
+{
+    if (iso_wire_is_near(place))
+        return iso_wire_write_near(at, kind, rank, place);
+    at = iso_wire_write_head(at, kind | ISO_WIRE_FAR, rank, place.region);
+    return iso_wire_write(at, &place.offset, sizeof place.offset);
+}
+
+static inline char *iso_wire_write_word(char *at, uint64_t value, size_t width)
+{
+    uint32_t narrow = (uint32_t)value;
+    return width == 8 ? iso_wire_write(at, &value, 8) : iso_wire_write(at, &narrow, 4);
+}
+
+static inline char *iso_wire_write_range(char *at, unsigned kind, unsigned rank,
+                                         struct iso_place place, size_t bytes)
+{
+    return iso_wire_write_word(iso_wire_write_place(at, kind, rank, place), bytes, 4);
+}
 
 #endif

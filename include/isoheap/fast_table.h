@@ -45,6 +45,10 @@ struct isoheap_fast_table {
 
 extern ISOHEAP_EXPORT struct isoheap_fast_table isoheap_fast_v1;
 
+/* The handles of live contexts that number PEs as the world does, each at its remainder. */
+#define ISOHEAP_INLINE_CONTEXTS 512
+extern ISOHEAP_EXPORT uintptr_t isoheap_contexts_v1[ISOHEAP_INLINE_CONTEXTS];
+
 #ifdef __cplusplus
 }
 #endif

@@ -66,8 +66,8 @@ void iso_api_quiet(shmem_ctx_t ctx);
 void iso_api_pe_quiet(shmem_ctx_t ctx, const int *pes, size_t count);
 
 /* transfers.c */
-void iso_api_put(shmem_ctx_t ctx, void *dest, const void *source, size_t count, int pe,
-                 struct iso_form form);
+void iso_api_put_bytes(shmem_ctx_t ctx, void *dest, const void *source, size_t count, int pe,
+                       struct iso_form form);
 void iso_api_get(shmem_ctx_t ctx, void *dest, const void *source, size_t count, int pe,
                  struct iso_form form);
 void iso_api_put_signal(shmem_ctx_t ctx, void *dest, const void *source, size_t count, int pe,
@@ -80,6 +80,32 @@ void iso_api_atomic(shmem_ctx_t ctx, void *fetched, const void *word,
                     const struct iso_atomic *atomic, int pe);
 void iso_api_fetch_nonblocking(shmem_ctx_t ctx, void *fetched, const void *word,
                                const struct iso_atomic *atomic, int pe);
+
+/* words.c. The last two take a shortcut if the transfer is one word. */
+void iso_api_put64(shmem_ctx_t ctx, void *dest, uint64_t bits, int pe);
+void iso_api_put32(shmem_ctx_t ctx, void *dest, uint64_t bits, int pe);
+void iso_api_update64(shmem_ctx_t ctx, void *word, uint64_t operand, int pe, enum iso_atomic_op op);
+void iso_api_update32(shmem_ctx_t ctx, void *word, uint64_t operand, int pe, enum iso_atomic_op op);
+void iso_api_put(shmem_ctx_t ctx, void *dest, const void *source, size_t count, int pe,
+                 struct iso_form form);
+void iso_api_get_nonblocking(shmem_ctx_t ctx, void *dest, const void *source, size_t count, int pe,
+                             struct iso_form form);
+
+/* `width` is a constant in both. */
+static inline void iso_api_put_value(shmem_ctx_t ctx, void *dest, const void *value, size_t width,
+                                     int pe)
+{
+    if (width == 8 || width == 4)
+        (width == 8 ? iso_api_put64 : iso_api_put32)(ctx, dest, iso_bits_of(value, width), pe);
+    else
+        iso_api_put_bytes(ctx, dest, value, 1, pe, (struct iso_form){(uint32_t)width, 0});
+}
+
+static inline void iso_api_update(shmem_ctx_t ctx, void *word, enum iso_atomic_op op, size_t width,
+                                  uint64_t operand, int pe)
+{
+    (width == 8 ? iso_api_update64 : iso_api_update32)(ctx, word, operand, pe, op);
+}
 
 /* waiting.c */
 int iso_api_wait_one(const struct iso_condition *condition, bool block, uint64_t *seen);

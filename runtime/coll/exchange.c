@@ -215,7 +215,7 @@ void iso_pair_send(struct iso_team *team, unsigned round, struct iso_place dest,
                    size_t bytes)
 {
     struct iso_atomic signal = {ISO_ATOMIC_ADD, sizeof(uint64_t), 1, 0};
-    iso_fence_off_node(iso_default_context());
+    iso_fence(iso_default_context());
     iso_put_signal(iso_default_context(), iso_partner(team, round), dest, source, bytes,
                    iso_slot_place(&iso_own_slot(team)->signals[round]), &signal, ISO_RMA_UNTRACKED);
 }

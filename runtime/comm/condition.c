@@ -90,7 +90,7 @@ static void describe(const void *subject, struct iso_wait_details *details)
 static inline struct iso_wait begin(const struct iso_condition *condition, bool block)
 {
     if (block)
-        iso_flush_all_contexts();
+        iso_flush();
     return (struct iso_wait){.describe = describe, .subject = condition};
 }
 

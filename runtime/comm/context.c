@@ -14,6 +14,25 @@ static struct {
     uintptr_t generation; /* outlives a finalize */
 } table = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+uintptr_t isoheap_contexts_v1[ISOHEAP_INLINE_CONTEXTS];
+struct iso_word_lanes iso_word_lanes;
+
+static uintptr_t *inline_entry(shmem_ctx_t handle)
+{
+    return &isoheap_contexts_v1[(uintptr_t)handle % ISOHEAP_INLINE_CONTEXTS];
+}
+
+/* Inlined calls take a PE's number as it is. */
+static void offer_to_inlined_calls(const struct iso_context *context)
+{
+    const struct iso_members *members = &context->members;
+    if (members->size != iso_facts->n_pes || members->stride != 1 || members->list ||
+        iso_context_index(context) >= ISOHEAP_INLINE_CONTEXTS)
+        return;
+    iso_word_lanes.lanes[iso_context_index(context)] = context->lane;
+    __atomic_store_n(inline_entry(context->handle), (uintptr_t)context->handle, __ATOMIC_RELAXED);
+}
+
 iso_status iso_contexts_open(void)
 {
     ISO_ASSERT(!iso_contexts);
@@ -22,13 +41,22 @@ iso_status iso_contexts_open(void)
         return iso_fail("malloc has no memory for the table of contexts");
     table.ever_used = (unsigned)(uintptr_t)SHMEM_CTX_DEFAULT;
     table.first_free = 0;
-    iso_contexts[table.ever_used] = (struct iso_context){
-        SHMEM_CTX_DEFAULT, SHMEM_TEAM_WORLD, .members = {.size = iso_facts->n_pes, .stride = 1}};
-    return ISO_OK;
+    struct iso_lane *lane = iso_network ? iso_net_create_lane(iso_network) : NULL;
+    *iso_default_context() =
+        (struct iso_context){SHMEM_CTX_DEFAULT, lane, SHMEM_TEAM_WORLD,
+                             .members = {.size = iso_facts->n_pes, .stride = 1}};
+    offer_to_inlined_calls(iso_default_context());
+    iso_word_lanes.routes = iso_network ? iso_net_route_table(iso_network) : NULL;
+    *inline_entry(SHMEM_CTX_INVALID) = UINTPTR_MAX; /* which no call matches */
+    return iso_network && !lane ? iso_fail("malloc has no memory for the default context") : ISO_OK;
 }
 
 void iso_contexts_close(void)
 {
+    for (unsigned index = 1; iso_contexts && index <= table.ever_used; index++)
+        if (iso_contexts[index].handle)
+            iso_lane_destroy(iso_contexts[index].lane);
+    memset(isoheap_contexts_v1, 0, sizeof isoheap_contexts_v1);
     free(iso_contexts);
     iso_contexts = NULL;
 }
@@ -36,6 +64,9 @@ void iso_contexts_close(void)
 shmem_ctx_t iso_context_create(shmem_team_t team, const struct iso_members *members, long options)
 {
     shmem_ctx_t handle = SHMEM_CTX_INVALID;
+    struct iso_lane *lane = iso_network ? iso_net_create_lane(iso_network) : NULL;
+    if (iso_network && !lane)
+        return handle;
     pthread_mutex_lock(&table.lock);
     unsigned index = table.first_free;
     if (index)
@@ -46,9 +77,12 @@ shmem_ctx_t iso_context_create(shmem_team_t team, const struct iso_members *memb
         ISO_ASSERT(iso_contexts[index].handle == SHMEM_CTX_INVALID);
         handle = (shmem_ctx_t)(++table.generation * ISO_CONTEXT_LIMIT + index);
         iso_contexts[index] =
-            (struct iso_context){handle, team, *members, options, .creator = pthread_self()};
+            (struct iso_context){handle, lane, team, *members, options, .creator = pthread_self()};
+        offer_to_inlined_calls(&iso_contexts[index]);
     }
     pthread_mutex_unlock(&table.lock);
+    if (!index)
+        iso_lane_destroy(lane);
     return handle;
 }
 
@@ -56,7 +90,10 @@ void iso_context_destroy(struct iso_context *context)
 {
     ISO_ASSERT(context->handle != SHMEM_CTX_INVALID && context != iso_default_context());
     iso_quiet(context);
+    iso_lane_destroy(context->lane);
     pthread_mutex_lock(&table.lock);
+    if (*inline_entry(context->handle) == (uintptr_t)context->handle)
+        __atomic_store_n(inline_entry(context->handle), 0, __ATOMIC_RELAXED);
     context->handle = SHMEM_CTX_INVALID;
     context->next_free = table.first_free;
     table.first_free = (unsigned)iso_context_index(context);
@@ -86,7 +123,7 @@ void iso_context_end_batch(struct iso_context *context)
     if (!context->flags)
         return;
     context->flags = 0;
-    iso_flush(context);
+    iso_flush();
 }
 
 int iso_contexts_count_private(shmem_team_t team)

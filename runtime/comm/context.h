@@ -1,6 +1,5 @@
-/* Contexts. All share the PE's mappings and streams, so a context is only a numbering of PEs and a
- * set of promises. A handle is an index and a generation: no handle is ever dereferenced, and a
- * stale one is recognised. */
+/* Contexts. Each is a numbering of PEs, a set of promises, and a lane into the network. A handle is
+ * an index and a generation: no handle is ever dereferenced, and a stale one is recognised. */
 #ifndef ISO_CONTEXT_H
 #define ISO_CONTEXT_H
 
@@ -12,7 +11,8 @@
 #define ISO_CONTEXT_LIMIT 65536
 
 struct iso_context {
-    shmem_ctx_t handle; /* SHMEM_CTX_INVALID if the entry is free */
+    shmem_ctx_t handle;    /* SHMEM_CTX_INVALID if the entry is free */
+    struct iso_lane *lane; /* NULL in a job with no network */
     shmem_team_t team;
     struct iso_members members; /* a copy; the team owns the list, and outlives its contexts */
     long options;
@@ -23,6 +23,15 @@ struct iso_context {
 
 extern struct iso_context *iso_contexts ISO_HIDDEN;
 
+/* Beside isoheap_contexts_v1, so that a stream of words finds its lane in one load. */
+struct iso_word_lanes {
+    const uint32_t *routes;
+    struct iso_lane *lanes[ISOHEAP_INLINE_CONTEXTS];
+};
+
+extern struct iso_word_lanes iso_word_lanes ISO_HIDDEN;
+
+/* They are opened after the network, and closed after it. */
 iso_status iso_contexts_open(void);
 void iso_contexts_close(void);
 
@@ -45,7 +54,7 @@ static inline size_t iso_context_index(const struct iso_context *context)
     return (size_t)(context - iso_contexts);
 }
 
-/* SHMEM_CTX_INVALID if there are too many. */
+/* SHMEM_CTX_INVALID if there are too many, or memory ran out. */
 shmem_ctx_t iso_context_create(shmem_team_t team, const struct iso_members *members, long options);
 
 /* These complete the operations of a context before they destroy it. */

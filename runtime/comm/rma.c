@@ -9,7 +9,7 @@ uint32_t iso_fetch32(struct iso_context *context, int pe, struct iso_place word,
     char *mapped = iso_mapped(pe, word);
     if (mapped)
         return (uint32_t)iso_atomic_apply(mapped, &atomic);
-    iso_net_atomic(pe, word, &atomic, &old, 0);
+    iso_lane_atomic(context->lane, pe, word, &atomic, &old, 0);
     return old;
 }
 
@@ -21,9 +21,9 @@ void iso_put_strided(struct iso_context *context, int pe, struct iso_place dest,
     if (mapped)
         iso_copy_strided(mapped, source, strides);
     else if (strides->dest == strides->block && strides->source == strides->block)
-        iso_net_put(pe, dest, source, strides->block * strides->count, flags);
+        iso_lane_put(context->lane, pe, dest, source, strides->block * strides->count, flags);
     else
-        iso_net_put_strided(pe, dest, source, strides, flags);
+        iso_lane_put_strided(context->lane, pe, dest, source, strides, flags);
 }
 
 void iso_get_strided(struct iso_context *context, int pe, void *dest, struct iso_place source,
@@ -34,9 +34,9 @@ void iso_get_strided(struct iso_context *context, int pe, void *dest, struct iso
     if (mapped)
         iso_copy_strided(dest, mapped, strides);
     else if (strides->dest == strides->block && strides->source == strides->block)
-        iso_net_get(pe, dest, source, strides->block * strides->count, flags);
+        iso_lane_get(context->lane, pe, dest, source, strides->block * strides->count, flags);
     else
-        iso_net_get_strided(pe, dest, source, strides, flags);
+        iso_lane_get_strided(context->lane, pe, dest, source, strides, flags);
 }
 
 void iso_put_signal(struct iso_context *context, int pe, struct iso_place dest, const void *source,
@@ -45,7 +45,7 @@ void iso_put_signal(struct iso_context *context, int pe, struct iso_place dest, 
 {
     bool data_is_mapped = bytes > 0 && iso_mapped(pe, dest);
     if (!data_is_mapped && !iso_mapped(pe, word)) {
-        iso_net_put_signal(pe, dest, source, bytes, word, signal, flags);
+        iso_lane_put_signal(context->lane, pe, dest, source, bytes, word, signal, flags);
         return;
     }
     if (bytes > 0) {
@@ -58,29 +58,14 @@ void iso_put_signal(struct iso_context *context, int pe, struct iso_place dest, 
 
 void iso_fence(struct iso_context *context)
 {
-    /* A later store to a neighbour's heap would overtake a batch on its way to its globals. */
-    if (iso_facts->unmapped_globals)
-        iso_complete(context);
-    else
-        iso_fence_off_node(context);
+    ISO_ASSERT(context->handle != SHMEM_CTX_INVALID);
+    if (context->lane)
+        iso_lane_fence(context->lane);
     __atomic_thread_fence(__ATOMIC_RELEASE);
-}
-
-void iso_fence_off_node(struct iso_context *context)
-{
-    ISO_ASSERT(context->handle != SHMEM_CTX_INVALID);
-    if (iso_facts->networked)
-        iso_net_fence();
-}
-
-void iso_flush(struct iso_context *context)
-{
-    ISO_ASSERT(context->handle != SHMEM_CTX_INVALID);
-    iso_flush_all_contexts();
 }
 
 void iso_complete_all_contexts(void)
 {
-    if (iso_facts->networked)
-        iso_net_quiet(ISO_NET_ALL_PES);
+    if (iso_network)
+        iso_net_complete_all(iso_network);
 }

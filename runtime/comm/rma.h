@@ -6,10 +6,12 @@
 
 #include "base/assert.h"
 #include "runtime/comm/context.h"
+#include "runtime/comm/network.h"
 #include "transport/net.h"
 
 enum iso_rma_flags {
-    ISO_RMA_NONBLOCKING = ISO_NET_LATER,   /* the local buffer may be in use until the next quiet */
+    ISO_RMA_NONBLOCKING =
+        ISO_NET_NONBLOCKING,               /* the local buffer may be in use until the next quiet */
     ISO_RMA_MORE = ISO_NET_MORE,           /* more operations follow at once */
     ISO_RMA_UNTRACKED = ISO_NET_UNTRACKED, /* the library's own signal: no quiet waits for it */
 };
@@ -39,7 +41,7 @@ static inline void iso_put(struct iso_context *context, int pe, struct iso_place
     if (mapped)
         iso_copy(mapped, source, bytes);
     else
-        iso_net_put(pe, dest, source, bytes, flags);
+        iso_lane_put(context->lane, pe, dest, source, bytes, flags);
 }
 
 static inline void iso_get(struct iso_context *context, int pe, void *dest, struct iso_place source,
@@ -50,7 +52,7 @@ static inline void iso_get(struct iso_context *context, int pe, void *dest, stru
     if (mapped)
         iso_copy(dest, mapped, bytes);
     else
-        iso_net_get(pe, dest, source, bytes, flags);
+        iso_lane_get(context->lane, pe, dest, source, bytes, flags);
 }
 
 /* Returns the bytes where they are mapped, and otherwise gets them into `buffer`. */
@@ -71,7 +73,7 @@ static inline void iso_atomic(struct iso_context *context, int pe, struct iso_pl
     ISO_ASSERT(iso_rma_is_valid(context, pe, word, atomic->width));
     char *mapped = iso_mapped(pe, word);
     if (!mapped) {
-        iso_net_atomic(pe, word, atomic, fetched, flags);
+        iso_lane_atomic(context->lane, pe, word, atomic, fetched, flags);
         return;
     }
     __builtin_prefetch(mapped, 1, 3); /* as in isoheap_claim */
@@ -96,38 +98,33 @@ void iso_put_signal(struct iso_context *context, int pe, struct iso_place dest, 
 
 void iso_fence(struct iso_context *context);
 
-/* A fence for the PEs of other nodes only, which can be cheaper. */
-void iso_fence_off_node(struct iso_context *context);
-
-/* Sends what is batched on the context, or on every one, without waiting for it. */
-void iso_flush(struct iso_context *context);
-
-static inline void iso_flush_all_contexts(void)
+/* Sends what the calling thread has batched, without waiting for it. */
+static inline void iso_flush(void)
 {
-    if (iso_facts->networked)
-        iso_net_flush();
+    if (iso_network)
+        iso_net_begin_wait(iso_network);
 }
 
 /* These wait for what went over the network. Unlike a quiet, they order no load or store. */
 static inline void iso_complete(struct iso_context *context)
 {
     ISO_ASSERT(context->handle != SHMEM_CTX_INVALID);
-    if (iso_facts->networked)
-        iso_net_quiet(ISO_NET_ALL_PES);
+    if (context->lane)
+        iso_lane_quiet(context->lane, ISO_NET_ALL_PES);
 }
 
 static inline void iso_complete_pe(struct iso_context *context, int pe)
 {
     ISO_ASSERT(iso_rma_is_valid(context, pe, (struct iso_place){0}, 0));
-    if (iso_facts->networked)
-        iso_net_quiet(pe);
+    if (context->lane)
+        iso_lane_quiet(context->lane, pe);
 }
 
 /* At least what went to the PEs of this node. */
 static inline void iso_complete_on_node(struct iso_context *context)
 {
     if (iso_facts->unmapped_globals)
-        iso_complete(context);
+        iso_lane_fence(context->lane);
 }
 
 /* For the end of a PE's part in the job. Any thread may call it. */

@@ -4,6 +4,7 @@
 
 #include "base/os.h"
 #include "base/routine.h"
+#include "runtime/comm/network.h"
 #include "transport/net.h"
 
 #define REPORT_EVERY (100 * ISO_MS)
@@ -23,7 +24,7 @@ static void report(struct iso_wait *wait)
 
     /* The monitor's own gets are in flight now and then, so it takes two reports in a row. */
     bool was_in_flight = wait->in_flight;
-    wait->in_flight = iso_facts->networked && iso_net_is_moving();
+    wait->in_flight = iso_facts->networked && iso_net_is_moving(iso_network);
     iso_wait_report_update(&details, wait->world_call, wait->backoff.waited,
                            was_in_flight && wait->in_flight);
 }
@@ -33,13 +34,13 @@ static bool drive_network(struct iso_wait *wait)
 {
     if (!wait->flushed) {
         wait->flushed = true;
-        wait->activity = iso_net_activity();
-        iso_net_flush();
+        wait->activity = iso_net_activity(iso_network);
+        iso_net_begin_wait(iso_network);
     }
     if (!wait->backoff.sleeping) /* a sleeper leaves the network to the progress thread */
-        iso_net_poll();
+        iso_net_poll(iso_network);
     uint64_t before = wait->activity;
-    wait->activity = iso_net_activity();
+    wait->activity = iso_net_activity(iso_network);
     return wait->activity != before;
 }
 
@@ -56,6 +57,8 @@ void iso_wait_slowly(struct iso_wait *wait)
 void iso_wait_end_slowly(const struct iso_wait *wait)
 {
     iso_backoff_end(&wait->backoff);
+    if (wait->flushed)
+        iso_net_end_wait(iso_network);
     if (wait->reported_at)
         iso_wait_report_end(wait->world_call);
 }
@@ -64,7 +67,7 @@ void iso_wait_poll(void)
 {
     static ISO_THREAD_LOCAL unsigned polls;
     if (iso_facts->networked)
-        iso_net_glance();
+        iso_net_test(iso_network);
     /* Often enough that a loop of tests lets others run, but not each time: it may have work. */
     if (++polls >= iso_min(iso_backoff_policy.spins + 16, POLLS_PER_YIELD)) {
         polls = 0;

@@ -39,7 +39,7 @@ static inline void iso_wait_step(struct iso_wait *wait)
 
 static inline void iso_wait_end(const struct iso_wait *wait)
 {
-    if (ISO_UNLIKELY(wait->backoff.began))
+    if (ISO_UNLIKELY(wait->backoff.began || wait->flushed))
         iso_wait_end_slowly(wait);
 }
 

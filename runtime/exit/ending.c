@@ -9,7 +9,7 @@
 #include "base/routine.h"
 #include "runtime/boot/boot.h"
 #include "runtime/comm/arena.h"
-#include "runtime/comm/shutdown.h"
+#include "runtime/comm/network.h"
 #include "runtime/exit/monitor.h"
 
 #define ELECTION_TIME (2 * ISO_SECOND)
@@ -100,7 +100,7 @@ void iso_ending_open(const struct iso_ending_config *config)
 
 iso_status iso_ending_start(void)
 {
-    if (iso_thread_start("end", iso_monitor_run, &self.thread) != ISO_OK)
+    if (iso_thread_start("end", iso_monitor_run, NULL, &self.thread) != ISO_OK)
         return ISO_FAILED;
     self.process = getpid();
     return ISO_OK;

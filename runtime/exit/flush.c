@@ -19,7 +19,7 @@ static void *flush_all(void *unused)
 void iso_monitor_flush_output(void)
 {
     pthread_t thread;
-    if (iso_thread_start("flush", flush_all, &thread) != ISO_OK) {
+    if (iso_thread_start("flush", flush_all, NULL, &thread) != ISO_OK) {
         iso_streams_try_flush();
         return;
     }

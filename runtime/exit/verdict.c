@@ -4,8 +4,8 @@
 
 #include "base/os.h"
 #include "runtime/boot/boot.h"
+#include "runtime/comm/network.h"
 #include "runtime/comm/rma.h"
-#include "runtime/comm/shutdown.h"
 #include "runtime/exit/monitor.h"
 
 #define EXIT_HANDLERS_TIME (5 * ISO_SECOND)

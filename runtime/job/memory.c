@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/os.h"
 #include "base/size.h"
+#include "heap/frames.h"
 #include "runtime/coll/exchange.h"
 #include "runtime/comm/rma.h"
 #include "runtime/comm/symmetric.h"
@@ -61,9 +62,9 @@ void iso_memory_publish(void)
     iso_network_grow_heap();
 }
 
-void iso_memory_pin(void)
+void iso_memory_note_pinned(void *start, size_t bytes)
 {
-    heap.pinned = true;
+    iso_frames_note_pinned(&heap, start, bytes);
 }
 
 /* Fits in the cache line of an exchange. Among equals, the lowest PE is named. */

@@ -30,8 +30,8 @@ void iso_memory_describe(shmemx_heap_info_t *info);
 /* Tells the facts, the fast table and the network how much of the heap is open. */
 void iso_memory_publish(void);
 
-/* From now on, pages may be pinned by a device. */
-void iso_memory_pin(void);
+/* A device is about to pin these bytes, which may lie anywhere. Any thread may call. */
+void iso_memory_note_pinned(void *start, size_t bytes);
 
 /* These raise the size to the largest that any PE asked for. */
 void *iso_memory_allocate(struct iso_request *request);

@@ -3,29 +3,26 @@
 #ifndef ISO_NETWORK_H
 #define ISO_NETWORK_H
 
-#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
-#include <stdio.h>
 
 #include "base/status.h"
 
 /* Loads UCX, but does not start it. */
 const char *iso_network_version(void);
 
-/* Opens the transport, and writes UCX's description of its devices. */
-iso_status iso_network_describe(FILE *out);
+/* Opens UCX, and lists what it can use as transport/device, each with a space after it. NULL if it
+ * fails. */
+const char *iso_network_resources(void);
 
-/* Opens the transport, and has it back a reservation with memory until iso_network_close. */
+/* Opens UCX, and has it back a reservation with memory until iso_network_close. */
 iso_status iso_network_allocate(void *start, size_t bytes);
 
 /* Local. Peers can be reached after the next collective step of start-up. */
-iso_status iso_network_start(uint64_t token, void (*place_thread)(void));
+iso_status iso_network_start(uint64_t token, int nodes);
 
 /* Collective, with each PE's status so far. Fails if they have loaded different versions of UCX. */
-iso_status iso_network_compare_versions(iso_status mine);
-
-/* Whether a device may pin the pages of symmetric memory. */
-bool iso_network_pins_pages(void);
+iso_status iso_network_compare(iso_status mine);
 
 /* From now on, all peers have started, and must answer. */
 void iso_network_expect_answers(void);

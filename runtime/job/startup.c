@@ -14,11 +14,12 @@
 #include "runtime/coll/split.h"
 #include "runtime/comm/arena.h"
 #include "runtime/comm/lock.h"
-#include "runtime/comm/shutdown.h"
+#include "runtime/comm/network.h"
 #include "runtime/comm/threads.h"
 #include "runtime/comm/wait_report.h"
 #include "runtime/events/events.h"
 #include "runtime/exit/ending.h"
+#include "runtime/job/addresses.h"
 #include "runtime/job/affinity.h"
 #include "runtime/job/fast_table.h"
 #include "runtime/job/handshake.h"
@@ -181,17 +182,15 @@ static iso_status open_after_heap(const struct startup *startup)
         .commit_arena = commit_arena,
         .strict = startup->needs.strict_collectives,
     });
+    if (networked && status == ISO_OK)
+        status = iso_network_start(startup->agreement.token, nodes);
     if (status == ISO_OK)
         status = iso_contexts_open();
-    if (networked && status == ISO_OK)
-        status = iso_network_start(startup->agreement.token, iso_affinity_place_thread);
     if (networked)
-        status = iso_network_compare_versions(status);
+        status = iso_network_compare(status);
     if (status != ISO_OK)
         return ISO_FAILED;
     facts->networked = networked;
-    if (iso_network_pins_pages())
-        iso_memory_pin();
     iso_events_start();
     return iso_ending_start();
 }
@@ -249,6 +248,7 @@ static iso_status start(struct startup *startup, iso_status status)
         status = open_before_heap(startup);
 
     iso_affinity_publish();
+    iso_addresses_publish();
     struct iso_handshake_input input = {
         .status = status,
         .image = &startup->image,

@@ -10,9 +10,12 @@ import pytest
 from harness import ROOT, execute
 
 
-def record(kind, length, *words, op=0):
-    return struct.pack(f"=BBHIQ{len(words)}Q", kind, 0, op, length, 8, *words)
+def record(kind, layout="", *fields, rank=1, offset=8):
+    head = (kind | rank << 8 | offset << 18).to_bytes(7, "little")
+    return head + struct.pack(f"={layout}", *fields)
 
+
+WIDE, FAR = 0x20, 0x80
 
 # The sources beside the target's own, the first inputs, and the number of runs.
 TARGETS = {
@@ -28,9 +31,11 @@ TARGETS = {
         3000,
     ),
     "wire": (
-        ["transport/wire.c", "base/memory.c", "tests/unit/wire_model.c"],
-        [record(0, 8, 1), record(1, 8, 16, 4, 1), record(2, 100), record(3, 32, 24, 8),
-         record(4, 8, 1, op=4), record(5, 4, 1, 2, op=3), record(6, 1), record(7, 8, 1)],
+        ["transport/decode.c", "base/memory.c", "base/assert.c", "tests/unit/wire_model.c"],
+        [record(WIDE), record(1, "I", 1), record(WIDE + 4, "Q", 1) * 30, record(11, "II", 1, 2),
+         record(FAR + WIDE + 12, "QQ", 16, 1, offset=1), record(16, "I3s", 3, b"abc"),
+         record(17, "I", 17000), record(18, "IQI4s", 4, 16, 2, b"abcd"),
+         record(19, "IQI", 32, 24, 8), record(20, "I", 65536, rank=0)],
         20000,
     ),
 }

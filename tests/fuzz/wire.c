@@ -4,6 +4,6 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    model_apply(data, size);
+    model_decode(data, size);
     return 0;
 }

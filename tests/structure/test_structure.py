@@ -9,6 +9,7 @@ MAY_INCLUDE = {
     "base": set(),
     "heap": {"base"},
     "transport": {"base"},
+    "transport/ucx": {"base", "transport"},
     "runtime/boot": {"base"},
     "runtime/topo": {"base"},
     "runtime/comm": {"base", "heap", "transport"},
@@ -19,12 +20,13 @@ MAY_INCLUDE = {
     "runtime/api": {"base", "runtime/comm", "runtime/coll", "runtime/events", "runtime/job"},
 }
 MAY_INCLUDE["runtime/job"] = set(MAY_INCLUDE) - {"runtime/api", "runtime/inspect"}
-SOLE_USER = {"pmix": "runtime/boot", "ucp": "transport", "hwloc": "runtime/topo"}
+SOLE_USER = {"pmix": "runtime/boot", "hwloc": "runtime/topo"}
+SOLE_USER.update(dict.fromkeys(["ucp", "uct", "ucs", "ucm"], "transport/ucx"))
 
 
 def module_of(path):
     parts = path.split("/")
-    return "/".join(parts[:2]) if parts[0] == "runtime" else parts[0]
+    return "/".join(parts[:2]) if len(parts) > 2 and parts[0] != "heap" else parts[0]
 
 
 def sources():
@@ -58,6 +60,15 @@ def outside(names, *owners):
 def test_only_comm_and_the_wiring_know_the_transport():
     users = naming(r'#include "transport/|\b(iso_net|ISO_NET)_')
     assert not outside(users, "transport/", "runtime/comm/", "runtime/job/network.c")
+
+
+def test_only_the_ucx_link_knows_ucx_and_it_knows_only_the_link_interface():
+    assert not outside(naming(r"\b(ucp|ucs|UCP|UCS)_\w"), "transport/ucx/")
+    assert not outside(naming(r"\biso_ucx"), "transport/ucx/", "runtime/job/network.c")
+    for name, text in sources():
+        if name.startswith("transport/ucx/"):
+            used = set(re.findall(r'#include "transport/(\w+\.h)"', text))
+            assert used <= {"link.h", "allocate.h"}, name
 
 
 def test_only_the_job_writes_the_facts():

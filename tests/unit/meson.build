@@ -12,6 +12,9 @@ unit_tests = {
   'settings': [],
   'size': [],
   'topo': [],
+  'transport_model': ['cluster.c', 'fabric.c'],
+  'transport_rules': ['cluster.c', 'fabric.c'],
+  'transport_scale': ['fabric.c'],
   'wire': ['wire_model.c'],
 }
 foreach name, others : unit_tests

@@ -5,251 +5,217 @@
 __extension__ typedef unsigned __int128 wide;
 
 enum {
-    REGIONS = ISO_REGION_COUNT,
-    OPEN_REQUESTS = 2,
-    KEY_SIZE = sizeof(struct iso_wire_key)
+    RANKS = 2,
+    REGIONS = ISO_REGION_COUNT
 };
 
-static const size_t region_sizes[REGIONS] = {
+static const size_t sizes[REGIONS] = {
     [ISO_REGION_HEAP] = MODEL_HEAP_SIZE,
     [ISO_REGION_ARENA] = MODEL_ARENA_SIZE,
     [ISO_REGION_GLOBALS] = MODEL_GLOBALS_SIZE,
     [ISO_REGION_RELOCATED] = MODEL_GLOBALS_SIZE,
 };
-static const size_t awaited_sizes[OPEN_REQUESTS] = {MODEL_FIRST_AWAITED, MODEL_SECOND_AWAITED};
 
 /* All that a batch can change. Each part is allocated apart, for AddressSanitizer to guard. */
 struct receiver {
-    struct iso_region regions[ISO_REGION_COUNT];
-    char *replies;
-    size_t replied;
-    char taken[OPEN_REQUESTS][8];
-    size_t taken_count;
+    struct iso_answers answers; /* first */
+    char *bases[RANKS][REGIONS];
+    char *answered;
+    size_t answered_bytes;
 };
+
+static char *add_answer(struct receiver *receiver, size_t bytes)
+{
+    char *grown = realloc(receiver->answered, receiver->answered_bytes += bytes);
+    REQUIRE(grown);
+    receiver->answered = grown;
+    return grown + receiver->answered_bytes - bytes;
+}
+
+static void make_room(struct iso_answers *answers, size_t bytes)
+{
+    answers->cursor = add_answer((struct receiver *)answers, bytes);
+    answers->limit = answers->cursor + bytes;
+}
+
+static void lend(struct iso_answers *answers, const void *data, size_t bytes)
+{
+    memcpy(add_answer((struct receiver *)answers, bytes), data, bytes);
+}
+
+static void pack_key(struct iso_answers *answers, void *start, size_t bytes,
+                     struct iso_link_packed_key *key)
+{
+    (void)answers;
+    key->address = bytes * 256 + ((unsigned char *)start)[bytes - 1];
+}
 
 static struct receiver fresh_receiver(void)
 {
-    static char pattern[MODEL_HEAP_SIZE + REGIONS];
+    static char pattern[MODEL_HEAP_SIZE + RANKS * REGIONS];
     for (size_t i = pattern[1] ? sizeof pattern : 0; i < sizeof pattern; i++)
         pattern[i] = (char)(i % 251);
-    struct receiver made = {0};
-    for (int id = 0; id < REGIONS; id++) {
-        made.regions[id] =
-            (struct iso_region){malloc(region_sizes[id] ? region_sizes[id] : 1), region_sizes[id]};
-        REQUIRE(made.regions[id].base);
-        memcpy(made.regions[id].base, pattern + id, region_sizes[id]);
+    struct receiver made = {{NULL, NULL, make_room, lend, pack_key}};
+    for (int rank = 0; rank < RANKS; rank++) {
+        for (int id = 0; id < (rank == 0 ? REGIONS : ISO_REGION_GLOBALS); id++) {
+            made.bases[rank][id] = malloc(iso_max(sizes[id], 1));
+            REQUIRE(made.bases[rank][id]);
+            memcpy(made.bases[rank][id], pattern + rank * REGIONS + id, sizes[id]);
+        }
     }
     return made;
 }
 
-static void discard(struct receiver *receiver)
-{
-    for (int id = 0; id < REGIONS; id++)
-        free(receiver->regions[id].base);
-    free(receiver->replies);
-}
-
-static size_t awaited(void *peer, size_t index)
-{
-    index += ((struct receiver *)peer)->taken_count;
-    return index < OPEN_REQUESTS ? awaited_sizes[index] : 0;
-}
-
-static void take_reply(void *peer, const void *data)
-{
-    struct receiver *receiver = peer;
-    REQUIRE(receiver->taken_count < OPEN_REQUESTS);
-    memcpy(receiver->taken[receiver->taken_count], data, awaited(peer, 0));
-    receiver->taken_count++;
-}
-
-static void *make_reply(void *peer, size_t bytes)
-{
-    struct receiver *receiver = peer;
-    size_t at = receiver->replied;
-    receiver->replied += (bytes + 7) / 8 * 8;
-    char *replies = realloc(receiver->replies, receiver->replied);
-    REQUIRE(replies);
-    receiver->replies = replies;
-    return memset(replies + at, 0, receiver->replied - at);
-}
-
-static void lend_reply(void *peer, const void *data, size_t bytes)
-{
-    REQUIRE(bytes % 8 == 0);
-    memcpy(make_reply(peer, bytes), data, bytes);
-}
-
-static void make_key(struct iso_place place, struct iso_wire_key *key)
-{
-    key->address = place.offset * 8 + place.region;
-}
-
-struct cursor {
-    const char *at;
+struct input {
+    const unsigned char *at;
     size_t left;
+    bool ran_out;
 };
 
-/* Returns NULL if the bytes and their padding are not all there. */
-static const char *consume(struct cursor *cursor, size_t bytes)
+static uint64_t number(struct input *input, size_t bytes)
 {
-    bytes = (bytes + 7) / 8 * 8;
-    if (bytes > cursor->left)
+    uint64_t value = 0;
+    input->ran_out |= bytes > input->left;
+    for (size_t i = 0; i < bytes && input->left > 0; i++, input->left--)
+        value |= (uint64_t)*input->at++ << 8 * i;
+    return value;
+}
+
+struct shape {
+    uint64_t rank;
+    uint64_t region;
+    uint64_t offset;
+    uint64_t length;
+    uint64_t stride;
+    uint64_t block;
+};
+
+/* The target of a record's index-th byte, or NULL if that is not in memory. */
+static char *byte_at(const struct receiver *receiver, struct shape shape, size_t index)
+{
+    wide offset = shape.offset + (wide)(index / shape.block) * shape.stride + index % shape.block;
+    if (shape.rank >= RANKS || shape.region >= REGIONS || offset >= sizes[shape.region] ||
+        !receiver->bases[shape.rank][shape.region])
         return NULL;
-    *cursor = (struct cursor){cursor->at + bytes, cursor->left - bytes};
-    return cursor->at - bytes;
+    return receiver->bases[shape.rank][shape.region] + offset;
 }
 
-static bool read_into(struct cursor *cursor, void *value, size_t bytes)
+static bool transfer(struct receiver *receiver, struct shape shape, bool is_put,
+                     struct input *input)
 {
-    const char *source = consume(cursor, bytes);
-    if (source)
-        memcpy(value, source, bytes);
-    return source != NULL;
-}
-
-/* The target of a record's index-th byte, or NULL if that is outside the region. */
-static char *byte_at(const struct receiver *receiver, const struct iso_wire_record *record,
-                     struct iso_wire_stride shape, size_t index)
-{
-    wide offset = record->offset + (wide)(index / shape.block) * shape.stride + index % shape.block;
-    if (record->region >= REGIONS || offset >= region_sizes[record->region])
-        return NULL;
-    return receiver->regions[record->region].base + offset;
-}
-
-static bool transfer(struct receiver *receiver, const struct iso_wire_record *record,
-                     struct cursor *cursor)
-{
-    struct iso_wire_stride shape = {1, 1};
-    bool strided = record->kind == ISO_WIRE_PUT_STRIDED || record->kind == ISO_WIRE_GET_STRIDED;
-    if (strided && !read_into(cursor, &shape, sizeof shape))
+    if (input->ran_out ||
+        (is_put && (shape.length > input->left || shape.region == ISO_REGION_RELOCATED)))
         return false;
-    if (shape.block == 0 || record->length % shape.block != 0)
-        return false;
-    bool put = record->kind == ISO_WIRE_PUT || record->kind == ISO_WIRE_PUT_STRIDED;
-    const char *data = put ? consume(cursor, record->length) : NULL;
-    char *reply = put ? NULL : make_reply(receiver, record->length);
-    for (size_t i = 0; i < record->length; i++) {
-        char *target = byte_at(receiver, record, shape, i);
-        if (target && data)
-            *target = data[i];
-        else if (target && reply)
-            reply[i] = *target;
-        else
+    for (size_t i = 0; i < shape.length; i++)
+        if (!byte_at(receiver, shape, i))
             return false;
+    char *answer = is_put ? NULL : add_answer(receiver, shape.length);
+    for (size_t i = 0; i < shape.length; i++) {
+        if (answer)
+            answer[i] = *byte_at(receiver, shape, i);
+        else
+            *byte_at(receiver, shape, i) = (char)number(input, 1);
     }
     return true;
 }
 
-static bool update(struct receiver *receiver, const struct iso_wire_record *record,
-                   struct cursor *cursor)
+static bool update(struct receiver *receiver, struct shape shape, unsigned op, bool is_answered,
+                   struct input *input)
 {
-    uint64_t operand;
-    uint64_t expected = 0;
-    bool narrow = record->length == 4;
-    if (record->op >= ISO_ATOMIC_OP_COUNT || (!narrow && record->length != 8) ||
-        !read_into(cursor, &operand, 8) ||
-        (record->op == ISO_ATOMIC_COMPARE_SWAP && !read_into(cursor, &expected, 8)) ||
-        !byte_at(receiver, record, (struct iso_wire_stride){1, 1}, record->length - 1))
+    uint64_t operand = op == ISO_ATOMIC_FETCH ? 0 : number(input, shape.length);
+    uint64_t expected = op == ISO_ATOMIC_COMPARE_SWAP ? number(input, shape.length) : 0;
+    if (input->ran_out || op == ISO_ATOMIC_SET || !byte_at(receiver, shape, 0) ||
+        !byte_at(receiver, shape, shape.length - 1) ||
+        (shape.region == ISO_REGION_RELOCATED && op != ISO_ATOMIC_FETCH))
         return false;
-    char *word = receiver->regions[record->region].base + record->offset;
-    uint32_t half = 0;
-    uint64_t old = 0;
-    void *value = narrow ? (void *)&half : &old;
-    memcpy(value, word, record->length);
-    old |= half;
-
+    char *word = byte_at(receiver, shape, 0);
+    if (!iso_atomic_can_reach(word, shape.length))
+        return false;
+    uint64_t old = number(&(struct input){(unsigned char *)word, 8}, shape.length);
     const uint64_t results[ISO_ATOMIC_OP_COUNT] = {
         [ISO_ATOMIC_FETCH] = old,
-        [ISO_ATOMIC_SET] = operand,
         [ISO_ATOMIC_SWAP] = operand,
-        [ISO_ATOMIC_COMPARE_SWAP] = old == (narrow ? (uint32_t)expected : expected) ? operand : old,
+        [ISO_ATOMIC_COMPARE_SWAP] = old == expected ? operand : old,
         [ISO_ATOMIC_ADD] = old + operand,
         [ISO_ATOMIC_AND] = old & operand,
         [ISO_ATOMIC_OR] = old | operand,
         [ISO_ATOMIC_XOR] = old ^ operand,
     };
-    char *reply = record->kind == ISO_WIRE_FETCH ? make_reply(receiver, record->length) : NULL;
-    if (reply && record->op != ISO_ATOMIC_SET)
-        memcpy(reply, word, record->length);
-    old = results[record->op];
-    half = (uint32_t)old;
-    memcpy(word, value, record->length);
+    if (is_answered)
+        memcpy(add_answer(receiver, shape.length), word, shape.length);
+    for (size_t i = 0; i < shape.length; i++)
+        word[i] = (char)(results[op] >> 8 * i);
     return true;
 }
 
-static bool suits_constants(const struct iso_wire_record *record)
+static bool give_key(struct receiver *receiver, struct shape shape)
 {
-    if (record->kind == ISO_WIRE_FETCH)
-        return record->op == ISO_ATOMIC_FETCH;
-    return record->kind == ISO_WIRE_GET || record->kind == ISO_WIRE_GET_STRIDED ||
-           record->kind == ISO_WIRE_REPLY;
+    if (shape.rank != 0 || shape.region == ISO_REGION_RELOCATED || !byte_at(receiver, shape, 0))
+        return false;
+    struct iso_link_packed_key key = {0};
+    pack_key(NULL, byte_at(receiver, shape, 0),
+             iso_min(shape.length, sizes[shape.region] - shape.offset), &key);
+    memcpy(add_answer(receiver, sizeof key), &key, sizeof key);
+    return true;
 }
 
-static bool interpret(struct receiver *receiver, struct cursor *cursor)
+/* The numbers are spelled out, so that this checks the header's too. */
+static bool interpret(struct receiver *receiver, struct input *input)
 {
-    struct iso_wire_record record;
-    const char *data;
-    if (!read_into(cursor, &record, sizeof record) || record.length < 1)
-        return false;
-    bool lendable =
-        (record.kind == ISO_WIRE_PUT || record.kind == ISO_WIRE_GET) && record.length % 8 == 0;
-    if (record.length > (lendable ? 225280 : 16384))
-        return false;
-    if (record.region == ISO_REGION_RELOCATED && !suits_constants(&record))
-        return false;
-    switch (record.kind) {
-    case ISO_WIRE_PUT:
-    case ISO_WIRE_PUT_STRIDED:
-    case ISO_WIRE_GET:
-    case ISO_WIRE_GET_STRIDED:
-        return transfer(receiver, &record, cursor);
-    case ISO_WIRE_ATOMIC:
-    case ISO_WIRE_FETCH:
-        return update(receiver, &record, cursor);
-    case ISO_WIRE_KEY:
-        make_key((struct iso_place){record.offset, record.region}, make_reply(receiver, KEY_SIZE));
-        return byte_at(receiver, &record, (struct iso_wire_stride){1, 1}, record.length - 1) !=
-               NULL;
-    case ISO_WIRE_REPLY:
-        data = consume(cursor, record.length);
-        if (!data || awaited(receiver, 0) != record.length)
-            return false;
-        take_reply(receiver, data);
-        return true;
-    default:
-        return false;
+    unsigned first = (unsigned)number(input, 1);
+    unsigned kind = first % 32;
+    uint64_t rest = number(input, 6);
+    struct shape shape = {rest % 1024, first & 64 ? ISO_REGION_GLOBALS : ISO_REGION_HEAP,
+                          rest / 1024, first & 32 ? 8 : 4,
+                          1,           1};
+    if (first & 128) {
+        shape.region = shape.offset;
+        shape.offset = number(input, 8);
     }
+    if (kind < 2)
+        return transfer(receiver, shape, kind == 1, input);
+    if (kind < 16)
+        return update(receiver, shape, kind % 8, kind >= 8, input);
+
+    shape.length = number(input, 4);
+    if (input->ran_out || shape.length == 0 || kind > 20)
+        return false;
+    if (kind == 20)
+        return give_key(receiver, shape);
+    if (kind >= 18) {
+        shape.stride = number(input, 8);
+        shape.block = number(input, 4);
+    }
+    return shape.length <= (kind >= 18 ? 16384 : 192512) && shape.block != 0 &&
+           shape.length % shape.block == 0 && transfer(receiver, shape, kind % 2 == 0, input);
 }
 
-const char *model_apply(const void *records, size_t bytes)
+const char *model_decode(const void *records, size_t bytes)
 {
-    struct receiver expected = fresh_receiver();
-    bool valid = true;
-    for (struct cursor cursor = {records, bytes}; valid && cursor.left > 0;)
-        valid = interpret(&expected, &cursor);
-    if (!valid) {
-        discard(&expected);
-        expected = fresh_receiver();
+    struct receiver real = fresh_receiver();
+    struct receiver model = fresh_receiver();
+    char *copy = malloc(iso_max(bytes, 1)); /* of the exact size */
+    REQUIRE(copy);
+    struct iso_node_memory memory = {RANKS, 0, real.bases};
+    memcpy(memory.sizes, sizes, sizeof sizes);
+    const char *fault = iso_decode(&memory, &real.answers, memcpy(copy, records, bytes), bytes);
+    free(copy);
+
+    bool accepted = true;
+    for (struct input input = {records, bytes}; accepted && input.left > 0;)
+        accepted = interpret(&model, &input);
+    REQUIRE(accepted == !fault);
+    REQUIRE(real.answered_bytes == model.answered_bytes);
+    REQUIRE(!real.answered || memcmp(real.answered, model.answered, real.answered_bytes) == 0);
+    free(real.answered);
+    free(model.answered);
+    for (int rank = 0; rank < RANKS; rank++) {
+        for (int id = 0; id < REGIONS; id++) {
+            REQUIRE(!real.bases[rank][id] ||
+                    memcmp(real.bases[rank][id], model.bases[rank][id], sizes[id]) == 0);
+            free(real.bases[rank][id]);
+            free(model.bases[rank][id]);
+        }
     }
-
-    struct receiver actual = fresh_receiver();
-    char *exact = malloc(bytes ? bytes : 1); /* so that reading past the end is caught */
-    REQUIRE(exact);
-    struct iso_wire_receiver calls = {actual.regions, &actual,    awaited, take_reply,
-                                      make_reply,     lend_reply, make_key};
-    const char *fault = iso_wire_apply(&calls, memcpy(exact, records, bytes), bytes);
-    free(exact);
-
-    REQUIRE(valid == (fault == NULL));
-    for (int id = 0; id < REGIONS; id++)
-        REQUIRE(memcmp(actual.regions[id].base, expected.regions[id].base, region_sizes[id]) == 0);
-    REQUIRE(actual.replied == expected.replied && actual.taken_count == expected.taken_count);
-    REQUIRE(!actual.replies ||
-            (expected.replies && memcmp(actual.replies, expected.replies, actual.replied) == 0));
-    REQUIRE(memcmp(actual.taken, expected.taken, sizeof actual.taken) == 0);
-    discard(&actual);
-    discard(&expected);
     return fault;
 }

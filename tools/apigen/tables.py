@@ -96,8 +96,24 @@ def updates(names: str, verb: str, fetch_verb: str) -> list[Row]:
     return rows
 
 
-NO_CONTEXT = {"CTX": "", "CTX_PARAMETER": "", "CTX_ARGUMENT": "SHMEM_CTX_DEFAULT"}
-CONTEXT = {"CTX": "ctx_", "CTX_PARAMETER": "shmem_ctx_t ctx, ", "CTX_ARGUMENT": "ctx"}
+NO_CONTEXT = {
+    "CTX": "",
+    "CTX_PARAMETER": "",
+    "CTX_ARGUMENT": "SHMEM_CTX_DEFAULT",
+    "CTX_ALONE": "void",
+    "CTX_NAME": "",
+    "CTX_PASSED": "",
+    "CTX_TEST": "",
+}
+CONTEXT = {
+    "CTX": "ctx_",
+    "CTX_PARAMETER": "shmem_ctx_t ctx, ",
+    "CTX_ARGUMENT": "ctx",
+    "CTX_ALONE": "shmem_ctx_t ctx",
+    "CTX_NAME": "ctx",
+    "CTX_PASSED": "ctx, ",
+    "CTX_TEST": "isoheap_is_inlined(ctx) && ",
+}
 
 
 def all_spellings(current: list[Row], old: list[Row]) -> list[Row]:
@@ -143,7 +159,10 @@ LISTS: dict[str, list[Row]] = {
     "cache_line_routines": named(
         "shmem_clear_cache_line_inv shmem_set_cache_line_inv shmem_udcflush_line"
     ),
-    "completions": [{"NBI": "", "FLAGS": "0"}, {"NBI": "_nbi", "FLAGS": "ISO_RMA_NONBLOCKING"}],
+    "completions": [
+        {"NBI": "", "FLAGS": "0", "GET": "get"},
+        {"NBI": "_nbi", "FLAGS": "ISO_RMA_NONBLOCKING", "GET": "get_nonblocking"},
+    ],
     "rma_types": typed(RMA),
     "contiguous_forms": TYPED_FORMS + SIZED_FORMS + untyped("mem"),
     "strided_forms": TYPED_FORMS + SIZED_FORMS,
@@ -185,21 +204,36 @@ LISTS: dict[str, list[Row]] = {
     "kernels": KERNELS,
     "instruction_sets": [{"SET": name} for name in ("portable", "avx2", "avx512")],
     # What is inlined.
-    "scalar_stores": typed(WORDS, VERB="p")
-    + typed(EXTENDED_AMO, VERB="atomic_set")
-    + typed(OLD_EXTENDED_AMO, VERB="set"),
-    "scalar_loads": typed(WORDS, VERB="g", ORDER="")
-    + typed(EXTENDED_AMO, VERB="atomic_fetch", ORDER="isoheap_full_fence(), ")
-    + typed(OLD_EXTENDED_AMO, VERB="fetch", ORDER="isoheap_full_fence(), "),
-    "swaps": typed(EXTENDED_AMO, VERB="atomic_swap") + typed(OLD_EXTENDED_AMO, VERB="swap"),
-    "compare_swaps": typed(STANDARD_AMO, VERB="atomic_compare_swap") + typed(OLD_AMO, VERB="cswap"),
-    "updates": CURRENT_UPDATES + OLD_UPDATES,
+    "scalar_stores": all_spellings(
+        typed(WORDS, VERB="p") + typed(EXTENDED_AMO, VERB="atomic_set"),
+        typed(OLD_EXTENDED_AMO, VERB="set"),
+    ),
+    "scalar_loads": all_spellings(
+        typed(WORDS, VERB="g", ORDER="")
+        + typed(EXTENDED_AMO, VERB="atomic_fetch", ORDER="isoheap_full_fence(), "),
+        typed(OLD_EXTENDED_AMO, VERB="fetch", ORDER="isoheap_full_fence(), "),
+    ),
+    "swaps": all_spellings(
+        typed(EXTENDED_AMO, VERB="atomic_swap"), typed(OLD_EXTENDED_AMO, VERB="swap")
+    ),
+    # Transfers that are inlined when they are of one 8-byte word, which is this many elements.
+    "word_transfers": [
+        {**row, "COUNT": "8" if row["SUFFIX"] == "mem" else "1"}
+        for row in TYPED_FORMS + untyped("64", "mem")
+        if row.get("BASE", "long") in ("long", "ulong", "longlong", "ulonglong", "double")
+    ],
 }
 
 LISTS["inlined"] = [
-    {**row, "VERB": row[verb]}
-    for name in ("scalar_stores", "scalar_loads", "swaps", "compare_swaps", "updates")
+    {"NAME": f"{row['CTX']}{row['NAME']}_{row[verb]}"}
+    for name in ("scalar_stores", "scalar_loads", "swaps", "all_compare_swaps", "all_updates")
     for row in LISTS[name]
     for verb in ("VERB", "FETCH_VERB")
     if verb in row
+] + [
+    {"NAME": f"{context['CTX']}{row['PREFIX']}{verb}{row['SUFFIX']}{completion['NBI']}"}
+    for context in LISTS["contexts"]
+    for row in LISTS["word_transfers"]
+    for verb in ("put", "get")
+    for completion in LISTS["completions"]
 ]

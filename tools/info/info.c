@@ -71,24 +71,13 @@ static void try_segment(enum iso_segment_kind kind)
 
 static void print_transports(void)
 {
-    char *description = NULL;
-    size_t size;
-    FILE *stream = open_memstream(&description, &size);
-    bool opened = stream && iso_network_describe(stream) == ISO_OK;
+    const char *resources = iso_network_resources();
     printf("  UCX transports:\n"); /* only now, as UCX logs its complaints to standard output */
-    if (opened)
-        iso_network_close();
-    else
-        printf("    none: %s\n", stream ? iso_failure() : "out of memory");
-    if (stream && fclose(stream) == 0) {
-        /* Each "resource" line of UCX's description ends in transport/device. */
-        char *rest;
-        for (char *line = strtok_r(description, "\n", &rest); line;
-             line = strtok_r(NULL, "\n", &rest))
-            if (strstr(line, " resource "))
-                printf("    %s\n", strrchr(line, ' ') + 1);
-    }
-    free(description);
+    if (!resources)
+        printf("    none: %s\n", iso_failure());
+    for (const char *end; resources && (end = strchr(resources, ' ')); resources = end + 1)
+        printf("    %.*s\n", (int)(end - resources), resources);
+    iso_network_close();
 }
 
 static void print_launcher(const char *name)

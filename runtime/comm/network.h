@@ -1,8 +1,15 @@
-/* What the end of a job needs of communication. Each is safe in a job that has no network. */
-#ifndef ISO_SHUTDOWN_H
-#define ISO_SHUTDOWN_H
+/* The transport as comm sees it. Apart from runtime/job/network.c, which opens it, nothing outside
+ * this folder knows it. The functions are for the end of a job, and are safe in one that has none.
+ */
+#ifndef ISO_COMM_NETWORK_H
+#define ISO_COMM_NETWORK_H
 
 #include <stdbool.h>
+
+#include "base/compiler.h"
+
+/* NULL while all symmetric memory is mapped, and outside a job. */
+extern struct iso_net *iso_network ISO_HIDDEN;
 
 /* From now on, other PEs may go away. Takes no lock. */
 void iso_comm_expect_silence(void);

@@ -1,10 +1,13 @@
-/* UCX's functions, loaded when a job first needs them. Merely loading UCX patches the C library's
- * mmap, mremap and madvise, takes over SIGSEGV and costs milliseconds; a job on one node is spared
- * all that. */
-#ifndef ISO_UCX_H
-#define ISO_UCX_H
+/* UCX's functions, loaded when a job first needs them: that costs milliseconds, which a job on one
+ * node is spared. Left to itself, UCX would also take over the program's signals and patch the C
+ * library's mmap, mremap and madvise as it loads. */
+#ifndef ISO_UCX_LIBRARY_H
+#define ISO_UCX_LIBRARY_H
 
+#include <stdarg.h>
+#include <stdbool.h>
 #include <ucp/api/ucp.h>
+#include <ucs/debug/log_def.h>
 
 #include "base/status.h"
 
@@ -18,6 +21,7 @@
     X(ucp_ep_close_nbx)                                                                            \
     X(ucp_ep_create)                                                                               \
     X(ucp_ep_flush_nbx)                                                                            \
+    X(ucp_ep_print_info)                                                                           \
     X(ucp_ep_rkey_unpack)                                                                          \
     X(ucp_get_nbx)                                                                                 \
     X(ucp_get_version)                                                                             \
@@ -39,6 +43,7 @@
     X(ucp_worker_progress)                                                                         \
     X(ucp_worker_release_address)                                                                  \
     X(ucp_worker_set_am_recv_handler)                                                              \
+    X(ucs_log_push_handler)                                                                        \
     X(ucs_status_string)
 
 #define ISO_UCX_POINTER(name) __typeof__ (&(name))(name);
@@ -51,5 +56,8 @@ extern struct iso_ucx iso_ucx ISO_HIDDEN;
 
 /* It stays loaded. */
 iso_status iso_ucx_load(void);
+
+/* Of the one that is loaded, as major * 1000 + minor. */
+unsigned iso_ucx_version_number(void);
 
 #endif

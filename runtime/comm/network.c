@@ -1,0 +1,29 @@
+#include "runtime/comm/network.h"
+
+#include "runtime/comm/context.h"
+#include "transport/net.h"
+
+struct iso_net *iso_network;
+
+void iso_comm_expect_silence(void)
+{
+    if (iso_network)
+        iso_net_expect_silence(iso_network);
+}
+
+bool iso_comm_is_held_here(void)
+{
+    return iso_facts->networked && iso_net_is_held_here(iso_network, iso_default_context()->lane);
+}
+
+void iso_comm_freeze(void)
+{
+    if (iso_network)
+        iso_net_freeze(iso_network);
+}
+
+void iso_comm_close(void)
+{
+    if (iso_network)
+        iso_net_abandon(iso_network);
+}

@@ -1,0 +1,358 @@
+#include "tests/unit/fabric.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/os.h"
+#include "tests/unit/random.h"
+#include "tests/unit/require.h"
+
+#define POLL_TIME (2 * ISO_US)
+#define SEND_TIME (5 * ISO_US)
+#define SERVE_ALL_EVERY (200 * ISO_US) /* for the sake of their timers */
+
+enum stage {
+    LEAVE,
+    ARRIVE,
+    READ_SOURCE,
+    LAND,
+    REPORT_FAILURE,
+};
+
+struct event {
+    struct event *next;
+    enum stage stage;
+    uint64_t due;
+    int to;
+    unsigned generation;
+    struct iovec *parts;
+    struct iso_link_request *request;
+    struct iso_link_request *completed;
+    struct iso_link_transfer transfer;
+    size_t bytes;
+    char *data;
+};
+
+struct connection {
+    unsigned generation;
+    bool is_broken;
+};
+
+struct port {
+    struct iso_link link;
+    int pe;
+    struct event *events;
+    struct connection *connections; /* by PE */
+    struct fabric_counts counts;
+    bool is_stalled;
+    uint64_t cut_off_until;
+    struct port *next;
+};
+
+static struct {
+    struct fabric_config config;
+    struct port **by_pe;
+    struct port *ports;
+    uint64_t random;
+    uint64_t time;
+    uint64_t next_serving_of_all;
+    bool is_serving;
+} fabric;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for events and `random` */
+
+static void *zeroed(size_t bytes)
+{
+    void *memory = calloc(1, bytes);
+    REQUIRE(memory);
+    return memory;
+}
+
+uint64_t fabric_now(void)
+{
+    return fabric.config.serve ? fabric.time : iso_now();
+}
+
+void fabric_advance(uint64_t time)
+{
+    if (fabric.config.serve)
+        fabric.time += time;
+}
+
+static size_t draw(size_t bound)
+{
+    pthread_mutex_lock(&lock);
+    size_t drawn = random_below(&fabric.random, bound);
+    pthread_mutex_unlock(&lock);
+    return drawn;
+}
+
+static void post(struct port *port, struct event *event, enum stage stage)
+{
+    event->stage = stage;
+    event->due = fabric_now() + draw(fabric.config.longest_delay + 1);
+    pthread_mutex_lock(&lock);
+    event->next = port->events;
+    port->events = event;
+    pthread_mutex_unlock(&lock);
+}
+
+/* The earliest that is due by then. */
+static struct event *take(struct port *port, uint64_t now)
+{
+    pthread_mutex_lock(&lock);
+    struct event **best = NULL;
+    for (struct event **at = &port->events; *at; at = &(*at)->next)
+        if ((*at)->due <= now && (!best || (*at)->due <= (*best)->due))
+            best = at;
+    struct event *event = best ? *best : NULL;
+    if (event)
+        *best = event->next;
+    pthread_mutex_unlock(&lock);
+    return event;
+}
+
+static void discard(struct event *event)
+{
+    free(event->data);
+    free(event);
+}
+
+static struct connection *connection_to(struct port *port, int pe)
+{
+    if (!port->connections)
+        port->connections = zeroed((size_t)fabric.config.pes * sizeof *port->connections);
+    return &port->connections[pe];
+}
+
+static void leave(struct port *port, struct event *event)
+{
+    struct connection *connection = connection_to(port, event->to);
+    struct port *target = fabric.by_pe[event->to];
+    bool is_current = event->generation == connection->generation;
+    bool is_cut = fabric_now() < port->cut_off_until || fabric_now() < target->cut_off_until;
+    bool fails =
+        is_current && !connection->is_broken && draw(1000) < fabric.config.failures_per_1000;
+    connection->is_broken |= is_current && (is_cut || fails);
+
+    event->bytes = event->parts[0].iov_len + event->parts[1].iov_len;
+    event->data = zeroed(event->bytes);
+    memcpy(event->data, event->parts[0].iov_base, event->parts[0].iov_len);
+    if (event->parts[1].iov_len > 0)
+        memcpy(event->data + event->parts[0].iov_len, event->parts[1].iov_base,
+               event->parts[1].iov_len);
+    event->request->done(event->request, !fails || draw(2));
+    if (fails)
+        post(port, event, REPORT_FAILURE);
+    else if (is_cut || (is_current && connection->is_broken))
+        discard(event);
+    else
+        post(target, event, ARRIVE);
+}
+
+static void move(struct port *port, struct event *event)
+{
+    const struct iso_link_transfer *transfer = &event->transfer;
+    void *remote = (void *)transfer->address;
+    if (event->stage == READ_SOURCE) {
+        event->data = zeroed(transfer->bytes);
+        iso_copy(event->data, transfer->is_put ? transfer->local : remote, transfer->bytes);
+        if (transfer->is_put)
+            event->request->done(event->request, true);
+        post(port, event, LAND);
+        return;
+    }
+    iso_copy(transfer->is_put ? remote : transfer->local, event->data, transfer->bytes);
+    if (!transfer->is_put)
+        event->request->done(event->request, true);
+    event->completed->done(event->completed, true);
+    discard(event);
+}
+
+static void handle(struct port *port, struct event *event)
+{
+    const struct iso_link_listener *listener = &port->link.listener;
+    if (event->stage == LEAVE) {
+        leave(port, event);
+    } else if (event->stage == ARRIVE) {
+        listener->receive(listener->owner, event->data, event->bytes);
+        discard(event);
+    } else if (event->stage == REPORT_FAILURE) {
+        listener->failed(listener->owner, event->to, event->generation, "the test broke it");
+        discard(event);
+    } else {
+        move(port, event);
+    }
+    if (fabric.config.observe)
+        fabric.config.observe();
+}
+
+static void serve_others(const struct port *poller)
+{
+    fabric.is_serving = true;
+    fabric.time += POLL_TIME;
+    bool all = fabric.time >= fabric.next_serving_of_all;
+    if (all)
+        fabric.next_serving_of_all = fabric.time + SERVE_ALL_EVERY;
+    for (const struct port *port = fabric.ports; port; port = port->next)
+        if (port != poller && !port->is_stalled && (port->events || all))
+            fabric.config.serve(port->pe);
+    fabric.is_serving = false;
+}
+
+static bool poll_port(struct iso_link *link)
+{
+    struct port *port = (struct port *)link;
+    bool happened = fabric.config.serve != NULL; /* so that no wait sleeps in simulated time */
+    if (fabric.config.serve && !fabric.is_serving)
+        serve_others(port);
+    for (struct event *event; (event = take(port, fabric_now())); happened = true)
+        handle(port, event);
+    return happened;
+}
+
+static void send_message(struct iso_link *link, int pe, struct iovec *parts,
+                         struct iso_link_request *request)
+{
+    struct port *port = (struct port *)link;
+    struct event *event = zeroed(sizeof *event);
+    *event = (struct event){.to = pe,
+                            .generation = connection_to(port, pe)->generation,
+                            .parts = parts,
+                            .request = request};
+    if (!fabric.is_serving) /* the others have CPUs of their own */
+        fabric_advance(SEND_TIME);
+    port->counts.messages++;
+    port->counts.bytes += parts[0].iov_len + parts[1].iov_len;
+    port->counts.last_send = fabric_now();
+    if (draw(2))
+        leave(port, event);
+    else
+        post(port, event, LEAVE);
+}
+
+static void reconnect(struct iso_link *link, int pe, unsigned generation, bool keep)
+{
+    (void)keep;
+    ((struct port *)link)->counts.reconnections++;
+    *connection_to((struct port *)link, pe) = (struct connection){generation, false};
+}
+
+static bool arm(struct iso_link *link)
+{
+    (void)link;
+    return false;
+}
+
+static uint64_t now(struct iso_link *link)
+{
+    (void)link;
+    return fabric_now();
+}
+
+static bool refuses(void)
+{
+    return draw(1000) < fabric.config.refusals_per_1000;
+}
+
+struct iso_link_key {
+    uint64_t start;
+    uint64_t end;
+};
+
+static void pack_key(struct iso_link *link, void *start, size_t bytes,
+                     struct iso_link_packed_key *key)
+{
+    (void)link;
+    key->address = refuses() ? 0 : (uintptr_t)start;
+    memcpy(key->bytes, &(struct iso_link_key){key->address, key->address + bytes},
+           sizeof(struct iso_link_key));
+}
+
+static struct iso_link_key *open_key(struct iso_link *link, int pe,
+                                     const struct iso_link_packed_key *packed)
+{
+    (void)link, (void)pe;
+    return memcpy(zeroed(sizeof(struct iso_link_key)), packed->bytes, sizeof(struct iso_link_key));
+}
+
+static void close_key(struct iso_link *link, struct iso_link_key *key)
+{
+    (void)link;
+    free(key);
+}
+
+static enum iso_link_outcome start_transfer(struct iso_link *link,
+                                            const struct iso_link_transfer *transfer,
+                                            struct iso_link_request *released,
+                                            struct iso_link_request *completed)
+{
+    REQUIRE(transfer->address >= transfer->key->start &&
+            transfer->address + transfer->bytes <= transfer->key->end);
+    if (refuses())
+        return draw(2) ? ISO_LINK_UNREGISTERED : ISO_LINK_STALE_KEY;
+    struct event *event = zeroed(sizeof *event);
+    *event = (struct event){.request = released, .completed = completed, .transfer = *transfer};
+    ((struct port *)link)->counts.transfers++;
+    post((struct port *)link, event, READ_SOURCE);
+    return ISO_LINK_STARTED;
+}
+
+static void disconnect(struct iso_link *link)
+{
+    for (struct event *event; (event = take((struct port *)link, ISO_FOREVER)); discard(event)) {
+        REQUIRE(!event->completed);
+        if (event->stage == LEAVE)
+            event->request->done(event->request, false);
+    }
+}
+
+struct iso_link *fabric_link(int pe)
+{
+    static const struct iso_link_ops ops = {
+        send_message, reconnect, poll_port,      arm,       now, pack_key,
+        open_key,     close_key, start_transfer, disconnect};
+    if (!fabric.by_pe[pe]) {
+        struct port *port = zeroed(sizeof *port);
+        *port = (struct port){
+            {&ops, .descriptor = -1, .has_rdma = fabric.config.has_rdma}, pe, .next = fabric.ports};
+        fabric.ports = fabric.by_pe[pe] = port;
+    }
+    return &fabric.by_pe[pe]->link;
+}
+
+void fabric_open(const struct fabric_config *config)
+{
+    memset(&fabric, 0, sizeof fabric);
+    fabric.config = *config;
+    fabric.by_pe = zeroed((size_t)config->pes * sizeof(struct port *));
+    fabric.random = config->seed * 2 + 1;
+    fabric.time = ISO_SECOND;
+}
+
+void fabric_close(void)
+{
+    for (struct port *next; fabric.ports; fabric.ports = next) {
+        next = fabric.ports->next;
+        disconnect(&fabric.ports->link);
+        free(fabric.ports->connections);
+        free(fabric.ports);
+    }
+    free((void *)fabric.by_pe);
+}
+
+struct fabric_counts fabric_counts(int sender)
+{
+    return fabric.by_pe[sender]->counts;
+}
+
+void fabric_stall(int pe, bool stalled)
+{
+    fabric.by_pe[pe]->is_stalled = stalled;
+}
+
+void fabric_cut_off(int pe, uint64_t until)
+{
+    fabric.by_pe[pe]->cut_off_until = until;
+}

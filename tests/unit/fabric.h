@@ -1,0 +1,47 @@
+/* A network in one process, behind the transport's link interface. From a seed it delays, reorders
+ * and drops messages. It reads a message only when that leaves, and lands a one-sided put some time
+ * after its source is free, as hardware may. */
+#ifndef TESTS_FABRIC_H
+#define TESTS_FABRIC_H
+
+#include "transport/link.h"
+
+struct fabric_config {
+    int pes;
+    uint64_t seed;
+    uint64_t longest_delay;
+    unsigned failures_per_1000; /* of messages, each of which takes its connection down */
+    bool has_rdma;
+    unsigned refusals_per_1000; /* of registrations */
+
+    /* With `serve`, time is simulated, and one PE's poll has the others polled through it.
+     * Without, time is real and each PE polls for itself. */
+    void (*serve)(int pe);
+    void (*observe)(void); /* optional; called after everything that lands */
+};
+
+struct fabric_counts {
+    uint64_t messages;
+    uint64_t bytes;
+    uint64_t transfers;
+    uint64_t reconnections;
+    uint64_t last_send; /* when */
+};
+
+void fabric_open(const struct fabric_config *config);
+void fabric_close(void);
+
+struct iso_link *fabric_link(int pe);
+struct fabric_counts fabric_counts(int sender);
+
+uint64_t fabric_now(void);
+void fabric_advance(uint64_t time);
+
+/* A stalled PE receives nothing until it resumes. */
+void fabric_stall(int pe, bool stalled);
+
+/* Until that time, whatever the PE sends or is sent vanishes, and its connection with it, silently.
+ */
+void fabric_cut_off(int pe, uint64_t until);
+
+#endif

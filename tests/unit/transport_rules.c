@@ -1,0 +1,300 @@
+/* What the transport promises about time, memory and faults, in simulated time. */
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/os.h"
+#include "tests/unit/cluster.h"
+#include "tests/unit/unit.h"
+
+#define TIMEOUT (3 * ISO_SECOND)
+
+static const struct iso_place word = {64, ISO_REGION_HEAP};
+static struct iso_lane *lane;
+
+static void start(struct cluster_config config)
+{
+    config.fabric.longest_delay = 10 * ISO_US;
+    cluster_open(&config);
+    lane = iso_net_create_lane(cluster_net(0));
+    iso_net_begin_wait(cluster_net(0));
+}
+
+static void finish(void)
+{
+    iso_lane_quiet(lane, ISO_NET_ALL_PES);
+    iso_lane_destroy(lane);
+    cluster_close();
+}
+
+static void add(struct iso_lane *on, int pe, size_t times)
+{
+    for (; times > 0; times--)
+        iso_lane_atomic(on, pe, word, &(struct iso_atomic){ISO_ATOMIC_ADD, 8, 1, 0}, NULL, 0);
+}
+
+static uint64_t value_on(int pe)
+{
+    return iso_word_load(cluster_memory(pe, word), 8);
+}
+
+TEST(a_lone_operation_leaves_at_once_and_a_burst_within_a_millisecond)
+{
+    start((struct cluster_config){0});
+    add(lane, 3, 1);
+    assert_int_equal(fabric_counts(0).messages, 1);
+    add(lane, 3, 100);
+    uint64_t last_operation = fabric_now();
+    assert_int_equal(fabric_counts(0).messages, 1);
+    cluster_run_for(0, 2 * ISO_MS);
+    assert_int_equal(value_on(3), 101);
+    assert_in_range(fabric_counts(0).last_send, last_operation, last_operation + ISO_MS);
+    finish();
+}
+
+TEST(a_flag_after_a_fence_leaves_at_once)
+{
+    start((struct cluster_config){0});
+    add(lane, 3, 100);
+    iso_lane_fence(lane);
+    add(lane, 3, 1);
+    cluster_run_for(0, 100 * ISO_US);
+    assert_int_equal(value_on(3), 101);
+    finish();
+}
+
+TEST(a_stream_with_fences_is_still_batched)
+{
+    start((struct cluster_config){0});
+    for (int i = 0; i < 4000; i++) {
+        add(lane, 3, 1);
+        iso_lane_fence(lane);
+    }
+    assert_in_range(fabric_counts(0).messages, 1, 10);
+    finish();
+}
+
+TEST(a_busy_lane_holds_no_batch_for_20_ms)
+{
+    start((struct cluster_config){0});
+    add(lane, 3, 2);
+    add(lane, 4, 1);
+    for (uint64_t end = fabric_now() + 20 * ISO_MS; value_on(4) == 0;) {
+        assert_true(fabric_now() < end);
+        add(lane, 3, 1);
+        cluster_run_for(0, 20 * ISO_US);
+    }
+    finish();
+}
+
+TEST(a_quiet_does_not_wait_for_another_context)
+{
+    start((struct cluster_config){0});
+    struct iso_lane *other = iso_net_create_lane(cluster_net(0));
+    fabric_stall(3, true);
+    add(other, 3, 100000);
+    add(lane, 4, 10);
+    iso_lane_quiet(lane, ISO_NET_ALL_PES);
+    assert_int_equal(value_on(4), 10);
+    assert_int_equal(value_on(3), 0);
+    fabric_stall(3, false);
+    iso_lane_quiet(other, ISO_NET_ALL_PES);
+    assert_int_equal(value_on(3), 100000);
+    iso_lane_destroy(other);
+    finish();
+}
+
+static uint64_t stalled_until;
+
+static void resume_in_time(void)
+{
+    fabric_stall(3, fabric_now() < stalled_until);
+}
+
+TEST(a_sender_to_a_stalled_peer_waits_for_credit)
+{
+    /* The ring's questions keep something happening, so the observer is called. */
+    start((struct cluster_config){{.observe = resume_in_time}, .peer_timeout = TIMEOUT});
+    stalled_until = fabric_now() + 300 * ISO_MS;
+    add(lane, 3, 2000000);
+    assert_true(fabric_now() >= stalled_until);
+    assert_in_range(iso_net_count(cluster_net(0)).peak_batch_bytes, ISO_MIB, 6 * ISO_MIB);
+    iso_lane_quiet(lane, 3);
+    assert_int_equal(value_on(3), 2000000);
+    finish();
+}
+
+TEST(a_node_is_reached_through_one_pe_until_a_target_becomes_a_partner)
+{
+    start((struct cluster_config){0});
+    add(lane, 4, 1000);
+    add(lane, 5, 1000);
+    iso_lane_quiet(lane, ISO_NET_ALL_PES);
+    assert_int_equal(iso_net_count(cluster_net(0)).streams, 1);
+    for (uint64_t i = 0; i < 20; i++) {
+        iso_lane_put(lane, 5, word, &i, sizeof i, 0);
+        iso_lane_quiet(lane, 5);
+    }
+    fabric_stall(4, true);
+    add(lane, 5, 1);
+    iso_lane_quiet(lane, 5);
+    assert_int_equal(value_on(5), 20);
+    finish();
+}
+
+TEST(with_rdma_a_lone_put_and_a_get_need_no_cpu_at_the_target)
+{
+    uint64_t value = 7;
+    start((struct cluster_config){.fabric.has_rdma = true});
+    iso_lane_get(lane, 5, &value, word, sizeof value, 0); /* which fetches the key */
+    fabric_stall(4, true);
+    fabric_stall(5, true);
+    iso_lane_put(lane, 5, word, &(uint64_t){42}, sizeof value, 0);
+    iso_lane_quiet(lane, ISO_NET_ALL_PES);
+    iso_lane_get(lane, 5, &value, word, sizeof value, 0);
+    assert_int_equal(value, 42);
+    finish();
+}
+
+TEST(an_outage_of_most_of_the_timeout_is_survived)
+{
+    for (size_t before = 0; before <= 10000; before += 10000) { /* the first is at first contact */
+        start((struct cluster_config){.peer_timeout = TIMEOUT});
+        add(lane, 4, before);
+        fabric_cut_off(4, fabric_now() + TIMEOUT * 3 / 4);
+        add(lane, 5, 10000);
+        iso_lane_quiet(lane, ISO_NET_ALL_PES);
+        assert_int_equal(value_on(4), before);
+        assert_int_equal(value_on(5), 10000);
+        finish();
+    }
+}
+
+static const char *expected_message;
+static uint64_t earliest, latest;
+
+static void judge(const struct iso_text *message, enum iso_fault fault)
+{
+    bool right = fault == ISO_FAULT_NETWORK && strstr(message->chars, expected_message) &&
+                 fabric_now() >= earliest && fabric_now() <= latest;
+    if (!right)
+        iso_text_print(message);
+    _exit(!right);
+}
+
+/* True in a child process, in which the job must then end with that message. */
+static bool expect_ending(const char *message)
+{
+    pid_t child = fork();
+    int status;
+    if (child == 0) {
+        expected_message = message;
+        latest = ISO_FOREVER;
+        iso_log.end_job = judge;
+        start((struct cluster_config){.peer_timeout = TIMEOUT});
+        return true;
+    }
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    return false;
+}
+
+TEST(a_lost_host_is_named_within_the_timeout_even_without_traffic)
+{
+    if (!expect_ending("lost PE 3 on host3: no answer within ISOHEAP_PEER_TIMEOUT=3 "))
+        return;
+    cluster_run_for(0, ISO_SECOND);
+    fabric_stall(3, true);
+    earliest = fabric_now() + TIMEOUT * 9 / 10;
+    latest = fabric_now() + TIMEOUT + 10 * ISO_MS;
+    cluster_run_for(0, 2 * TIMEOUT);
+    _exit(2);
+}
+
+TEST(a_silent_pe_is_not_lost_while_its_node_speaks)
+{
+    start((struct cluster_config){.peer_timeout = TIMEOUT});
+    struct iso_lane *neighbours = iso_net_create_lane(cluster_net(5));
+    add(lane, 4, 1);
+    iso_lane_quiet(lane, 4);
+    fabric_stall(4, true);
+    add(lane, 4, 1);
+    for (int i = 0; i < 20; i++) { /* often enough to make PE 0 a partner, and then to be heard */
+        iso_lane_put(neighbours, 0, word, &(uint64_t){1}, 8, 0);
+        iso_lane_quiet(neighbours, 0);
+    }
+    for (int i = 0; i < 4; i++) {
+        add(neighbours, 0, 1);
+        cluster_run_for(0, TIMEOUT / 2);
+    }
+    fabric_stall(4, false);
+    iso_lane_quiet(neighbours, 0);
+    iso_lane_quiet(lane, 4);
+    assert_int_equal(value_on(4), 2);
+    iso_lane_destroy(neighbours);
+    finish();
+}
+
+static void deliver(struct iso_wire_header header, const char *body, size_t bytes)
+{
+    char message[100];
+    const struct iso_link_listener *listener = &fabric_link(0)->listener;
+    memcpy(iso_wire_write(message, &header, sizeof header), body, bytes);
+    listener->receive(listener->owner, message, sizeof header + bytes);
+}
+
+TEST(a_message_that_no_pe_could_send_is_refused)
+{
+    static const struct {
+        struct iso_wire_header header;
+        const char *fault;
+    } cases[] = {
+        {{77, CLUSTER_PES, 1}, "its header is out of range"},
+        {{77, 3, 1, .type = ISO_WIRE_TYPE_COUNT}, "its header is out of range"},
+        {{77, 3, 1, 1}, "it acknowledges a batch that was never sent"},
+        {{77, 3, 1 << 30}, "its number is out of turn"},
+        {{77, 3, 1, .type = ISO_WIRE_REPLIES}, "an answer matches no request"},
+        {{77, 3, 1, .type = ISO_WIRE_RECORDS}, "from PE 3, because a record is cut short"},
+    };
+    for (size_t i = 0; i < ISO_COUNT(cases); i++) {
+        if (expect_ending(cases[i].fault)) {
+            deliver(cases[i].header, "abc", 3);
+            _exit(2);
+        }
+    }
+}
+
+TEST(a_message_from_another_job_changes_nothing)
+{
+    char body[20];
+    char *end = iso_wire_write_place(body, ISO_WIRE_PUT_WORD | ISO_WIRE_WIDE, 0, word);
+    end = iso_wire_write_word(end, 9, 8);
+    start((struct cluster_config){0});
+    deliver((struct iso_wire_header){78, 3, 1, .type = ISO_WIRE_RECORDS}, body,
+            (size_t)(end - body));
+    assert_int_equal(value_on(0), 0);
+    deliver((struct iso_wire_header){77, 3, 1, .type = ISO_WIRE_RECORDS}, body,
+            (size_t)(end - body));
+    assert_int_equal(value_on(0), 9);
+    finish();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_lone_operation_leaves_at_once_and_a_burst_within_a_millisecond),
+        cmocka_unit_test(a_flag_after_a_fence_leaves_at_once),
+        cmocka_unit_test(a_stream_with_fences_is_still_batched),
+        cmocka_unit_test(a_busy_lane_holds_no_batch_for_20_ms),
+        cmocka_unit_test(a_quiet_does_not_wait_for_another_context),
+        cmocka_unit_test(a_sender_to_a_stalled_peer_waits_for_credit),
+        cmocka_unit_test(a_node_is_reached_through_one_pe_until_a_target_becomes_a_partner),
+        cmocka_unit_test(with_rdma_a_lone_put_and_a_get_need_no_cpu_at_the_target),
+        cmocka_unit_test(an_outage_of_most_of_the_timeout_is_survived),
+        cmocka_unit_test(a_lost_host_is_named_within_the_timeout_even_without_traffic),
+        cmocka_unit_test(a_silent_pe_is_not_lost_while_its_node_speaks),
+        cmocka_unit_test(a_message_that_no_pe_could_send_is_refused),
+        cmocka_unit_test(a_message_from_another_job_changes_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,77 @@
+/* A batch is the buffer of one message. Its body grows up from the header, and the list of where
+ * answers are to go grows down from the end. Sizes are powers of two, so that a thin stream costs
+ * little. One pool serves all of a PE's streams, under the engine's lock. */
+#ifndef ISO_BATCH_H
+#define ISO_BATCH_H
+
+#include "transport/completion.h"
+#include "transport/link.h"
+#include "transport/wire.h"
+
+#define ISO_BATCH_SMALLEST 9 /* as powers of two, bookkeeping included */
+#define ISO_BATCH_LARGEST 16
+
+/* Where an answer goes. One that is scattered has a second entry, with the stride. */
+struct iso_awaited {
+    union {
+        char *dest;
+        size_t stride;
+    };
+    uint32_t length;
+    uint32_t block; /* 0 if it is one piece */
+};
+
+struct iso_batch {
+    struct iso_link_request request; /* first, so that a request is its batch */
+    struct iso_batch *next;
+    struct iso_pending pending;
+    struct iovec parts[2]; /* the header and body; and data that is lent */
+
+    struct iso_awaited *awaited; /* just above the next to be answered */
+    struct iso_awaited *last_awaited;
+    size_t weight; /* the memory that it ties up, at both ends */
+
+    unsigned *loans; /* of a lender that waits: counts this one while the link needs the data */
+    bool is_spent;   /* the lender has its data back, so this cannot be sent again */
+    bool is_retired;
+    unsigned char order; /* of its size */
+    unsigned sends;      /* that the link has not finished */
+    unsigned generation; /* of the connection that last took it */
+
+    struct iso_wire_header header;
+    char body[];
+};
+
+struct iso_batch_pool {
+    struct iso_batch *spare[ISO_BATCH_LARGEST + 1];
+    size_t spare_bytes;
+    size_t bytes; /* spare or not */
+    size_t peak_bytes;
+};
+
+static inline size_t iso_batch_size(const struct iso_batch *batch)
+{
+    return (size_t)1 << batch->order;
+}
+
+static inline char *iso_batch_end(struct iso_batch *batch)
+{
+    return (char *)batch + iso_batch_size(batch);
+}
+
+/* The least order whose body holds that much. */
+static inline unsigned iso_batch_order_for(size_t bytes)
+{
+    return (unsigned)iso_max(iso_log2(sizeof(struct iso_batch) + bytes - 1) + 1,
+                             ISO_BATCH_SMALLEST);
+}
+
+/* Ends the filling, with the body up to `cursor` and the awaited answers from `limit`. */
+void iso_batch_seal(struct iso_batch *batch, enum iso_wire_type type, const char *cursor,
+                    char *limit);
+
+struct iso_batch *iso_batch_take(struct iso_batch_pool *pool, unsigned order);
+void iso_batch_give_back(struct iso_batch_pool *pool, struct iso_batch *batch);
+void iso_batch_pool_empty(struct iso_batch_pool *pool);
+
+#endif

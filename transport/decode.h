@@ -1,0 +1,31 @@
+/* Applies a batch's records to the memory of this node's PEs, checking each as it goes. Whatever
+ * the bytes are, it touches nothing outside the regions. It keeps no state. */
+#ifndef ISO_DECODE_H
+#define ISO_DECODE_H
+
+#include "transport/link.h"
+#include "transport/wire.h"
+
+/* This node's symmetric memory as this PE maps it. A region has one size on all who map it. */
+struct iso_node_memory {
+    unsigned ranks;
+    unsigned own_rank;
+    char *(*bases)[ISO_REGION_COUNT]; /* by rank; NULL where it is not mapped */
+    size_t sizes[ISO_REGION_COUNT];
+};
+
+/* Where answers go. The decoder writes them at the cursor. */
+struct iso_answers {
+    char *cursor;
+    char *limit;
+    void (*make_room)(struct iso_answers *answers, size_t bytes);
+    void (*lend)(struct iso_answers *answers, const void *data, size_t bytes);
+    void (*pack_key)(struct iso_answers *answers, void *start, size_t bytes,
+                     struct iso_link_packed_key *key);
+};
+
+/* Returns NULL, or what is wrong with the record at which it stopped. */
+const char *iso_decode(const struct iso_node_memory *memory, struct iso_answers *answers,
+                       const char *records, size_t bytes);
+
+#endif

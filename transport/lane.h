@@ -1,0 +1,151 @@
+/* A lane is one context's way into the network: an open batch for each path that it uses, and the
+ * count of what it has sent. It has its own lock, which one thread takes with no atomic
+ * instruction, so threads on different contexts share nothing until a batch leaves. */
+#ifndef ISO_LANE_H
+#define ISO_LANE_H
+
+#include "transport/batch.h"
+#include "transport/biased_lock.h"
+#include "transport/routes.h"
+
+struct iso_engine;
+struct iso_rma;
+
+/* A lane's end of one path. */
+struct iso_channel {
+    _Alignas(ISO_CACHE_LINE) char *cursor; /* for the next record */
+    char *limit; /* the last awaited answer; both are NULL with no batch */
+    struct iso_batch *batch;
+    struct iso_stream *stream; /* NULL until the lane has used the path */
+    int receiver;
+    unsigned char order; /* that its last batch needed */
+    bool is_listed;
+    bool is_to_own_node;
+    uint64_t shipped; /* the number of that batch */
+    uint64_t fences;  /* the lane's count when the channel was last known to be complete */
+};
+
+/* What a PE's lanes share. The engine's lock guards what changes. */
+struct iso_lanes {
+    struct iso_engine *engine;
+    struct iso_routes *routes;
+    struct iso_rma *rma;
+    bool batching;
+    LIST_HEAD(, iso_lane) holding; /* those with an open batch */
+    unsigned holding_count;        /* may be read without the lock */
+    size_t open_bytes;
+};
+
+/* What tells an operation that others will follow from one that a peer is waiting for. */
+struct iso_burst {
+    uint64_t last_shipped; /* when */
+    uint64_t arrivals;     /* the engine's count then */
+    unsigned urgent_left;  /* operations of this burst that may still leave at once */
+    unsigned leading_left; /* of those, the ones that need not look like flags */
+    unsigned spinning;     /* bursts for which the program is believed not to wait in the library */
+    unsigned avoids_rma;   /* lone puts for which it is believed to fence afterwards */
+    bool follows_fence;
+};
+
+struct iso_lane {
+    struct iso_biased_lock lock;
+    unsigned fast_paths; /* 0 sends the next operation down the general path */
+    bool shares_globals;
+    struct iso_channel *channels; /* by path; moves when it grows */
+
+    struct iso_lanes *lanes;
+    unsigned channel_count;
+    unsigned *listed; /* the paths that may have an open batch */
+    unsigned listed_count;
+    unsigned open_count;
+    unsigned open_to_own_node;
+    struct iso_burst burst;
+
+    /* These are also used without the lane's lock. */
+    bool is_due; /* somebody wanted the batches sent, and found the lane in use */
+    bool reaches_own_node;
+    uint64_t fences; /* counted only where there is RMA */
+
+    /* The engine's lock guards these. */
+    struct iso_completion completion;
+    LIST_ENTRY(iso_lane) entry;
+    uint64_t held_since; /* 0 until a tick has seen the batches */
+};
+
+/* NULL if memory ran out. A lane is destroyed after a quiet, or after the network has closed. */
+struct iso_lane *iso_lane_create(struct iso_lanes *lanes);
+void iso_lane_destroy(struct iso_lane *lane);
+
+/* The middle of a stream: the channel if its open batch has that much room, with nothing to decide.
+ * The caller holds the lane's lock. */
+static inline struct iso_channel *iso_lane_continue(struct iso_lane *lane, struct iso_route route,
+                                                    int pe, struct iso_place place, size_t room)
+{
+    if (ISO_UNLIKELY(route.path >= lane->fast_paths || !iso_wire_is_near(place)))
+        return NULL;
+    struct iso_channel *channel = &lane->channels[route.path];
+    if (ISO_UNLIKELY((size_t)(channel->limit - channel->cursor) < room))
+        return NULL;
+    bool is_reached =
+        place.region == ISO_REGION_HEAP || lane->shares_globals || channel->receiver == pe;
+    return ISO_LIKELY(is_reached) ? channel : NULL;
+}
+
+static inline void iso_channel_await(struct iso_channel *channel, struct iso_awaited awaited)
+{
+    channel->limit -= sizeof awaited;
+    *(struct iso_awaited *)channel->limit = awaited;
+}
+
+/* Adds a record for one word, if that takes no more than the writing. `kind` has one operand or,
+ * as a get, none; `answer` is NULL or where its answer goes. The caller holds the lock. */
+static inline __attribute__((always_inline)) bool
+iso_lane_append_word(struct iso_lane *lane, const uint32_t *routes, int pe, struct iso_place place,
+                     unsigned kind, size_t width, uint64_t operand, void *answer)
+{
+    struct iso_route route = iso_route_in(routes, pe);
+    size_t room = 2 * sizeof(uint64_t) + (answer ? sizeof(struct iso_awaited) : 0);
+    struct iso_channel *channel = iso_lane_continue(lane, route, pe, place, room);
+    if (!channel)
+        return false;
+    char *at =
+        iso_wire_write_near(channel->cursor, iso_wire_word_kind(kind, width), route.rank, place);
+    channel->cursor = kind == ISO_WIRE_GET_WORD ? at : iso_wire_write_word(at, operand, width);
+    if (answer)
+        iso_channel_await(channel, (struct iso_awaited){{answer}, (uint32_t)width, 0});
+    return true;
+}
+
+/* The same for the lane's usual thread, which is spared a call. The table of routes is the
+ * caller's to find, as a chain of loads before the record's address is most of what this costs. */
+static inline __attribute__((always_inline)) bool
+iso_lane_try_word(struct iso_lane *lane, const uint32_t *routes, int pe, struct iso_place place,
+                  unsigned kind, size_t width, uint64_t operand, void *answer)
+{
+    if (!iso_biased_enter(&lane->lock))
+        return false;
+    bool appended = iso_lane_append_word(lane, routes, pe, place, kind, width, operand, answer);
+    iso_biased_leave(&lane->lock);
+    return appended;
+}
+
+/* The rest is for the transport's own files, which hold the lane's lock. */
+
+/* The path's channel, with a stream. NULL if the lock was dropped, to complete what was sent to a
+ * detached target by its node's path. */
+struct iso_channel *iso_lane_channel(struct iso_lane *lane, unsigned path);
+
+/* These need the engine's lock too, and leave the transmitting to the caller. */
+
+/* Gives a channel with no batch one that has that much room. False if there is no credit. */
+bool iso_lane_open_batch(struct iso_lane *lane, struct iso_channel *channel, size_t room,
+                         bool is_alone);
+
+/* False if the batch should rather leave. */
+bool iso_lane_grow_batch(struct iso_lane *lane, struct iso_channel *channel, size_t room);
+
+/* No quiet waits for a batch that is not `tracked`. */
+void iso_lane_ship(struct iso_lane *lane, struct iso_channel *channel, bool tracked);
+void iso_lane_ship_all(struct iso_lane *lane);
+
+#endif

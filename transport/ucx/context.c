@@ -1,0 +1,205 @@
+/* UCX's context: Isoheap's defaults, and the transports and devices to use. What UCX has to offer
+ * is known only once it has started, so an unusual host starts it twice. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/arith.h"
+#include "base/log.h"
+#include "transport/ucx/host.h"
+#include "transport/ucx/site.h"
+#include "transport/ucx/state.h"
+
+/* Below this, UCX cannot pin even its own buffers, and stalls instead of failing. */
+#define LEAST_PIN_LIMIT (128 * ISO_MIB)
+
+struct choices {
+    bool has_tcp;
+    bool has_rdma;
+    bool has_events;
+    const char *transports;
+    char *devices; /* NULL for all */
+};
+
+struct preference {
+    const char *prefix;
+    const char *name;
+    const char *value;
+    bool applies;
+};
+
+static bool is_set(const char *prefix, const char *name)
+{
+    char variable[64];
+    char inherited[64];
+    snprintf(variable, sizeof variable, "UCX_%s%s", prefix, name);
+    snprintf(inherited, sizeof inherited, "UCX_%s", name);
+    return iso_ucx_site_sets(variable) || (prefix[0] && iso_ucx_site_sets(inherited));
+}
+
+static ucs_status_t prefer(ucp_config_t *config, const struct preference *preference)
+{
+    if (!preference->applies || is_set(preference->prefix, preference->name))
+        return UCS_OK;
+    char key[64]; /* UCX wants a transport's prefix here from 1.17 on, and none before */
+    snprintf(key, sizeof key, "%s%s", iso_ucx_version_number() >= 1017 ? preference->prefix : "",
+             preference->name);
+    return iso_ucx.ucp_config_modify(config, key, preference->value);
+}
+
+static ucs_status_t apply_defaults(ucp_config_t *config, const struct choices *choices)
+{
+    bool sizes_segments =
+        choices->has_tcp && !is_set("TCP_", "TX_SEG_SIZE") && !is_set("TCP_", "RX_SEG_SIZE");
+    const struct preference preferences[] = {
+        /* With the default of 8 KiB, a large transfer takes five times as long. */
+        {"TCP_", "TX_SEG_SIZE", "256K", sizes_segments},
+        {"TCP_", "RX_SEG_SIZE", "256K", sizes_segments},
+        /* Connecting to a dead host would hold the lock for minutes. */
+        {"TCP_", "CONN_NB", "y", choices->has_tcp},
+        /* These would end a connection in an outage that the job is to survive. */
+        {"TCP_", "KEEPIDLE", "inf", choices->has_tcp},
+        {"", "KEEPALIVE_INTERVAL", "inf", true},
+        /* The others put the ucx kind of heap in /dev/shm, and write every page of it. */
+        {"", "ALLOC_PRIO", "mmap,heap", true},
+        {"", "TLS", choices->transports, true},
+        {"", "NET_DEVICES", choices->devices, choices->devices != NULL},
+    };
+    ucs_status_t status = UCS_OK;
+    for (size_t i = 0; i < ISO_COUNT(preferences) && status == UCS_OK; i++)
+        status = prefer(config, &preferences[i]);
+    return status;
+}
+
+static ucs_status_t start(const struct iso_ucx_config *job, const struct choices *choices,
+                          ucp_context_h *context)
+{
+    ucp_config_t *config;
+    ucs_status_t status = iso_ucx.ucp_config_read(NULL, NULL, &config);
+    if (status != UCS_OK)
+        return status;
+    /* From these UCX picks transports that scale. RMA goes to each PE, and batches to each node. */
+    ucp_params_t params = {
+        .field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS |
+                      UCP_PARAM_FIELD_ESTIMATED_NUM_PPN,
+        .features =
+            UCP_FEATURE_AM | UCP_FEATURE_RMA | (choices->has_events ? UCP_FEATURE_WAKEUP : 0),
+        .estimated_num_eps = (size_t)(choices->has_rdma ? job->n_pes : job->nodes),
+        .estimated_num_ppn = (size_t)job->local_pes,
+    };
+    /* The memory domain reads this one before UCX applies any that were given to it. Left on, it
+     * takes registered pages away from a forked child. */
+    bool frees_fork = choices->has_rdma && iso_host_copies_pinned_pages() &&
+                      !is_set("IB_", "FORK_INIT") && setenv("UCX_IB_FORK_INIT", "n", 0) == 0;
+    status = apply_defaults(config, choices);
+    if (status == UCS_OK)
+        status = iso_ucx.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &params, config, context);
+    if (frees_fork)
+        unsetenv("UCX_IB_FORK_INIT");
+    iso_ucx.ucp_config_release(config);
+    return status;
+}
+
+/* Each "resource" line of UCX's description ends in transport/device. */
+static char *list_resources(ucp_context_h context)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+    if (!stream)
+        return NULL;
+    iso_ucx.ucp_context_print_info(context, stream);
+    char *list = fclose(stream) == 0 ? calloc(size + 2, 1) : NULL;
+    if (list) {
+        char *end = stpcpy(list, " ");
+        char *rest;
+        for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+            if (strstr(line, " resource "))
+                end = stpcpy(stpcpy(end, strrchr(line, ' ') + 1), " ");
+    }
+    free(text);
+    return list;
+}
+
+static iso_status start_and_list(const struct iso_ucx_config *job, const struct choices *choices,
+                                 struct iso_ucx_context *context)
+{
+    ucs_status_t status = start(job, choices, &context->handle);
+    if (status != UCS_OK) {
+        context->handle = NULL;
+        return iso_fail("UCX cannot start: %s; check the UCX_* variables, and ucx_info -d",
+                        iso_ucx.ucs_status_string(status));
+    }
+    context->resources = list_resources(context->handle);
+    return context->resources ? ISO_OK : iso_fail("malloc has no memory for UCX's description");
+}
+
+/* The network devices less those that other hosts cannot reach; NULL if that is all or none. */
+static char *reachable_devices(const struct iso_ucx_config *job, const char *resources)
+{
+    char *list = calloc(strlen(resources) + 1, 1);
+    char *end = list;
+    bool drops_some = false;
+    bool keeps_some = false;
+    for (const char *at = resources; list && (at = strchr(at, '/'));) {
+        char device[64];
+        at++;
+        snprintf(device, sizeof device, "%.*s", (int)strcspn(at, " "), at);
+        bool is_tcp = strncmp(at - strlen("tcp/"), "tcp/", strlen("tcp/")) == 0;
+        if (is_tcp && job->is_unreachable && job->is_unreachable(device)) {
+            iso_debug("not using %s, whose address another host has too", device);
+            drops_some = true;
+        } else if (is_tcp || strchr(device, ':')) {
+            keeps_some |= strcmp(device, "lo") != 0;
+            end = stpcpy(stpcpy(end, end == list ? "" : ","), device);
+        }
+    }
+    if (drops_some && keeps_some)
+        return list;
+    free(list);
+    return NULL;
+}
+
+static bool has_rdma(const char *resources)
+{
+    return strstr(resources, " rc_") || strstr(resources, " dc_") || strstr(resources, " srd/") ||
+           strstr(resources, " ugni_rdma/");
+}
+
+iso_status iso_ucx_context_open(const struct iso_ucx_config *job, struct iso_ucx_context *context)
+{
+    /* UCX's segments have a name for a moment, and stay behind if the process is killed just then.
+     * Of the kinds, only System V's can be attached from another user namespace. */
+    static const char *const transports[2][2] = {{"^sm", "^sm,ib"}, {"^posix", "^posix,ib"}};
+    bool has_device = iso_host_has_rdma_device();
+    size_t pin_limit = has_device ? iso_host_pin_limit() : SIZE_MAX;
+    bool is_crippled = pin_limit < LEAST_PIN_LIMIT;
+    struct choices first = {true, has_device && !is_crippled, !job->must_poll,
+                            transports[job->needs_shared_memory][is_crippled], NULL};
+    *context =
+        (struct iso_ucx_context){.crippling_pin_limit = is_crippled ? iso_max(pin_limit, 1) : 0};
+    if (start_and_list(job, &first, context) != ISO_OK)
+        return ISO_FAILED;
+
+    struct choices second = first;
+    second.has_tcp = strstr(context->resources, " tcp/") != NULL;
+    second.has_events &= !strstr(context->resources, " srd/"); /* UCX would leave it unused */
+    second.devices = reachable_devices(job, context->resources);
+    context->has_rdma = has_rdma(context->resources);
+    context->has_events = second.has_events;
+    iso_status status = ISO_OK;
+    if (!second.has_tcp || second.has_events != first.has_events || second.devices) {
+        iso_ucx_context_close(context);
+        status = start_and_list(job, &second, context);
+    }
+    free(second.devices);
+    return status;
+}
+
+void iso_ucx_context_close(struct iso_ucx_context *context)
+{
+    if (context->handle)
+        iso_ucx.ucp_cleanup(context->handle);
+    free(context->resources);
+    context->handle = NULL;
+    context->resources = NULL;
+}

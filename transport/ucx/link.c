@@ -1,0 +1,216 @@
+/* The link's life cycle, and its messages, which are UCX's active messages. */
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/os.h"
+#include "transport/ucx/host.h"
+#include "transport/ucx/state.h"
+
+#define HANDLER 0
+
+/* Beside those of connections, of which two PEs may make one each. */
+#define SPARE_DESCRIPTORS 128
+
+_Static_assert(sizeof(ucp_dt_iov_t) == sizeof(struct iovec) &&
+                   offsetof(ucp_dt_iov_t, length) == offsetof(struct iovec, iov_len),
+               "one can be passed as the other");
+
+const char *iso_ucx_version(void)
+{
+    return iso_ucx_load() == ISO_OK ? iso_ucx.ucp_get_version_string() : "missing";
+}
+
+static ucs_status_t on_message(void *argument, const void *header, size_t header_bytes, void *data,
+                               size_t bytes, const ucp_am_recv_param_t *details)
+{
+    (void)header, (void)header_bytes;
+    const struct iso_link_listener *listener = &((struct iso_link *)argument)->listener;
+    /* A rendezvous has no data yet, and no PE sends one. */
+    bool has_data = !(details->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV);
+    listener->receive(listener->owner, data, has_data ? bytes : 0);
+    return UCS_OK;
+}
+
+/* A failure also reaches the endpoint's handler. */
+static void on_sent(void *handle, ucs_status_t status, void *argument)
+{
+    struct iso_link_request *request = argument;
+    request->done(request, status == UCS_OK);
+    iso_ucx.ucp_request_free(handle);
+}
+
+static ucs_status_ptr_t start_send(ucp_ep_h endpoint, struct iovec *parts,
+                                   struct iso_link_request *request)
+{
+    ucp_request_param_t params = {
+        .op_attr_mask =
+            UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_FLAGS,
+        .flags = UCP_AM_SEND_FLAG_EAGER,
+        .cb.send = on_sent,
+        .user_data = request,
+    };
+    if (parts[1].iov_len == 0)
+        return iso_ucx.ucp_am_send_nbx(endpoint, HANDLER, NULL, 0, parts[0].iov_base,
+                                       parts[0].iov_len, &params);
+    params.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
+    params.datatype = ucp_dt_make_iov();
+    return iso_ucx.ucp_am_send_nbx(endpoint, HANDLER, NULL, 0, parts, 2, &params);
+}
+
+static void send_message(struct iso_link *base, int pe, struct iovec *parts,
+                         struct iso_link_request *request)
+{
+    struct iso_ucx_link *link = iso_ucx_link_of(base);
+    struct iso_ucx_call call;
+    iso_ucx_enter(&link->log, &call);
+    struct iso_ucx_connection *connection = iso_ucx_connect(link, pe);
+    ucs_status_ptr_t handle = connection ? start_send(connection->endpoint, parts, request) : NULL;
+    if (UCS_PTR_IS_ERR(handle))
+        iso_ucx_fail(connection, UCS_PTR_STATUS(handle));
+    iso_ucx_leave(&call);
+    if (!UCS_PTR_IS_PTR(handle))
+        request->done(request, connection && !handle);
+}
+
+static bool poll_worker(struct iso_link *base)
+{
+    struct iso_ucx_link *link = iso_ucx_link_of(base);
+    struct iso_ucx_call call;
+    iso_ucx_enter(&link->log, &call);
+    bool happened = iso_ucx.ucp_worker_progress(link->worker) != 0;
+    if (ISO_UNLIKELY(link->has_closing_to_do))
+        iso_ucx_close_connections(link, false);
+    iso_ucx_leave(&call);
+    return happened;
+}
+
+static bool arm(struct iso_link *base)
+{
+    struct iso_ucx_link *link = iso_ucx_link_of(base);
+    ucs_status_t status = iso_ucx.ucp_worker_arm(link->worker);
+    if (status != UCS_OK && status != UCS_ERR_BUSY)
+        iso_fatal_network("ucp_worker_arm: %s", iso_ucx.ucs_status_string(status));
+    return status == UCS_OK && !link->has_closing_to_do;
+}
+
+static uint64_t now(struct iso_link *base)
+{
+    (void)base;
+    return iso_now();
+}
+
+static void disconnect(struct iso_link *base)
+{
+    struct iso_ucx_link *link = iso_ucx_link_of(base);
+    if (!link->worker)
+        return;
+    struct iso_ucx_call call;
+    iso_ucx_enter(&link->log, &call);
+    iso_ucx_close_connections(link, true);
+    if (link->address)
+        iso_ucx.ucp_worker_release_address(link->worker, link->address);
+    iso_ucx.ucp_worker_destroy(link->worker);
+    link->worker = NULL;
+    iso_ucx_leave(&call);
+}
+
+static const struct iso_link_ops ops = {
+    .send = send_message,
+    .reconnect = iso_ucx_reconnect,
+    .poll = poll_worker,
+    .arm = arm,
+    .now = now,
+    .pack_key = iso_ucx_pack_key,
+    .open_key = iso_ucx_open_key,
+    .close_key = iso_ucx_close_key,
+    .transfer = iso_ucx_transfer,
+    .disconnect = disconnect,
+};
+
+static iso_status create_worker(struct iso_ucx_link *link)
+{
+    ucp_worker_params_t params = {
+        .field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+        .thread_mode = UCS_THREAD_MODE_SERIALIZED,
+    };
+    ucp_am_handler_param_t handler = {
+        .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
+                      UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
+        .id = HANDLER,
+        .flags = UCP_AM_FLAG_WHOLE_MSG,
+        .cb = on_message,
+        .arg = link,
+    };
+    ucp_worker_h worker;
+    ucs_status_t status = iso_ucx.ucp_worker_create(link->context.handle, &params, &worker);
+    if (status == UCS_OK)
+        status = iso_ucx.ucp_worker_set_am_recv_handler(link->worker = worker, &handler);
+    if (status == UCS_OK)
+        status = iso_ucx.ucp_worker_get_address(worker, &link->address, &link->address_size);
+    if (status == UCS_OK && link->context.has_events)
+        status = iso_ucx.ucp_worker_get_efd(worker, &link->link.descriptor);
+    if (status != UCS_OK)
+        return iso_fail("UCX cannot start: %s; check the UCX_* variables, and ucx_info -d",
+                        iso_ucx.ucs_status_string(status));
+    return ISO_OK;
+}
+
+static iso_status start(struct iso_ucx_link *link)
+{
+    const struct iso_ucx_config *config = &link->config;
+    link->current = calloc((size_t)config->n_pes, sizeof(struct iso_ucx_connection *));
+    if (!link->current)
+        return iso_fail("malloc has no memory for a table of %d PEs", config->n_pes);
+    iso_host_allow_descriptors(SPARE_DESCRIPTORS + 2 * (size_t)config->n_pes);
+    if (iso_ucx_load() != ISO_OK || iso_ucx_context_open(config, &link->context) != ISO_OK)
+        return ISO_FAILED;
+    link->link.has_rdma = link->context.has_rdma;
+    iso_ucx_memory_open(link);
+    return create_worker(link);
+}
+
+iso_status iso_ucx_open(const struct iso_ucx_config *config, struct iso_link **made)
+{
+    struct iso_ucx_link *link = calloc(1, sizeof *link);
+    if (!link)
+        return iso_fail("malloc has no memory for the network");
+    *link = (struct iso_ucx_link){.link = {&ops, .descriptor = -1}, .config = *config};
+    struct iso_ucx_call call;
+    iso_ucx_enter(NULL, &call); /* what UCX says of the user's settings is for the user */
+    sigset_t signals = iso_signals_block(); /* it starts a thread */
+    iso_status status = start(link);
+    iso_signals_restore(&signals);
+    iso_ucx_leave(&call);
+    if (status == ISO_OK)
+        *made = &link->link;
+    else
+        iso_ucx_close(&link->link);
+    return status;
+}
+
+void iso_ucx_close(struct iso_link *base)
+{
+    struct iso_ucx_link *link = iso_ucx_link_of(base);
+    disconnect(base);
+    iso_ucx_free_connections(link);
+    iso_ucx_memory_close(link);
+    iso_ucx_context_close(&link->context);
+    free(link);
+}
+
+void iso_ucx_address(const struct iso_link *base, const void **address, size_t *bytes)
+{
+    const struct iso_ucx_link *link = (const struct iso_ucx_link *)base;
+    *address = link->address;
+    *bytes = link->address_size;
+}
+
+const char *iso_ucx_resources(const struct iso_link *base)
+{
+    return ((const struct iso_ucx_link *)base)->context.resources + 1;
+}
+
+size_t iso_ucx_crippling_pin_limit(const struct iso_link *base)
+{
+    return ((const struct iso_ucx_link *)base)->context.crippling_pin_limit;
+}

@@ -1,0 +1,164 @@
+/* UCX's own puts and gets. UCX takes a failure to register the local memory for a failure of the
+ * endpoint, so that is registered here first, where it can be refused.
+ *
+ * A put is done when its source is free, and a flush when the remote adapter has the data, which
+ * may not yet be in memory. A get that follows cannot pass the data on its way there. So a put is
+ * three steps, and only then may a signal or a quiet vouch for it. */
+#include "base/memory.h"
+#include "transport/allocate.h"
+#include "transport/ucx/state.h"
+
+struct iso_link_key {
+    struct iso_ucx_connection *connection;
+    ucp_rkey_h handle;
+};
+
+enum step {
+    MOVING,
+    FLUSHING,
+    READING_BACK,
+};
+
+struct transfer {
+    struct iso_ucx_link *link;
+    struct iso_link_transfer what;
+    struct iso_link_request *released; /* NULL once it has been */
+    struct iso_link_request *completed;
+    enum step step;
+    ucp_mem_h handle;              /* of the caller's memory, or NULL */
+    struct iso_ucx_bounce *bounce; /* or NULL */
+    char last_byte;
+};
+
+struct iso_link_key *iso_ucx_open_key(struct iso_link *base, int pe,
+                                      const struct iso_link_packed_key *packed)
+{
+    struct iso_ucx_link *link = iso_ucx_link_of(base);
+    struct iso_ucx_call call;
+    iso_ucx_enter(&link->log, &call);
+    struct iso_link_key key = {iso_ucx_connect(link, pe), NULL};
+    bool opened =
+        key.connection &&
+        iso_ucx.ucp_ep_rkey_unpack(key.connection->endpoint, packed->bytes, &key.handle) == UCS_OK;
+    iso_ucx_leave(&call);
+    if (!opened)
+        return NULL;
+    key.connection->users++;
+    return memcpy(iso_net_zeroed(sizeof key), &key, sizeof key);
+}
+
+void iso_ucx_close_key(struct iso_link *link, struct iso_link_key *key)
+{
+    (void)link;
+    iso_ucx.ucp_rkey_destroy(key->handle);
+    key->connection->users--;
+    free(key);
+}
+
+static void release(struct transfer *transfer, bool succeeded)
+{
+    if (transfer->handle)
+        iso_ucx_unregister(transfer->link, transfer->handle);
+    transfer->handle = NULL;
+    if (transfer->released)
+        transfer->released->done(transfer->released, succeeded);
+    transfer->released = NULL;
+}
+
+static void finish(struct transfer *transfer, ucs_status_t status)
+{
+    if (status != UCS_OK)
+        iso_ucx_fail(transfer->what.key->connection, status);
+    if (transfer->bounce && !transfer->what.is_put && status == UCS_OK)
+        iso_copy(transfer->what.local, transfer->bounce->bytes, transfer->what.bytes);
+    if (transfer->bounce)
+        iso_ucx_give_back_bounce(transfer->link, transfer->bounce);
+    release(transfer, status == UCS_OK);
+    transfer->completed->done(transfer->completed, status == UCS_OK);
+    free(transfer);
+}
+
+static void on_step(void *request, ucs_status_t status, void *transfer);
+
+static ucs_status_ptr_t start_step(struct transfer *transfer)
+{
+    const struct iso_link_transfer *what = &transfer->what;
+    ucp_ep_h endpoint = what->key->connection->endpoint;
+    ucp_request_param_t params = {
+        .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
+        .cb.send = on_step,
+        .user_data = transfer,
+    };
+    if (!endpoint)
+        return UCS_STATUS_PTR(UCS_ERR_CANCELED);
+    if (transfer->step == FLUSHING)
+        return iso_ucx.ucp_ep_flush_nbx(endpoint, &params);
+    if (transfer->step == READING_BACK)
+        return iso_ucx.ucp_get_nbx(endpoint, &transfer->last_byte, 1,
+                                   what->address + what->bytes - 1, what->key->handle, &params);
+    void *local = transfer->bounce ? transfer->bounce->bytes : what->local;
+    params.memh = transfer->bounce ? transfer->bounce->handle : transfer->handle;
+    params.op_attr_mask |= params.memh ? UCP_OP_ATTR_FIELD_MEMH : 0;
+    return what->is_put ? iso_ucx.ucp_put_nbx(endpoint, local, what->bytes, what->address,
+                                              what->key->handle, &params)
+                        : iso_ucx.ucp_get_nbx(endpoint, local, what->bytes, what->address,
+                                              what->key->handle, &params);
+}
+
+/* Takes the outcome of a step, and goes on until one has to be waited for. */
+static void advance(struct transfer *transfer, ucs_status_ptr_t outcome)
+{
+    /* Where UCX emulates RMA, a flush is answered by the target's CPU. */
+    enum step last = !transfer->what.is_put          ? MOVING
+                     : transfer->link->link.has_rdma ? READING_BACK
+                                                     : FLUSHING;
+    while (!outcome && transfer->step != last) {
+        release(transfer, true);
+        transfer->step++;
+        outcome = start_step(transfer);
+    }
+    if (!UCS_PTR_IS_PTR(outcome))
+        finish(transfer, UCS_PTR_STATUS(outcome));
+}
+
+static void on_step(void *request, ucs_status_t status, void *transfer)
+{
+    iso_ucx.ucp_request_free(request);
+    advance(transfer, UCS_STATUS_PTR(status));
+}
+
+static bool prepare_local_memory(struct transfer *transfer)
+{
+    const struct iso_link_transfer *what = &transfer->what;
+    if (!transfer->link->link.has_rdma)
+        return true;
+    if (what->bytes >= ISO_UCX_BOUNCE_SIZE)
+        return (transfer->handle = iso_ucx_register(transfer->link, what->local, what->bytes));
+    if (!(transfer->bounce = iso_ucx_take_bounce(transfer->link)))
+        return false;
+    if (what->is_put) {
+        iso_copy(transfer->bounce->bytes, what->local, what->bytes);
+        release(transfer, true);
+    }
+    return true;
+}
+
+enum iso_link_outcome iso_ucx_transfer(struct iso_link *base, const struct iso_link_transfer *what,
+                                       struct iso_link_request *released,
+                                       struct iso_link_request *completed)
+{
+    struct iso_ucx_link *link = iso_ucx_link_of(base);
+    if (what->key->connection->has_failed)
+        return ISO_LINK_STALE_KEY;
+    struct transfer *transfer = iso_net_reallocate(NULL, sizeof *transfer);
+    *transfer = (struct transfer){link, *what, released, completed};
+    struct iso_ucx_call call;
+    iso_ucx_enter(&link->log, &call);
+    bool is_prepared = prepare_local_memory(transfer);
+    if (is_prepared)
+        advance(transfer, start_step(transfer));
+    else
+        free(transfer);
+    iso_ucx_leave(&call);
+    return is_prepared ? ISO_LINK_STARTED : ISO_LINK_UNREGISTERED;
+}
