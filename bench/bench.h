@@ -53,7 +53,7 @@ struct row {
 };
 
 /* Each table ends with a row that has no name. */
-extern const struct row word_rows[], block_rows[], atomic_rows[], barrier_rows[];
+extern const struct row word_rows[], stream_rows[], block_rows[], atomic_rows[], barrier_rows[];
 extern const struct row collective_rows[], lock_rows[], allocation_rows[];
 
 /* Every row in turn, then NULL. */
@@ -95,6 +95,10 @@ void timing_stop(void);
 
 /* Symmetric, page-aligned and zeroed on every PE. Ends the job if the heap is too small. */
 void *symmetric_buffer(size_t bytes);
+
+/* Whether the partner has what a stream of `count` puts of 1, 2, 3... round that many words leaves.
+ */
+bool stream_arrived(struct trial trial, long words);
 
 void report_header(const struct options *options);
 void report_row(const struct options *options, const struct row *row, struct measurement result);

@@ -5,6 +5,18 @@
 
 #define STREAM_WORDS 1024
 
+/* Puts with no fence between them have no order: any of those to a word may be the last. */
+bool stream_arrived(struct trial trial, long words)
+{
+    const long *target = trial.target;
+
+    for (long i = 0; trial.me == trial.partner && i < words && i < trial.count; i++) {
+        if (target[i] < 1 || target[i] > trial.count || (target[i] - 1) % words != i)
+            return false;
+    }
+    return true;
+}
+
 static bool put_stream(struct trial trial)
 {
     long *words = trial.target;
@@ -19,13 +31,7 @@ static bool put_stream(struct trial trial)
         shmem_quiet();
     }
     timing_stop();
-
-    /* Puts with no fence between them have no order: any of those to a word may be the last. */
-    for (long i = 0; trial.me == trial.partner && i < STREAM_WORDS && i < trial.count; i++) {
-        if (words[i] < 1 || words[i] > trial.count || (words[i] - 1) % STREAM_WORDS != i)
-            return false;
-    }
-    return true;
+    return stream_arrived(trial, STREAM_WORDS);
 }
 
 static bool put_and_quiet(struct trial trial)

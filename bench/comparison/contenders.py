@@ -108,13 +108,16 @@ def _pmix_flags() -> list[str]:
 
 def _sources(contender: Contender, program: str) -> Command:
     is_floor = contender.role is Role.FLOOR
-    if program == "shmem-bench":
-        stand_in = [f"-I{BENCH / 'floor'}", str(BENCH / "floor" / "floor.c")] if is_floor else []
+    if program in ("shmem-bench", "tcp-bench"):
+        folder = BENCH / "floor" / ("tcp" if program == "tcp-bench" else "")
+        stand_in = [f"-I{folder}", str(folder / "floor.c")] if is_floor else []
         return [*sorted(BENCH.glob("*.c")), *stand_in]
     if program == "empty" and is_floor:
         return [BENCH / "startup" / "bare_pmix.c", *_pmix_flags()]
     if program in ("empty", "footprint"):
         return [BENCH / "startup" / f"{program}.c"]
+    if program == "scatter":
+        return [BENCH / "network" / "scatter.c"]
     return [ROOT / "examples" / f"{program}.c"]
 
 

@@ -17,12 +17,11 @@ Cores = tuple[int, int]
 
 @dataclass(frozen=True)
 class Layout:
-    hosts: int
-    pes_per_host: int
+    hosts: tuple[int, ...]  # the PEs of each
 
     @property
     def pes(self) -> int:
-        return self.hosts * self.pes_per_host
+        return sum(self.hosts)
 
     @property
     def crowded(self) -> bool:
@@ -65,9 +64,9 @@ def default_cores() -> Cores:
 def job(contender: Contender, layout: Layout, cores: Cores, program: Command,
         env: Mapping[str, str] | None = None) -> Command:
     words: list[str | Path] = [contender.launcher, "--oversubscribe", "--bind-to", "none"]
-    if layout.hosts > 1:
-        hosts = ",".join(f"host{i}:{layout.pes_per_host}" for i in range(layout.hosts))
-        words = [TESTHOSTS, str(layout.hosts), *words, "--host", hosts]
+    if len(layout.hosts) > 1:
+        hosts = ",".join(f"host{i}:{pes}" for i, pes in enumerate(layout.hosts))
+        words = [TESTHOSTS, str(len(layout.hosts)), *words, "--host", hosts]
     if contender.role is Role.PEER:
         words += ["--mca", "memory", "^patcher"]  # Open MPI 4 crashes at exit without it
         words += ["--mca", "mpi_yield_when_idle", str(int(layout.crowded))]

@@ -39,7 +39,7 @@ class Runner:
     def rows_of(self, contender: Contender) -> list[str]:
         """The rows of this contender's shmem-bench, in the order in which it runs them."""
         if contender not in self._listings:
-            command = self._bench(contender, launch.Layout(1, 1), ["--list"])
+            command = self._bench(contender, launch.Layout((1,)), ["--list"])
             outcome = execute(command, self.patience)
             if outcome.status != 0:
                 raise BuildError(f"shmem-bench does not start: {outcome.problem}")
@@ -48,7 +48,8 @@ class Runner:
         return self._listings[contender]
 
     def run_round(self, scenario: Scenario, contender: Contender) -> None:
-        rows = {name_for(contender, row): row for row in scenario.rows}
+        rows = {name_for(contender, row): row for row in scenario.rows
+                if contender.role is not Role.FLOOR or scenario.has_floor_for(row)}
         names = [name for name in rows if (scenario.name, contender, name) not in self.failures]
         try:
             if scenario.whole_programs:
@@ -65,6 +66,9 @@ class Runner:
             self.failures[scenario.name, contender, name] = why
 
     def _bench(self, contender: Contender, layout: launch.Layout, arguments: list[str]) -> Command:
+        if contender.role is Role.FLOOR and len(layout.hosts) > 1:
+            floor: Command = [self.builder.build(contender, "tcp-bench"), *arguments]
+            return launch.job(contender, layout, self.cores, floor, {"FLOOR_SERVER": "host0"})
         program: Command = [self.builder.build(contender, "shmem-bench"), *arguments]
         if contender.role is Role.FLOOR:
             return launch.without_launcher(self.cores, program)

@@ -101,9 +101,9 @@ def main() -> int:
     if options.with_peers or options.peer:
         everyone += contenders.peers(options.peer, options.conda)
     tables = {
-        "PEs / hosts": [Case(f"{pes} / {pes // 2}", Layout(pes // 2, 2), {})
+        "PEs / hosts": [Case(f"{pes} / {pes // 2}", Layout((2,) * (pes // 2)), {})
                         for pes in options.pes],
-        "Heap of 2 PEs": [Case(size, Layout(1, 2), {"SHMEM_SYMMETRIC_SIZE": size})
+        "Heap of 2 PEs": [Case(size, Layout((2,)), {"SHMEM_SYMMETRIC_SIZE": size})
                           for size in CAPACITIES],
     }
 

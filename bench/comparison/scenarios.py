@@ -33,6 +33,10 @@ class Scenario:
     whole_programs: bool = False
     launches: int = 1  # of each whole program in a round
 
+    def has_floor_for(self, row: Row) -> bool:
+        """Between hosts the floor batches only single words, and so is one only for some rows."""
+        return self.has_floor and (len(self.layout.hosts) == 1 or row.floor is not None)
+
 
 def _both_forms(name: str, faster: float, floor: float | None = None) -> tuple[Row, Row]:
     return Row(f"{name}-set", faster, floor), Row(f"{name}-team", faster, floor)
@@ -43,8 +47,10 @@ def _barriers(faster: float, floor: float | None = None) -> tuple[Row, ...]:
 
 
 SCENARIOS = (
-    Scenario("node", "One node, 2 PEs, a core each", Layout(1, 2), has_floor=True, rows=(
+    Scenario("node", "One node, 2 PEs, a core each", Layout((2,)), has_floor=True, rows=(
         Row("p-stream", 10),
+        Row("ctx-p-stream"),
+        Row("putmem-stream"),
         Row("p-quiet", 8),
         Row("g", 15),
         Row("fetch-add", 8, 1.5),
@@ -64,31 +70,35 @@ SCENARIOS = (
         Row("lock", 2),
         Row("malloc-free", 2.5),
     )),
-    Scenario("crowded", "One node, 8 PEs on 2 cores", Layout(1, 8), rows=(
+    Scenario("crowded", "One node, 8 PEs on 2 cores", Layout((8,)), rows=(
         *_barriers(2),
         *_both_forms("sum-8", 2),
         Row("lock", 2),
     )),
-    Scenario("crowded-hosts", "Two hosts of 2 PEs, all on 2 cores", Layout(2, 2), rows=(
+    Scenario("crowded-hosts", "Two hosts of 2 PEs, all on 2 cores", Layout((2, 2)), rows=(
         *_barriers(1.5),
         *_both_forms("sum-8", 1.5),
     )),
-    Scenario("hosts", "Two hosts over TCP, a PE and a core each", Layout(2, 1), rows=(
-        Row("p-stream", 200),
-        Row("add-random", 200),
+    Scenario("hosts", "Two hosts over TCP, a PE and a core each", Layout((1, 1)),
+             has_floor=True, rows=(
+        Row("p-stream", 200, 2),
+        Row("ctx-p-stream"),
+        Row("putmem-stream"),
+        Row("get-stream", floor=3),
+        Row("add-random", 200, 2.5),
         Row("iput", 200),
         Row("round-trip", 1.5),
         Row("p-quiet", 0.9),
-        Row("g", 0.9),
+        Row("g", 0.9, 1.3),
         Row("fetch-add", 0.9),
         Row("put-1m", 0.9),
         *_barriers(1),
         *_both_forms("sum-8", 1),
         *_both_forms("sum-1m", 1),
     )),
-    Scenario("startup", "An empty job of 2 PEs (the floor is bare PMIx)", Layout(1, 2),
+    Scenario("startup", "An empty job of 2 PEs (the floor is bare PMIx)", Layout((2,)),
              has_floor=True, whole_programs=True, launches=3, rows=(Row("empty", floor=1.2),)),
-    Scenario("examples", "Whole programs on 2 PEs, start-up included", Layout(1, 2),
+    Scenario("examples", "Whole programs on 2 PEs, start-up included", Layout((2,)),
              whole_programs=True, rows=(
                  Row("stencil", arguments=("1500",)),
                  Row("histogram", arguments=("20000000",)),

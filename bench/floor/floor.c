@@ -12,42 +12,27 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#ifndef MADV_COLLAPSE
-#define MADV_COLLAPSE 25
-#endif
-
-#define HUGE_PAGE ((size_t)2 << 20)
+#include "heap.h"
 
 static int me;
 static long *arrivals; /* the first word of this process's heap */
 static long barriers;
-static char *top;
-
-static _Noreturn void fail(const char *what)
-{
-    perror(what);
-    exit(1);
-}
-
-static char *align_up(char *address, size_t alignment)
-{
-    return address + -(uintptr_t)address % alignment;
-}
+static struct floor_heap heap;
 
 static char *map_heaps(void)
 {
     const size_t bytes = 2 * FLOOR_HEAP_BYTES;
     const int file = memfd_create("shmem-floor", 0);
     if (file < 0 || ftruncate(file, (off_t)bytes) != 0)
-        fail("shmem-floor: memfd");
+        floor_fail("memfd");
 
     /* Huge pages need the address and the file offset aligned alike. */
-    char *room = mmap(NULL, bytes + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *room = mmap(NULL, bytes + FLOOR_HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (room == MAP_FAILED)
-        fail("shmem-floor: mmap");
-    char *heaps = align_up(room, HUGE_PAGE);
+        floor_fail("mmap");
+    char *heaps = floor_align_up(room, FLOOR_HUGE_PAGE);
     if (mmap(heaps, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) == MAP_FAILED)
-        fail("shmem-floor: mmap");
+        floor_fail("mmap");
     close(file);
     return heaps;
 }
@@ -64,14 +49,14 @@ static void pin(const cpu_set_t *allowed)
             CPU_SET(cpu, &mine);
     }
     if (sched_setaffinity(0, sizeof mine, &mine) != 0)
-        fail("shmem-floor: sched_setaffinity");
+        floor_fail("sched_setaffinity");
 }
 
 void shmem_init(void)
 {
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
-        fail("shmem-floor: sched_getaffinity");
+        floor_fail("sched_getaffinity");
     if (CPU_COUNT(&allowed) < 2) {
         fputs("shmem-floor: needs two CPUs, and is allowed only one\n", stderr);
         exit(1);
@@ -80,13 +65,13 @@ void shmem_init(void)
     char *heaps = map_heaps();
     const pid_t child = fork();
     if (child < 0)
-        fail("shmem-floor: fork");
+        floor_fail("fork");
     me = child == 0;
     if (child == 0)
         prctl(PR_SET_PDEATHSIG, SIGKILL); /* or it would spin for ever in a barrier */
     pin(&allowed);
     arrivals = (long *)(heaps + me * FLOOR_HEAP_BYTES);
-    top = (char *)(arrivals + 1);
+    heap = (struct floor_heap){(char *)(arrivals + 1), (char *)arrivals + FLOOR_HEAP_BYTES};
 }
 
 void shmem_finalize(void)
@@ -122,22 +107,11 @@ void shmem_barrier_all(void)
 
 void *shmem_align(size_t alignment, size_t bytes)
 {
-    const bool huge = bytes >= HUGE_PAGE;
-    char *block = align_up(top, huge ? HUGE_PAGE : alignment);
-
-    if (bytes > (size_t)((char *)arrivals + FLOOR_HEAP_BYTES - block))
-        return NULL;
-    top = block + bytes;
-    if (huge) {
-        /* A library may use huge pages, so a floor without them would not be one. */
-        memset(block, 0, bytes);
-        (void)madvise(block, bytes, MADV_COLLAPSE);
-    }
-    return block;
+    return floor_allocate(&heap, alignment, bytes);
 }
 
 void shmem_free(void *block)
 {
     shmem_barrier_all();
-    top = block;
+    heap.top = block;
 }

@@ -1,5 +1,5 @@
 /*
- * The floor: what the hardware needs for each row, with no library at all.
+ * The floor on a node: what the hardware needs for each row, with no library at all.
  *
  *     cd bench && cc -O2 -Ifloor *.c floor/floor.c -o shmem-floor && ./shmem-floor
  *
@@ -67,6 +67,11 @@ static inline void shmem_putmem(void *target, const void *source, size_t bytes, 
 static inline void shmem_getmem(void *target, const void *source, size_t bytes, int pe)
 {
     memcpy(target, floor_address(source, pe), bytes);
+}
+
+static inline void shmem_long_get_nbi(long *target, const long *source, size_t count, int pe)
+{
+    shmem_getmem(target, source, count * sizeof(long), pe);
 }
 
 static inline void shmem_long_iput(long *target, const long *source, ptrdiff_t target_stride,

@@ -135,7 +135,7 @@ def test_compare_survives_a_failing_peer_and_judges_the_other_rows(tmp_path, mon
     ours = contenders.Contender("ours", contenders.Role.OURS, "true", launcher)
     targets = {"first": 4, "crash": 1, "hang": 1, "wrong": 1, "last": 6}
     rows = tuple(scenarios.Row(name, faster) for name, faster in targets.items())
-    scenario = scenarios.Scenario("test", "A & B", launch.Layout(1, 2), rows)
+    scenario = scenarios.Scenario("test", "A & B", launch.Layout((2,)), rows)
 
     samples = runner.Runner(contenders.Builder(tmp_path), (0, 1), row_ms=1, patience=3)
     samples.run_round(scenario, peer)
