@@ -76,11 +76,12 @@ static const char *apply_records(struct iso_stream *stream, const char *body, si
 {
     struct iso_streams *streams = stream->owner;
     struct replies replies = {{NULL, NULL, make_room, lend, pack_key}, stream, NULL, 2 * bytes};
+    /* First, so that a program which sees one of the writes has seen this too. */
+    __atomic_store_n(&streams->batches_applied, streams->batches_applied + 1, __ATOMIC_RELAXED);
     iso_annotate_ignore_writes(true); /* what orders them happened in another process */
     const char *fault = iso_decode(streams->config.memory, &replies.answers, body, bytes);
     iso_annotate_ignore_writes(false);
     close_replies(&replies);
-    __atomic_store_n(&streams->batches_applied, streams->batches_applied + 1, __ATOMIC_RELAXED);
     return fault;
 }
 

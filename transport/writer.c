@@ -161,12 +161,12 @@ void iso_writer_close(struct iso_writer *writer)
         iso_engine_transmit(engine);
         if (lane->open_count > 0)
             iso_engine_request_tick(engine);
-        if (leaves && !is_untracked)
+        if (leaves && !is_untracked) {
+            iso_pacing_note_shipment(lane); /* before an answer can be applied */
             iso_engine_end_polling(engine);
+        }
         iso_engine_unlock(engine);
     }
-    if (leaves && !is_untracked)
-        iso_pacing_note_shipment(lane);
     if (!is_untracked)
         iso_pacing_end(lane);
     iso_biased_unlock(&lane->lock);

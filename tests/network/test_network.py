@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import build, run
+from harness import PREFIX, ROOT, build, execute, run
 
 
 def play(scene, layout, **options):
@@ -63,3 +63,36 @@ def test_start_up_takes_the_same_fences_however_large_the_job():
 @pytest.mark.parametrize("layout", ["3", "2+2"])
 def test_init_again_works_when_pes_finalize_at_different_times(layout, launcher):
     assert set(play("restarts", layout, launcher=launcher)) == {8}
+
+
+@pytest.mark.parametrize(
+    "layout, table, env, most_sockets",
+    [
+        ("1+24", "heap", {}, 6),
+        ("1+7+1+4", "globals", {}, 10),
+        ("1+24", "heap", {"ISOHEAP_SHARE_GLOBALS": "0"}, 6),
+        ("1+12", "globals", {"ISOHEAP_SHARE_GLOBALS": "0"}, 4 + 2 * 12),
+    ],
+)
+def test_scattered_adds_fill_packets_on_few_sockets(layout, table, env, most_sockets):
+    program = build(ROOT / "bench" / "network" / "scatter.c")
+    out = run(program, layout, 1, 2_000_000, table, env=env).ok().out
+    _, adds_a_packet, bytes_an_add, sockets = map(float, out.split(",")[1:])
+    assert adds_a_packet >= 100 and bytes_an_add <= 16 and sockets <= most_sockets
+
+
+def test_a_program_that_spins_on_its_own_memory_is_served_when_the_network_is_polled():
+    program = build("suite/progress_needs_no_calls.c")
+    assert run(program, "2+1", env={"ISOHEAP_POLL": "1"}).ok().messages == []
+
+
+def test_debug_names_the_transport_and_the_device():
+    result = run(build("network/traffic.c"), "1+1", "none", env={"SHMEM_DEBUG": "1"}).ok()
+    assert re.search(r"PE 0: .*traffic to PE 1 goes over tcp/eth0\b", result.err), result.err
+
+
+@pytest.mark.parametrize("text", ["UCX_TLS=self\n", "# Ours\r\n\r\n  UCX_TLS = self\r\n"])
+def test_a_sites_ucx_conf_wins_over_our_defaults(text, tmp_path):
+    (tmp_path / "ucx.conf").write_bytes(text.encode())
+    out = execute([PREFIX / "bin" / "isoheap-info"], env={"UCX_CONFIG_DIR": str(tmp_path)}).ok().out
+    assert re.findall(r"^    (\w+)/", out.split("UCX transports:")[1], re.M) == ["self"]

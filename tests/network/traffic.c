@@ -3,6 +3,7 @@
 #include "check.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
@@ -32,24 +33,40 @@ static long microseconds(clockid_t clock)
     return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
-/* The target is stopped, progress thread and all, for the first second of the flood. */
+static void await_file(const char *path)
+{
+    while (access(path, F_OK) != 0)
+        usleep(1000);
+}
+
+/* The target's child stops it, progress thread and all, until the sender has ceased to advance. */
+static void stop_while_sender_advances(const char *path)
+{
+    pid_t target = getpid();
+    pid_t child = fork();
+    CHECK(child >= 0);
+    if (child > 0)
+        return;
+    kill(target, SIGSTOP);
+    int file = open(path, O_CREAT | O_RDONLY, 0600);
+    for (off_t seen = -1, now; (now = lseek(file, 0, SEEK_END)) != seen || now == 0; seen = now)
+        usleep(300000);
+    _exit(kill(target, SIGCONT));
+}
+
 static void flood(void)
 {
     const long count = 30000000;
+    const char *path = "/run/tmp/flood"; /* the test hosts' own; it grows as the sender advances */
     long before = status_number("VmHWM:");
-    if (me == 1) {
-        pid_t target = getpid();
-        pid_t child = fork();
-        CHECK(child >= 0);
-        if (child == 0) {
-            kill(target, SIGSTOP);
-            sleep(1);
-            kill(target, SIGCONT);
-            _exit(0);
-        }
-    }
-    for (long i = 0; me == 0 && i < count; i++)
+    if (me == 1)
+        stop_while_sender_advances(path);
+    await_file(path);
+    int progress = open(path, O_WRONLY | O_APPEND);
+    for (long i = 0; me == 0 && i < count; i++) {
+        CHECK(i % 100000 != 0 || write(progress, "", 1) == 1);
         shmem_long_atomic_add(&word, i % 3, 1);
+    }
     shmem_barrier_all();
     CHECK_EQUAL(word, me == 1 ? count : 0);
     printf("grew_kib %ld\n", status_number("VmHWM:") - before);

@@ -395,8 +395,11 @@ TEST(threads_share_rdma)
     run((struct cluster_config){{.has_rdma = true, .refusals_per_1000 = 50}, .has_threads = true});
 }
 
-int main(void)
+/* An argument is a pattern for the tests to run. */
+int main(int argc, char **argv)
 {
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(delayed_and_reordered_batches_are_applied_in_order),
         cmocka_unit_test(numbers_wrap),

@@ -142,6 +142,26 @@ TEST(a_node_is_reached_through_one_pe_until_a_target_becomes_a_partner)
     finish();
 }
 
+static const struct iso_place flag = {0, ISO_REGION_GLOBALS};
+
+static void check_flag_then_resume(void)
+{
+    assert_true(iso_word_load(cluster_memory(5, flag), 8) <= value_on(5));
+    fabric_stall(4, fabric_now() < stalled_until);
+}
+
+TEST(the_first_operation_on_a_targets_own_route_waits_for_its_nodes)
+{
+    start((struct cluster_config){
+        {.observe = check_flag_then_resume}, .has_private_globals = true, .peer_timeout = TIMEOUT});
+    stalled_until = fabric_now() + 10 * ISO_MS;
+    fabric_stall(4, true);
+    add(lane, 5, 3);
+    iso_lane_fence(lane);
+    iso_lane_put(lane, 5, flag, &(uint64_t){3}, 8, 0);
+    finish();
+}
+
 TEST(with_rdma_a_lone_put_and_a_get_need_no_cpu_at_the_target)
 {
     uint64_t value = 7;
@@ -289,6 +309,7 @@ int main(void)
         cmocka_unit_test(a_quiet_does_not_wait_for_another_context),
         cmocka_unit_test(a_sender_to_a_stalled_peer_waits_for_credit),
         cmocka_unit_test(a_node_is_reached_through_one_pe_until_a_target_becomes_a_partner),
+        cmocka_unit_test(the_first_operation_on_a_targets_own_route_waits_for_its_nodes),
         cmocka_unit_test(with_rdma_a_lone_put_and_a_get_need_no_cpu_at_the_target),
         cmocka_unit_test(an_outage_of_most_of_the_timeout_is_survived),
         cmocka_unit_test(a_lost_host_is_named_within_the_timeout_even_without_traffic),

@@ -9,9 +9,6 @@
 #include "transport/ucx/site.h"
 #include "transport/ucx/state.h"
 
-/* Below this, UCX cannot pin even its own buffers, and stalls instead of failing. */
-#define LEAST_PIN_LIMIT (128 * ISO_MIB)
-
 struct choices {
     bool has_tcp;
     bool has_rdma;
@@ -172,7 +169,7 @@ iso_status iso_ucx_context_open(const struct iso_ucx_config *job, struct iso_ucx
     static const char *const transports[2][2] = {{"^sm", "^sm,ib"}, {"^posix", "^posix,ib"}};
     bool has_device = iso_host_has_rdma_device();
     size_t pin_limit = has_device ? iso_host_pin_limit() : SIZE_MAX;
-    bool is_crippled = pin_limit < LEAST_PIN_LIMIT;
+    bool is_crippled = pin_limit < ISO_UCX_OWN_PINNING;
     struct choices first = {true, has_device && !is_crippled, !job->must_poll,
                             transports[job->needs_shared_memory][is_crippled], NULL};
     *context =

@@ -166,6 +166,9 @@ static iso_status start(struct iso_ucx_link *link)
         return ISO_FAILED;
     link->link.has_rdma = link->context.has_rdma;
     iso_ucx_memory_open(link);
+    if (link->context
+            .crippling_pin_limit) /* it would warn that the site's RDMA settings are unused */
+        iso_ucx_log_divert(&link->log);
     return create_worker(link);
 }
 
@@ -181,6 +184,7 @@ iso_status iso_ucx_open(const struct iso_ucx_config *config, struct iso_link **m
     iso_status status = start(link);
     iso_signals_restore(&signals);
     iso_ucx_leave(&call);
+    link->log.first[0] = '\0';
     if (status == ISO_OK)
         *made = &link->link;
     else

@@ -26,7 +26,12 @@ static ucs_log_func_rc_t handle(const char *file, unsigned line, const char *fun
         iso_fatal_network("the network needs more than the %zu descriptors that ulimit -n allows "
                           "(%s); raise the hard limit",
                           iso_host_descriptor_limit(), text);
+    bool is_false_alarm = (strstr(text, "ibv_fork_init() was disabled") ||
+                           strstr(text, "IB: data corruption might occur")) &&
+                          iso_host_copies_pinned_pages();
     errno = cause;
+    if (is_false_alarm)
+        return UCS_LOG_FUNC_RC_STOP;
     if (!diverted)
         return UCS_LOG_FUNC_RC_CONTINUE;
     iso_debug("UCX says: %s", text);

@@ -22,9 +22,9 @@ struct iso_ucx_registration {
 void iso_ucx_memory_open(struct iso_ucx_link *link)
 {
     size_t limit = link->context.has_rdma ? iso_host_pin_limit() : SIZE_MAX;
-    link->memory.budget = limit == SIZE_MAX                   ? SIZE_MAX
-                          : link->context.crippling_pin_limit ? 0
-                                                              : limit / 2;
+    /* Half of the rest, as windows of two sizes may overlap, and the kernel counts both. */
+    size_t spare = limit - iso_min(limit, ISO_UCX_OWN_PINNING);
+    link->memory.budget = limit == SIZE_MAX ? SIZE_MAX : spare / 2;
     link->memory.has_warned = link->context.crippling_pin_limit != 0;
 }
 

@@ -8,6 +8,9 @@
 #include "transport/ucx/link.h"
 #include "transport/ucx/log.h"
 
+/* Room for UCX's own buffers. If it cannot pin those, it stalls instead of failing. */
+#define ISO_UCX_OWN_PINNING ((size_t)128 << 20)
+
 /* It lasts while it is a PE's current connection, is open, or has keys. */
 struct iso_ucx_connection {
     struct iso_ucx_link *link;

@@ -1,0 +1,98 @@
+"""Jobs over verbs, on two emulated hosts joined by Soft-RoCE. Collected only by scripts/test-rdma.
+
+Booting the hosts is slow, so the selected tests' jobs all run in one boot. No time means anything.
+"""
+
+import os
+import re
+import shlex
+
+import pytest
+from harness import SCRATCH, TESTS, Result, build, execute, launch_command
+from mistakes.jobs import assert_finished, program
+
+__test__ = os.environ.get("ISOHEAP_TEST_RDMA") == "1"
+
+SECONDS_A_JOB = 200
+DEFAULTS = {"SHMEM_SYMMETRIC_SIZE": "400M", "ISOHEAP_PEER_TIMEOUT": "120"}
+
+
+def job(layout, words, **env):
+    """`words` gives the program and its arguments, and is called only if the test is run."""
+    return lambda: [*launch_command(layout, env={**DEFAULTS, **env}), *words()]
+
+
+def pinning(case, number=0, **env):
+    return job("1+1", lambda: [program("rdma/pinning.c"), case, number], **env)
+
+
+def suite(name, layout="1+1", **env):
+    return job(layout, lambda: [build(f"suite/{name}.c")], **env)
+
+
+def for_jobs(**jobs):
+    return pytest.mark.parametrize("job", jobs.values(), ids=jobs.keys())
+
+
+@pytest.fixture(scope="module")
+def results(request):
+    jobs = [item.callspec.params["job"] for item in request.session.items
+            if item.module is request.module]
+    script = SCRATCH / "rdma-jobs"
+    script.write_text("".join(
+        f"timeout -k 5 {SECONDS_A_JOB} {shlex.join(map(str, job()))} 2>$TMPDIR/err\n"
+        "echo @status $?; cat $TMPDIR/err; echo @end\n" for job in jobs))
+    hosts = execute([TESTS / "support" / "rdmahosts", "sh", script], cwd=SCRATCH,
+                    timeout=SECONDS_A_JOB * (len(jobs) + 2)).ok()
+    parts = re.findall(r"(.*?)@status (\d+)\n(.*?)@end\n", hosts.out, re.S)
+    assert len(parts) == len(jobs), hosts.out + hosts.err
+    return {job: Result(int(status), out, err, 0) for job, (out, status, err) in zip(jobs, parts)}
+
+
+@pytest.fixture
+def result(job, results):
+    return results[job]
+
+
+@for_jobs(debug=pinning("large_transfers_pin_their_target", SHMEM_DEBUG=1))
+def test_traffic_goes_over_verbs(job, result):
+    assert re.search(r"traffic to PE 1 goes over .*rc_verbs/rxe0", result.ok().err), result.err
+
+
+@for_jobs(**{
+    case: pinning(case)
+    for case in (
+        "a_signal_follows_its_data",
+        "read_only_sources_arrive",
+        "a_sparse_block_stays_sparse",
+        "only_pinned_pages_outlive_their_block",
+        "a_forked_child_reads_its_data",
+        "a_stopped_target_is_read_and_written",
+    )
+})
+def test_pinning(job, result):
+    assert_finished(result)
+    assert "UCX" not in result.out
+
+
+@for_jobs(too_low_for_ucx=pinning("init_under_a_limit", 8),
+          too_low_for_the_transfer=pinning("init_under_a_limit", 160))
+def test_a_limit_on_pinned_memory_is_named_once_and_survived(job, result):
+    assert "finished" in result.ok().out and "UCX" not in result.out
+    speakers = [re.match(r"isoheap: PE (\d): .*warning: ulimit -l lets", line)[1]
+                for line in result.messages]
+    assert speakers and len(speakers) == len(set(speakers))
+
+
+@for_jobs(
+    transfers=suite("transfers_keep_every_byte"),
+    ordering=suite("ordering_spans_small_and_large"),
+    contexts=suite("contexts_complete_their_own_work", "2+1"),
+    atomics=suite("atomics_agree_on_one_word", "2+1"),
+    collectives=suite("team_collectives_match_a_model"),
+    progress=suite("progress_needs_no_calls"),
+    polled=suite("progress_needs_no_calls", ISOHEAP_POLL=1),
+    random=job("2+1", lambda: [build("models/random_program.c"), 3, 4]),
+)
+def test_semantics(job, result):
+    assert result.ok().messages == []
