@@ -12,6 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/arith.h"
 #include "base/log.h"
 
 uint64_t iso_now(void)
@@ -50,6 +51,15 @@ void iso_futex_wake(uint32_t *word)
 size_t iso_page_size(void)
 {
     return (size_t)getpagesize();
+}
+
+size_t iso_huge_page_size(void)
+{
+    uint64_t size;
+    if (iso_read_number("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", "", &size) &&
+        iso_is_power_of_two(size))
+        return size;
+    return iso_page_size() / sizeof(uint64_t) * iso_page_size(); /* what one page table maps */
 }
 
 iso_status iso_random(uint64_t *value)

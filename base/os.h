@@ -27,6 +27,10 @@ void iso_futex_wait(uint32_t *word, uint32_t seen, uint64_t longest);
 void iso_futex_wake(uint32_t *word);
 
 size_t iso_page_size(void);
+
+/* Of the kernel's transparent huge pages, whether or not they are on. */
+size_t iso_huge_page_size(void);
+
 iso_status iso_random(uint64_t *value);
 
 /* Threads inherit the mask, so this also keeps the program's handlers off the library's threads. */

@@ -81,7 +81,7 @@ static const struct definition definitions[ISO_SETTING_COUNT] = {
     [ISO_SET_HUGE_PAGES] = {{"ISOHEAP_HUGE_PAGES"},
                             CHOICE,
                             .preset = "auto",
-                            .meaning = "Give large blocks 2 MiB pages, which commits them; auto "
+                            .meaning = "Give large blocks huge pages, which commits them; auto "
                                        "does so for blocks of up to 256 MiB.",
                             .choices = {"auto", "always", "never"}},
     [ISO_SET_PLACEMENT_ATTEMPTS] = {{"ISOHEAP_PLACEMENT_ATTEMPTS"},

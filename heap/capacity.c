@@ -74,13 +74,12 @@ static size_t address_space_allowance(void)
     return (limit.rlim_cur - iso_min(used_kib * ISO_KIB, limit.rlim_cur)) / 2;
 }
 
-size_t iso_capacity_default(int local_pes, size_t overhead)
+size_t iso_capacity_default(int local_pes, const struct iso_heap_config *layout)
 {
     size_t allowance = address_space_allowance();
     if (iso_under_valgrind()) /* it takes time over every page that is mapped */
         allowance = iso_min(allowance, 4 * ISO_GIB);
-    size_t slice = allowance / (size_t)local_pes;
-    size_t capacity =
-        iso_min(iso_capacity_node_memory("") / (size_t)local_pes, slice - iso_min(overhead, slice));
-    return iso_max(iso_round_down(capacity, 2 * ISO_MIB), 2 * ISO_MIB);
+    size_t capacity = iso_min(iso_capacity_node_memory("") / (size_t)local_pes,
+                              iso_heap_capacity_within(layout, allowance / (size_t)local_pes));
+    return iso_max(iso_round_down(capacity, ISO_LEAST_FRAME), ISO_LEAST_FRAME);
 }

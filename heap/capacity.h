@@ -2,14 +2,14 @@
 #ifndef ISO_CAPACITY_H
 #define ISO_CAPACITY_H
 
-#include <stddef.h>
+#include "heap/heap.h"
 
 /* The node's memory, or the tightest cgroup limit above this process if that is less. `root` is
  * put before /proc and /sys, and is empty except in tests. */
 size_t iso_capacity_node_memory(const char *root);
 
-/* A share of that memory which also fits under ulimit -v, where each PE maps all the heaps with
- * `overhead` bytes beside each. */
-size_t iso_capacity_default(int local_pes, size_t overhead);
+/* A share of that memory which also fits under ulimit -v, where each PE maps all the heaps.
+ * `layout` is as for iso_heap_capacity_within. */
+size_t iso_capacity_default(int local_pes, const struct iso_heap_config *layout);
 
 #endif

@@ -14,8 +14,6 @@
 /* Less than this is kept, so that a loop which allocates and frees does not fault each time. */
 #define RELEASE_THRESHOLD (32 * ISO_MIB)
 
-/* Huge pages are committed at once, so a vast block, which may well be sparse, goes without. */
-#define AUTO_HUGE_BLOCK_LIMIT (256 * ISO_MIB)
 #define AUTO_HUGE_SHARE_OF_CAPACITY 4
 
 static bool is_pinned(const struct iso_heap *heap, size_t frame)
@@ -31,13 +29,23 @@ void iso_frames_note_pinned(const struct iso_heap *heap, const void *start, size
         __atomic_store_n(&heap->pinned[at / heap->frame_size], true, __ATOMIC_RELAXED);
 }
 
+/* The kernel splits a huge page when any part of it is given back. */
+static void forget_huge_page(struct iso_heap *heap, size_t frame)
+{
+    size_t frames = heap->huge_unit / heap->frame_size;
+    size_t first = iso_round_down(frame, frames);
+    for (frame = first; frame < first + frames; frame++)
+        iso_bitset_remove(&heap->huge_frames, frame);
+    heap->huge_bytes -= heap->huge_unit;
+}
+
 static void forget(struct iso_heap *heap, size_t first, size_t end)
 {
     for (size_t frame = iso_bitset_from(&heap->frames, first); frame < end;
          frame = iso_bitset_after(&heap->frames, frame)) {
         iso_bitset_remove(&heap->frames, frame);
-        heap->huge_bytes -= iso_bitset_has(&heap->huge_frames, frame) ? heap->frame_size : 0;
-        iso_bitset_remove(&heap->huge_frames, frame);
+        if (iso_bitset_has(&heap->huge_frames, frame))
+            forget_huge_page(heap, frame);
     }
 }
 
@@ -57,30 +65,45 @@ static void discard(struct iso_heap *heap, size_t first, size_t end)
 
 static bool wants_huge_pages(const struct iso_heap *heap, size_t size, bool zeroed)
 {
-    if (heap->config.page_size >= heap->frame_size)
+    if (heap->huge_unit == 0 || size < heap->huge_unit)
         return false;
     if (heap->huge_pages != ISO_HUGE_AUTO)
         return heap->huge_pages == ISO_HUGE_ALWAYS;
     size_t budget = iso_max(heap->config.capacity / AUTO_HUGE_SHARE_OF_CAPACITY, 64 * ISO_MIB);
-    return !zeroed && size <= AUTO_HUGE_BLOCK_LIMIT &&
+    return !zeroed && size <= ISO_AUTO_HUGE_BLOCK_LIMIT &&
            heap->huge_bytes + size <= iso_min(budget, ISO_GIB);
 }
 
 /* Works even where shared transparent huge pages are off. Returns whether to go on trying. */
-static bool make_huge(struct iso_heap *heap, size_t frame)
+static bool make_huge(struct iso_heap *heap, size_t offset)
 {
-    if (is_pinned(heap, frame)) /* the kernel would move the pages */
-        return true;
-    char *start = heap->base + frame * heap->frame_size;
+    size_t first = offset / heap->frame_size;
+    size_t end = (offset + heap->huge_unit) / heap->frame_size;
+    for (size_t frame = first; frame < end; frame++)
+        if (is_pinned(heap, frame)) /* the kernel would move the pages */
+            return true;
+    char *start = heap->base + offset;
     __atomic_fetch_or(start, 0, __ATOMIC_RELAXED); /* the kernel wants one page to start from */
-    if (madvise(start, heap->frame_size, MADV_COLLAPSE) == 0) {
-        iso_bitset_add(&heap->huge_frames, frame);
-        heap->huge_bytes += heap->frame_size;
+    if (madvise(start, heap->huge_unit, MADV_COLLAPSE) == 0) {
+        for (size_t frame = first; frame < end; frame++)
+            iso_bitset_add(&heap->huge_frames, frame);
+        heap->huge_bytes += heap->huge_unit;
         return true;
     }
     if (errno == EINVAL) /* this kernel or this kind of memory has none */
         heap->huge_pages = ISO_HUGE_NEVER;
     return errno == EAGAIN;
+}
+
+/* Takes the huge pages that lie within the bytes [from, to), and that the range fills most of. */
+static void make_huge_within(struct iso_heap *heap, size_t from, size_t to, struct iso_chunk range)
+{
+    size_t unit = heap->huge_unit;
+    for (size_t at = iso_round_up(from, unit); at + unit <= to; at += unit) {
+        size_t covered = iso_min(at + unit, range.offset + range.size) - iso_max(at, range.offset);
+        if (covered > unit / 2 && !make_huge(heap, at))
+            return;
+    }
 }
 
 /* Handles the frames [first, end), none of which is in use. */
@@ -97,12 +120,9 @@ static iso_status acquire_fresh(struct iso_heap *heap, size_t first, size_t end,
     for (size_t frame = first; frame < end; frame++) {
         ISO_ASSERT(!iso_bitset_has(&heap->frames, frame));
         iso_bitset_add(&heap->frames, frame);
-        /* A frame that the range only touches is made huge too, if the range fills most of it. */
-        size_t covered = iso_min((frame + 1) * unit, range.offset + range.size) -
-                         iso_max(frame * unit, range.offset);
-        if (huge && range.size >= unit && covered > unit / 2)
-            huge = make_huge(heap, frame);
     }
+    if (huge)
+        make_huge_within(heap, first * unit, end * unit, range);
     return ISO_OK;
 }
 

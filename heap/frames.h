@@ -5,6 +5,9 @@
 
 #include "heap/heap.h"
 
+/* Huge pages are committed at once, so a vast block, which may well be sparse, goes without. */
+#define ISO_AUTO_HUGE_BLOCK_LIMIT (256 * ISO_MIB)
+
 /* Readies a range that becomes part of a block. */
 iso_status iso_frames_acquire(struct iso_heap *heap, struct iso_chunk range, bool zeroed);
 

@@ -12,12 +12,33 @@
 #include "heap/address_space.h"
 #include "heap/frames.h"
 
-#define LEAST_FRAME (2 * ISO_MIB)
 #define LARGEST_HEAP ((size_t)1 << 56)
 
-size_t iso_heap_overhead(size_t arena_size)
+size_t iso_heap_usable_huge_page(size_t system_size)
 {
-    return 2 * LEAST_FRAME + iso_round_up(arena_size, LEAST_FRAME);
+    enum iso_huge_pages setting = (enum iso_huge_pages)iso_settings[ISO_SET_HUGE_PAGES].number;
+    size_t limit = setting == ISO_HUGE_AUTO ? ISO_AUTO_HUGE_BLOCK_LIMIT : SIZE_MAX;
+    return setting != ISO_HUGE_NEVER && system_size <= limit ? system_size : 0;
+}
+
+static size_t frame_size_for(const struct iso_heap_config *config)
+{
+    return iso_max(ISO_LEAST_FRAME, config->page_size);
+}
+
+/* A heap that cannot hold a huge page is not padded for one. */
+static size_t huge_unit_for(const struct iso_heap_config *config, size_t capacity)
+{
+    size_t unit = iso_max(config->huge_page_size, ISO_LEAST_FRAME);
+    return config->huge_page_size > config->page_size && unit <= capacity ? unit : 0;
+}
+
+size_t iso_heap_capacity_within(const struct iso_heap_config *config, size_t slice)
+{
+    size_t frame = frame_size_for(config);
+    size_t overhead = frame + iso_round_up(config->arena_size, frame);
+    slice = iso_round_down(slice, iso_max(frame, huge_unit_for(config, slice)));
+    return slice - iso_min(overhead, slice);
 }
 
 static char *slice_at(const struct iso_heap *heap, int slice)
@@ -87,8 +108,9 @@ static iso_status place(const struct iso_group *group, struct iso_heap *heap, bo
 {
     struct iso_placement placement = heap->config.placement;
     size_t arena = shared ? heap->config.arena_size : heap->config.unshared_arena_size;
-    placement.stride = heap->stride = heap->arena_offset + iso_round_up(arena, heap->frame_size);
-    placement.unit = heap->frame_size;
+    /* A huge page needs its address and its offset in the segment aligned alike. */
+    placement.unit = iso_max(heap->frame_size, heap->huge_unit);
+    placement.stride = heap->stride = iso_round_up(heap->arena_offset + arena, placement.unit);
     placement.slice = heap->slice = shared ? group->local_rank : 0;
     placement.slices = heap->slices = shared ? group->local_size : 1;
     if (iso_place_window(group, &placement, &heap->window) != ISO_OK)
@@ -153,15 +175,19 @@ static iso_status init_slice(struct iso_heap *heap)
 iso_status iso_heap_open(const struct iso_group *group, const struct iso_heap_config *config,
                          struct iso_heap *heap)
 {
-    size_t frame = iso_max(LEAST_FRAME, config->page_size);
+    size_t frame = frame_size_for(config);
     *heap = (struct iso_heap){
         .config = *config,
         .segment.fd = -1,
         .frame_size = frame,
         .annotated = iso_under_memory_tool(),
         .huge_pages = (enum iso_huge_pages)iso_settings[ISO_SET_HUGE_PAGES].number,
+        .huge_unit = huge_unit_for(config, config->capacity),
         .arena_offset = iso_round_up(config->capacity, frame) + frame,
     };
+    /* Or the kernel might commit a page far larger than the heap for the first byte touched. */
+    if (config->huge_page_size == 0 || config->huge_page_size > config->capacity)
+        heap->huge_pages = ISO_HUGE_NEVER;
     /* By the job's size rather than the node's, so that all PEs decide alike. */
     if (config->capacity > LARGEST_HEAP ||
         iso_saturating_mul(config->capacity, (size_t)group->size) > PTRDIFF_MAX) {

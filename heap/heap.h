@@ -6,10 +6,15 @@
 #ifndef ISO_HEAP_H
 #define ISO_HEAP_H
 
+#include "base/arith.h"
 #include "base/group.h"
 #include "heap/allocator.h"
 #include "heap/placement.h"
 #include "heap/segment.h"
+
+/* Memory is committed, pinned and given back in frames: this many bytes, or a page of the segment
+ * if that is more. A huge page is a whole number of frames. */
+#define ISO_LEAST_FRAME (2 * ISO_MIB)
 
 struct iso_heap_config {
     size_t capacity;
@@ -17,6 +22,7 @@ struct iso_heap_config {
     size_t unshared_arena_size; /* for the ucx kind, where every PE is a node */
     size_t arena_needed;        /* committed from the start */
     size_t page_size;           /* the largest iso_segment_page_size in the job */
+    size_t huge_page_size;      /* the largest iso_heap_usable_huge_page in the job */
     enum iso_segment_kind kind;
     struct iso_placement placement; /* its attempts, draws and seed */
 
@@ -40,17 +46,22 @@ struct iso_heap {
     struct iso_allocator allocator;
     size_t high_water; /* raised by the caller, once all PEs have their block */
 
-    size_t frame_size;        /* pages are managed in frames of at least 2 MiB */
+    size_t frame_size;
     struct iso_bitset frames; /* those handed out since they were last zero */
     enum iso_huge_pages huge_pages;
+    size_t huge_unit;  /* what is made huge at a time; 0 if nothing can be */
     size_t huge_bytes; /* in frames that the kernel made huge */
     struct iso_bitset huge_frames;
     bool annotated; /* a memory tool is told about blocks */
     bool *pinned;   /* by frame: a device may hold its pages, so they must stay as they are */
 };
 
-/* What a slice holds beside the capacity. */
-size_t iso_heap_overhead(size_t arena_size);
+/* The size of the system's huge pages, or 0 if ISOHEAP_HUGE_PAGES would give no block one. */
+size_t iso_heap_usable_huge_page(size_t system_size);
+
+/* The largest capacity whose slice fits in that much address space. Only the configuration's arena
+ * and page sizes are read. */
+size_t iso_heap_capacity_within(const struct iso_heap_config *config, size_t slice);
 
 iso_status iso_heap_open(const struct iso_group *group, const struct iso_heap_config *config,
                          struct iso_heap *heap);

@@ -4,7 +4,6 @@
 #include "base/os.h"
 #include "heap/address_space.h"
 
-#define ALIGNMENT ISO_GIB
 #define KERNEL_ATTEMPTS 8
 
 struct proposal {
@@ -12,6 +11,11 @@ struct proposal {
     iso_status status;
     int unused; /* in place of padding, which would be sent uninitialised */
 };
+
+static size_t alignment_for(const struct iso_placement *placement)
+{
+    return iso_max(ISO_GIB, placement->unit);
+}
 
 static size_t bytes_below(const struct iso_placement *placement)
 {
@@ -34,8 +38,9 @@ static iso_status reserve_anywhere(const struct iso_placement *placement, uintpt
 {
     uintptr_t start;
     size_t skew = bytes_below(placement);
+    size_t alignment = alignment_for(placement);
     /* Aligning takes that much spare address space for a moment, which a limit may not allow. */
-    if (iso_space_reserve_anywhere(window_size(placement), skew, ALIGNMENT, &start) != ISO_OK &&
+    if (iso_space_reserve_anywhere(window_size(placement), skew, alignment, &start) != ISO_OK &&
         iso_space_reserve_anywhere(window_size(placement), skew, placement->unit, &start) != ISO_OK)
         return ISO_FAILED;
     *address = start + skew;
@@ -47,11 +52,12 @@ static iso_status reserve_random(const struct iso_placement *placement, unsigned
 {
     uintptr_t low;
     uintptr_t high;
+    size_t alignment = alignment_for(placement);
     iso_space_unused_range(&low, &high);
-    low = iso_round_up(low + window_size(placement), ALIGNMENT);
+    low = iso_round_up(low + window_size(placement), alignment);
     if (high < low + window_size(placement))
         return ISO_TAKEN;
-    size_t slots = (high - window_size(placement) - low) / ALIGNMENT + 1;
+    size_t slots = (high - window_size(placement) - low) / alignment + 1;
 
     uint64_t seed = placement->seed;
     if (!placement->seeded && iso_random(&seed) != ISO_OK)
@@ -59,7 +65,7 @@ static iso_status reserve_random(const struct iso_placement *placement, unsigned
     iso_status status = ISO_TAKEN;
     for (unsigned draw = 0; draw < placement->draws && status == ISO_TAKEN; draw++) {
         uint64_t random = iso_mix(iso_mix(seed) + ((uint64_t)attempt << 32) + draw);
-        *address = low + random % slots * ALIGNMENT;
+        *address = low + random % slots * alignment;
         status = reserve_around(placement, *address);
     }
     return status;

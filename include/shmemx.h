@@ -15,7 +15,7 @@ typedef struct {
     size_t high_water;   /* the most that was ever in use */
     size_t largest_free; /* the largest block that shmem_malloc could return now */
     size_t page_size;    /* of the largest pages in the heap now */
-    size_t huge_bytes;   /* how much of the heap the library has put on 2 MiB pages */
+    size_t huge_bytes;   /* how much of the heap the library has put on huge pages */
     const char *segment; /* "memfd", "posix", "sysv", "file" or "ucx" */
 } shmemx_heap_info_t;
 

@@ -50,6 +50,7 @@ static void merge(struct message *merged, const struct message *theirs)
     merged->capacity_is_set |= theirs->capacity_is_set;
     merged->failed |= theirs->failed;
     all->page_size = iso_max(all->page_size, one->page_size);
+    all->huge_page_size = iso_max(all->huge_page_size, one->huge_page_size);
     all->globals_size = iso_max(all->globals_size, one->globals_size);
     all->hosts += one->hosts;
     all->most_local_pes = (int)iso_max((size_t)all->most_local_pes, (size_t)one->most_local_pes);
@@ -82,7 +83,7 @@ static void fold(void *argument, int pe, const void *data, size_t bytes)
     merge(&result->merged, theirs);
 }
 
-static size_t own_capacity(size_t arena_reserved)
+static size_t own_capacity(const struct iso_agreement *proposal, size_t arena_reserved)
 {
     if (iso_settings[ISO_SET_SYMMETRIC_SIZE].variable)
         return iso_settings[ISO_SET_SYMMETRIC_SIZE].number;
@@ -90,7 +91,10 @@ static size_t own_capacity(size_t arena_reserved)
     /* As if the PEs of other nodes were a node each, since they have not been counted yet. */
     size_t arena =
         arena_reserved + iso_teams_arena_size(group->size - group->local_size + 1, ISO_TEAM_LIMIT);
-    return iso_capacity_default(group->local_size, iso_heap_overhead(arena));
+    struct iso_heap_config layout = {.arena_size = arena,
+                                     .page_size = proposal->page_size,
+                                     .huge_page_size = proposal->huge_page_size};
+    return iso_capacity_default(group->local_size, &layout);
 }
 
 static void compose(const struct iso_handshake_input *input, struct message *mine)
@@ -103,9 +107,10 @@ static void compose(const struct iso_handshake_input *input, struct message *min
     mine->facts = (struct iso_pe_facts){iso_boot.local_pes[0], input->image->identity};
 
     struct iso_agreement *proposal = &mine->proposal;
-    proposal->capacity = own_capacity(input->arena_reserved);
     proposal->page_size =
         iso_segment_page_size((enum iso_segment_kind)iso_settings[ISO_SET_SEGMENT].number);
+    proposal->huge_page_size = iso_heap_usable_huge_page(iso_huge_page_size());
+    proposal->capacity = own_capacity(proposal, input->arena_reserved);
     proposal->globals_size = input->image->writable_size;
     proposal->hosts = iso_boot.group.local_rank == 0;
     proposal->most_local_pes = iso_boot.group.local_size;

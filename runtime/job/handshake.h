@@ -9,6 +9,7 @@
 struct iso_agreement {
     size_t capacity;
     size_t page_size;
+    size_t huge_page_size;
     size_t globals_size; /* the largest */
     uint64_t token;
     int hosts;

@@ -44,7 +44,8 @@ void iso_memory_describe(shmemx_heap_info_t *info)
         .in_use = heap.allocator.in_use,
         .high_water = heap.high_water,
         .largest_free = iso_allocator_largest_free(&heap.allocator),
-        .page_size = heap.huge_bytes ? heap.frame_size : iso_segment_page_size(heap.segment.kind),
+        .page_size =
+            heap.huge_bytes ? heap.config.huge_page_size : iso_segment_page_size(heap.segment.kind),
         .huge_bytes = heap.huge_bytes,
         .segment = iso_segment_kind_name(heap.segment.kind),
     };

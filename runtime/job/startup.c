@@ -80,6 +80,7 @@ static iso_status open_heap(const struct startup *startup)
     struct iso_heap_config config = {
         .capacity = agreement->capacity,
         .page_size = agreement->page_size,
+        .huge_page_size = agreement->huge_page_size,
         .kind = kind,
         .arena_size = reserved + iso_teams_arena_size(agreement->hosts, ISO_TEAM_LIMIT),
         .unshared_arena_size = reserved + iso_teams_arena_size(facts->n_pes, ISO_TEAM_LIMIT),

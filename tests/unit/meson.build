@@ -8,6 +8,7 @@ unit_tests = {
   'bitset': [],
   'capacity': [],
   'events': [],
+  'page_sizes': [],
   'placement': ['forked_group.c'],
   'settings': [],
   'size': [],

@@ -44,11 +44,13 @@ static void try_segment(enum iso_segment_kind kind)
 {
     static const struct iso_group alone = {0, 1, 0, 1, own_vote, tell_nobody, tell_no_neighbour};
     size_t page = iso_segment_page_size(kind);
+    size_t huge_page = iso_heap_usable_huge_page(iso_huge_page_size());
     struct iso_heap_config config = {
-        .capacity = 4 * ISO_MIB,
+        .capacity = iso_max(4 * ISO_MIB, huge_page),
         .arena_size = page,
         .unshared_arena_size = page,
         .page_size = page,
+        .huge_page_size = huge_page,
         .kind = kind,
         .provide = iso_network_allocate,
         .opened = leave_in_place,
@@ -62,9 +64,11 @@ static void try_segment(enum iso_segment_kind kind)
     }
     if (iso_heap_allocate(&heap, config.capacity, ISO_GRANULE, false, &block) != ISO_OK)
         printf("    %-6sno: %s\n", name, iso_failure());
+    else if (heap.huge_bytes)
+        printf("    %-6syes, with pages of %s, and of %s for large blocks\n", name,
+               iso_size_format(page).chars, iso_size_format(huge_page).chars);
     else
-        printf("    %-6syes, with pages of %s%s\n", name, iso_size_format(page).chars,
-               heap.huge_bytes ? ", and of 2 MiB for large blocks" : "");
+        printf("    %-6syes, with pages of %s\n", name, iso_size_format(page).chars);
     iso_network_close();
     iso_heap_close(&heap);
 }
@@ -103,7 +107,7 @@ static void print_machine(void)
     static const char *const launchers[] = {"mpirun", "mpirun.openmpi", "prterun", "srun"};
     printf("\nThis machine\n");
     printf("  Default capacity: %s, divided among the node's PEs\n",
-           iso_size_format(iso_capacity_default(1, 0)).chars);
+           iso_size_format(iso_capacity_default(1, &(struct iso_heap_config){0})).chars);
     printf("  Segment kinds and page sizes:\n");
     for (enum iso_segment_kind kind = ISO_SEGMENT_MEMFD; kind <= ISO_SEGMENT_UCX; kind++)
         try_segment(kind);
