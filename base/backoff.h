@@ -38,7 +38,8 @@ static inline void iso_cpu_relax(void)
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
-    __asm__ volatile("isb" ::: "memory");
+    /* The hint serves a core's other threads. Most cores have none and ignore it, so isb pauses. */
+    __asm__ volatile("yield\n\tisb" ::: "memory");
 #endif
 }
 

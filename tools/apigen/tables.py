@@ -202,7 +202,8 @@ LISTS: dict[str, list[Row]] = {
     "scans": typed(f"{RMA} {COMPLEX}", VERB="inscan", KIND="ISO_INSCAN")
     + typed(f"{RMA} {COMPLEX}", VERB="exscan", KIND="ISO_EXSCAN"),
     "kernels": KERNELS,
-    "instruction_sets": [{"SET": name} for name in ("portable", "avx2", "avx512")],
+    "instruction_sets": [{"SET": "portable", "BUILT": "1"}]
+    + [{"SET": name, "BUILT": "defined(__x86_64__)"} for name in ("avx2", "avx512")],
     # What is inlined.
     "scalar_stores": all_spellings(
         typed(WORDS, VERB="p") + typed(EXTENDED_AMO, VERB="atomic_set"),
