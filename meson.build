@@ -24,6 +24,8 @@ ucx_folder = ucx.get_variable(pkgconfig: 'libdir', default_value: '')
 generated = {
   'command': [find_program('tools/apigen/apigen.py'), '@OUTPUT@', '@INPUT@'],
   'depend_files': files(
+    'tools/apigen/fortran.py',
+    'tools/apigen/fortran_tables.py',
     'tools/apigen/generics.py',
     'tools/apigen/tables.py',
     'tools/apigen/template.py',
@@ -35,6 +37,17 @@ entry_names = ['setup', 'teams', 'puts_and_gets', 'atomics', 'waits', 'collectiv
 entry_templates = []
 foreach name : entry_names
   entry_templates += files('runtime/api/entry' / name + '.c.in')
+endforeach
+
+has_fortran = add_languages('fortran', native: false, required: get_option('fortran'))
+has_fortran = has_fortran and get_option('fortran').require(
+  meson.get_compiler('fortran').get_id() == 'gcc',
+  error_message: 'the Fortran bindings need gfortran; name it in FC',
+).allowed()
+fortran_names = has_fortran ? ['setup', 'transfers', 'words', 'collectives'] : []
+fortran_templates = []
+foreach name : fortran_names
+  fortran_templates += files('runtime/api/fortran' / name + '.c.in')
 endforeach
 
 internal_includes = include_directories('.', 'include')
@@ -119,6 +132,9 @@ internals_dep = declare_dependency(
 )
 executable('isoheap-info', 'tools/info/info.c', dependencies: internals_dep, install: true)
 
+if has_fortran
+  subdir('fortran')
+endif
 subdir('tools/wrappers')
 subdir('packaging')
 subdir('man')

@@ -2,6 +2,7 @@ base_sources = files(
   'annotate.c',
   'assert.c',
   'backoff.c',
+  'fortran.c',
   'log.c',
   'memory.c',
   'os.c',
@@ -11,4 +12,8 @@ base_sources = files(
   'status.c',
   'symbols.c',
 )
-base_sources += custom_target(input: entry_templates, output: 'routine_names.c', kwargs: generated)
+base_sources += custom_target(
+  input: entry_templates + fortran_templates,
+  output: 'routine_names.c',
+  kwargs: generated,
+)

@@ -123,6 +123,10 @@ static const struct definition definitions[ISO_SETTING_COUNT] = {
                      TEXT,
                      .preset = "c++",
                      .meaning = "Compiler that oshc++ runs."},
+    [ISO_SET_FC] = {{"ISOHEAP_FC"},
+                    TEXT,
+                    .preset = "gfortran",
+                    .meaning = "Compiler that oshfort runs."},
     [ISO_SET_LAUNCHER] = {{"ISOHEAP_LAUNCHER"}, TEXT, .meaning = "Launcher that oshrun runs."},
 };
 

@@ -28,6 +28,7 @@ enum iso_setting {
     ISO_SET_POLL,
     ISO_SET_CC,
     ISO_SET_CXX,
+    ISO_SET_FC,
     ISO_SET_LAUNCHER,
     ISO_SETTING_COUNT
 };

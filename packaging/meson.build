@@ -17,6 +17,19 @@ import('pkgconfig').generate(
   libraries_private: private_libraries + ['-lm'],
 )
 
+if has_fortran
+  import('pkgconfig').generate(
+    name: 'Isoheap for Fortran',
+    filebase: 'isoheap-fortran',
+    description: 'OpenSHMEM 1.4 Fortran interface',
+    version: meson.project_version(),
+    requires: 'isoheap',
+    subdirs: 'isoheap/first',
+    extra_cflags: ['-I${libdir}/isoheap/fortran'] + fortran_args,
+    libraries: ['-L${libdir}'] + fortran_link_args + ['-lisoheap_fortran'],
+  )
+endif
+
 cmake_folder = get_option('libdir') / 'cmake' / 'isoheap'
 cmake_values = {
   'VERSION': meson.project_version(),
@@ -25,6 +38,9 @@ cmake_values = {
   'LIBDIR': get_option('prefix') / get_option('libdir'),
   'BINDIR': get_option('prefix') / get_option('bindir'),
   'STATIC_LINK_ARGS': ';'.join(isoheap_static_link_args),
+  'HAS_FORTRAN': has_fortran ? 'TRUE' : 'FALSE',
+  'FORTRAN_ARGS': has_fortran ? ';'.join(fortran_args) : '',
+  'FORTRAN_LINK_ARGS': has_fortran ? ';'.join(fortran_link_args) : '',
 }
 foreach name : ['isoheap-config.cmake', 'isoheap-config-version.cmake']
   configure_file(

@@ -31,6 +31,7 @@ runtime_sources = files(
   'comm/network.c',
   'comm/pattern.c',
   'comm/rma.c',
+  'comm/spare_nodes.c',
   'comm/symmetric.c',
   'comm/threads.c',
   'comm/wait.c',
@@ -63,6 +64,9 @@ runtime_sources = files(
 )
 
 subdir('coll')
+if has_fortran
+  subdir('api/fortran')
+endif
 runtime_sources += custom_target(
   input: 'job/linked_tools.c.in',
   output: 'linked_tools.c',

@@ -59,8 +59,8 @@ need_daemon_packages() (
 )
 
 need_build_packages() { # [PACKAGE...]
-  need_packages gcc libc6-dev libhwloc-dev libpmix-dev libucx-dev meson ninja-build openmpi-bin \
-    pkg-config python3 "$@"
+  need_packages gcc gfortran libc6-dev libhwloc-dev libpmix-dev libucx-dev meson ninja-build \
+    openmpi-bin pkg-config python3 "$@"
 }
 
 need_test_packages() {

@@ -1,6 +1,6 @@
 header_folder = get_option('includedir') / 'isoheap'
 install_headers('deprecated.h', 'fast_table.h', subdir: 'isoheap')
-configure_file(
+version_header = configure_file(
   input: 'version.h.in',
   output: 'version.h',
   configuration: {'version': meson.project_version()},

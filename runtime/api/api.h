@@ -112,9 +112,9 @@ int iso_api_wait_one(const struct iso_condition *condition, bool block, uint64_t
 int iso_api_wait_all(const struct iso_condition *condition, bool block);
 size_t iso_api_wait_any(const struct iso_condition *condition, bool block);
 size_t iso_api_wait_some(const struct iso_condition *condition, bool block, size_t *indices);
-void iso_api_set_lock(long *lock);
-int iso_api_test_lock(long *lock);
-void iso_api_clear_lock(long *lock);
+void iso_api_set_lock(void *lock, size_t width);
+int iso_api_test_lock(void *lock, size_t width);
+void iso_api_clear_lock(void *lock, size_t width);
 
 /* collectives.c. The participants are a team or an active set. */
 struct iso_participants {
@@ -123,7 +123,8 @@ struct iso_participants {
     int start;
     int log_stride;
     int size;
-    const long *psync;
+    const void *psync;
+    size_t psync_width; /* of an element: a long in C, and 4 bytes in Fortran */
     const void *pwrk;
 };
 

@@ -53,8 +53,8 @@ static uint32_t announce(struct iso_event *event, const struct iso_participants 
 {
     event->collective.team = team;
     if (who->is_active_set)
-        event->collective.psync =
-            (struct iso_extent){"pSync", who->psync, SHMEM_SYNC_SIZE * sizeof(long), sizeof(long)};
+        event->collective.psync = (struct iso_extent){
+            "pSync", who->psync, SHMEM_SYNC_SIZE * who->psync_width, who->psync_width};
     iso_event_before(event);
     return team->strict ? digest_of(&event->collective) : 0;
 }

@@ -77,13 +77,13 @@ size_t iso_api_wait_some(const struct iso_condition *condition, bool block, size
 }
 
 static inline struct iso_place begin_lock(struct iso_event *event, enum iso_lock_action action,
-                                          const long *lock)
+                                          const void *lock, size_t width)
 {
     iso_call_begin();
-    struct iso_place place = iso_place_of("lock", lock, sizeof *lock, ISO_WRITE);
+    struct iso_place place = iso_place_of("lock", lock, width, ISO_WRITE);
     if (iso_events_on()) {
         event->kind = ISO_EVENT_LOCK;
-        event->lock = (struct iso_lock_event){action, .lock = lock};
+        event->lock = (struct iso_lock_event){action, .lock = lock, .width = width};
         iso_event_before(event);
     }
     return place;
@@ -97,24 +97,24 @@ static inline void end_lock(struct iso_event *event, bool acquired)
     }
 }
 
-void iso_api_set_lock(long *lock)
+void iso_api_set_lock(void *lock, size_t width)
 {
     struct iso_event event;
-    iso_lock_set(begin_lock(&event, ISO_LOCK_SET, lock));
+    iso_lock_set(begin_lock(&event, ISO_LOCK_SET, lock, width), width);
     end_lock(&event, true);
 }
 
-int iso_api_test_lock(long *lock)
+int iso_api_test_lock(void *lock, size_t width)
 {
     struct iso_event event;
-    bool acquired = iso_lock_try(begin_lock(&event, ISO_LOCK_TEST, lock));
+    bool acquired = iso_lock_try(begin_lock(&event, ISO_LOCK_TEST, lock, width), width);
     end_lock(&event, acquired);
     return !acquired;
 }
 
-void iso_api_clear_lock(long *lock)
+void iso_api_clear_lock(void *lock, size_t width)
 {
     struct iso_event event;
-    iso_lock_clear(begin_lock(&event, ISO_LOCK_CLEAR, lock));
+    iso_lock_clear(begin_lock(&event, ISO_LOCK_CLEAR, lock, width), width);
     end_lock(&event, false);
 }

@@ -1,9 +1,10 @@
-/* One half of the long is the queue, and counts only on the lock's home PE. The other is each PE's
- * own node. A lock at rest is all zeros.
+/* A lock's first 4 bytes are the queue, and count only on the lock's home PE. Each PE also has a
+ * node of 4 bytes: the other half of a C lock; the same bytes of a Fortran lock, or at its home a
+ * spare node. A lock at rest is all zeros.
  *
- * The queue is the tail of an MCS list, which stores PEs as their number plus one. A few PEs that
- * share memory draw tickets from it instead: that hands over in half the time, but every waiter
- * polls the same word. */
+ * The queue is the tail of an MCS list. A link in that list says where its node is, so C and
+ * Fortran PEs can queue for one lock. A few PEs that share memory draw tickets from the queue
+ * instead: that hands over in half the time, but every waiter polls the same word. */
 #include "runtime/comm/lock.h"
 
 #include <sched.h>
@@ -12,12 +13,19 @@
 #include "base/log.h"
 #include "base/os.h"
 #include "runtime/comm/rma.h"
+#include "runtime/comm/spare_nodes.h"
 #include "runtime/comm/threads.h"
 #include "runtime/comm/wait.h"
 
 #define QUEUED 0x80000000U /* this PE holds the lock or waits for it */
 #define HELD 0x40000000U
-#define SUCCESSOR 0x3fffffffU
+#define SUCCESSOR 0x3fffffffU /* a link */
+
+/* A link is one of these kinds, and a number: that of the PE plus one, or of the spare node. */
+#define IN_SECOND_HALF 0U
+#define IN_FIRST_HALF 0x10000000U
+#define SPARE 0x20000000U
+#define NUMBER 0x0fffffffU
 
 /* Tickets use the queue's upper bytes, so that a small number left in a lock is recognised. */
 #define MOST_TICKETS 8
@@ -35,14 +43,36 @@ void iso_locks_open(bool strict)
     is_strict = strict;
 }
 
-static struct iso_place node_in(struct iso_place lock)
+/* This PE's part in a lock. Functions that wait take a copy, so that it stays in registers
+ * otherwise: stores before an atomic instruction delay it. */
+struct entry {
+    struct iso_place lock;
+    size_t width;
+    int home;
+    uint32_t link;
+    iso_word32 *node;
+};
+
+static bool is_link(uint32_t word)
 {
-    return iso_place_plus(lock, sizeof(uint32_t));
+    uint32_t kind = word & ~NUMBER;
+    uint32_t number = word & NUMBER;
+    if (kind == SPARE)
+        return number < ISO_SPARE_NODES;
+    return kind < SPARE && number > 0 && number <= (uint32_t)iso_facts->n_pes;
 }
 
-static iso_word32 *own_node(struct iso_place lock)
+static struct iso_place node_of(struct iso_place lock, uint32_t link)
 {
-    return (iso_word32 *)iso_own(node_in(lock));
+    if (link & SPARE)
+        return iso_spare_node_place(link & NUMBER);
+    return iso_place_plus(lock, link & IN_FIRST_HALF ? 0 : sizeof(uint32_t));
+}
+
+static uint32_t link_in_lock(size_t width, int pe)
+{
+    ISO_ASSERT((uint32_t)pe < NUMBER);
+    return (width == sizeof(long) ? IN_SECOND_HALF : IN_FIRST_HALF) | ((uint32_t)pe + 1);
 }
 
 /* From the offset, which is the same everywhere, as the address need not be. */
@@ -64,46 +94,86 @@ static _Noreturn void corrupt(struct iso_place lock, uint32_t found, int pe)
               (void *)iso_own(lock), found, pe);
 }
 
-static int pe_in(struct iso_place lock, uint32_t word, int where)
+static _Noreturn void not_held(struct iso_place lock)
 {
-    if (word > (uint32_t)iso_facts->n_pes || word == (uint32_t)iso_facts->pe + 1)
-        corrupt(lock, word, where);
-    return (int)word - 1;
+    iso_fatal("this PE does not hold the lock at %p; only the PE that set a lock may clear it, and "
+              "only once",
+              (void *)iso_own(lock));
+}
+
+static uint32_t narrow_link(struct iso_place lock, int home, bool joining)
+{
+    if (home != iso_facts->pe)
+        return link_in_lock(sizeof(uint32_t), iso_facts->pe);
+    uint32_t number = joining ? iso_spare_node_borrow(lock) : iso_spare_node_find(lock);
+    if (number == ISO_SPARE_NODES)
+        not_held(lock);
+    return SPARE | number;
+}
+
+/* An entry that is `joining` the queue is paired with entry_end, once it has left again. */
+static inline __attribute__((always_inline)) struct entry entry_for(struct iso_place lock,
+                                                                    size_t width, bool joining)
+{
+    int home = home_of(lock);
+    if (ISO_LIKELY(width == sizeof(long)))
+        return (struct entry){lock, width, home, link_in_lock(width, iso_facts->pe),
+                              (iso_word32 *)iso_own(lock) + 1};
+    uint32_t link = narrow_link(lock, home, joining);
+    return (struct entry){lock, width, home, link, (iso_word32 *)iso_own(node_of(lock, link))};
+}
+
+static void entry_end(const struct entry *entry)
+{
+    if (entry->link & SPARE)
+        iso_spare_node_give_back(entry->link & NUMBER);
+}
+
+/* Checks a link that was found on the PE `where`, and returns the PE that it leads to. */
+static inline int pe_in(const struct entry *entry, uint32_t link, int where)
+{
+    int pe = link & SPARE ? entry->home : (int)(link & NUMBER) - 1;
+    if (!is_link(link) || pe == iso_facts->pe)
+        corrupt(entry->lock, link, where);
+    return pe;
 }
 
 static void describe(const void *subject, struct iso_wait_details *details)
 {
-    details->is_lock = true;
-    details->lock = *(const struct iso_place *)subject;
+    const struct entry *entry = subject;
+    details->lock_width = (uint32_t)entry->width;
+    details->lock = entry->lock;
     snprintf(details->text, sizeof details->text, "for the lock at %p",
              (void *)iso_own(details->lock));
 }
 
-static uint32_t wait_for_bits(struct iso_place lock, uint32_t bits)
+static uint32_t wait_for_bits(struct entry entry, uint32_t bits)
 {
-    struct iso_wait wait = {.describe = describe, .subject = &lock};
+    struct iso_wait wait = {.describe = describe, .subject = &entry};
     uint32_t node;
-    while (!((node = __atomic_load_n(own_node(lock), __ATOMIC_ACQUIRE)) & bits))
+    while (!((node = __atomic_load_n(entry.node, __ATOMIC_ACQUIRE)) & bits))
         iso_wait_step(&wait);
     iso_wait_end(&wait);
     return node;
 }
 
-static void set_node_bits(int pe, struct iso_place lock, uint32_t bits)
+static inline void set_node_bits(const struct entry *entry, uint32_t link, int where, uint32_t bits)
 {
-    ISO_ASSERT(pe >= 0 && pe != iso_facts->pe);
-    iso_atomic(iso_default_context(), pe, node_in(lock),
+    int pe = pe_in(entry, link, where);
+    iso_atomic(iso_default_context(), pe, node_of(entry->lock, link),
                &(struct iso_atomic){ISO_ATOMIC_OR, sizeof bits, bits, 0}, NULL, ISO_RMA_UNTRACKED);
 }
 
 /* False if another thread of this PE, or the caller itself, is using the node. */
-static bool claim_node(struct iso_place lock)
+static inline bool claim_node(const struct entry *entry)
 {
+    struct iso_place lock = entry->lock;
     /* The other half means nothing away from home, so the queue would never notice. */
-    if (is_strict && home_of(lock) != iso_facts->pe && *(iso_word32 *)iso_own(lock) != 0)
+    if (is_strict && entry->width == sizeof(long) && entry->home != iso_facts->pe &&
+        *(iso_word32 *)iso_own(lock) != 0)
         corrupt(lock, *(iso_word32 *)iso_own(lock), iso_facts->pe);
-    uint32_t node = __sync_val_compare_and_swap(own_node(lock), 0, QUEUED);
-    if (node != 0 && (!(node & QUEUED) || (node & SUCCESSOR) > (uint32_t)iso_facts->n_pes))
+    uint32_t node = __sync_val_compare_and_swap(entry->node, 0, QUEUED);
+    if (node != 0 && (!(node & QUEUED) || ((node & SUCCESSOR) && !is_link(node & SUCCESSOR))))
         corrupt(lock, node, iso_facts->pe);
     return node == 0;
 }
@@ -116,14 +186,14 @@ static _Noreturn void already_held(struct iso_place lock)
 }
 
 /* The standard does not allow a second thread to ask, but waiting its turn is what it wants. */
-static ISO_COLD void wait_for_node(struct iso_place lock)
+static ISO_COLD void wait_for_node(struct entry entry)
 {
     if (is_strict || iso_threads_level() < SHMEM_THREAD_MULTIPLE)
-        already_held(lock);
-    struct iso_wait wait = {.describe = describe, .subject = &lock};
-    while (!claim_node(lock)) {
-        if (wait.reported_at && iso_threads_count() <= 1 && *own_node(lock) != 0)
-            already_held(lock);
+        already_held(entry.lock);
+    struct iso_wait wait = {.describe = describe, .subject = &entry};
+    while (!claim_node(&entry)) {
+        if (wait.reported_at && iso_threads_count() <= 1 && *entry.node != 0)
+            already_held(entry.lock);
         iso_wait_step(&wait);
     }
     iso_wait_end(&wait);
@@ -160,20 +230,24 @@ static iso_word32 *ticket_word(struct iso_place lock, int home)
     return word;
 }
 
-static void draw_ticket(struct iso_place lock, int home)
+static void wait_for_turn(struct entry entry, const iso_word32 *word, uint32_t queue)
 {
-    iso_word32 *word = ticket_word(lock, home);
+    check_tickets(entry.lock, queue, entry.home);
+    uint8_t ticket = (uint8_t)((queue >> TURN_SHIFT) + (queue >> LENGTH_SHIFT));
+    struct iso_wait wait = {.describe = describe, .subject = &entry};
+    do
+        iso_wait_step(&wait);
+    while ((uint8_t)(__atomic_load_n(word, __ATOMIC_ACQUIRE) >> TURN_SHIFT) != ticket);
+    iso_wait_end(&wait);
+}
+
+static void draw_ticket(const struct entry *entry)
+{
+    iso_word32 *word = ticket_word(entry->lock, entry->home);
     uint32_t queue = __atomic_fetch_add(word, 1U << LENGTH_SHIFT, __ATOMIC_ACQ_REL);
-    if (queue != 0) {
-        check_tickets(lock, queue, home);
-        uint8_t ticket = (uint8_t)((queue >> TURN_SHIFT) + (queue >> LENGTH_SHIFT));
-        struct iso_wait wait = {.describe = describe, .subject = &lock};
-        do
-            iso_wait_step(&wait);
-        while ((uint8_t)(__atomic_load_n(word, __ATOMIC_ACQUIRE) >> TURN_SHIFT) != ticket);
-        iso_wait_end(&wait);
-    }
-    __atomic_store_n(own_node(lock), QUEUED | HELD, __ATOMIC_RELEASE);
+    if (queue != 0)
+        wait_for_turn(*entry, word, queue);
+    __atomic_store_n(entry->node, QUEUED | HELD, __ATOMIC_RELEASE);
 }
 
 /* Returns whether somebody was waiting. */
@@ -192,91 +266,96 @@ static bool serve_next_ticket(struct iso_place lock, int home)
     return next != 0;
 }
 
-static void join_list(struct iso_place lock, int home)
+static void join_list(const struct entry *entry)
 {
-    uint32_t me = (uint32_t)iso_facts->pe + 1;
-    ISO_ASSERT(me <= SUCCESSOR);
-    uint32_t tail = iso_fetch32(iso_default_context(), home, lock, ISO_ATOMIC_SWAP, me, 0);
+    uint32_t tail = iso_fetch32(iso_default_context(), entry->home, entry->lock, ISO_ATOMIC_SWAP,
+                                entry->link, 0);
     if (tail == 0) {
-        __atomic_fetch_or(own_node(lock), HELD, __ATOMIC_ACQ_REL);
+        __atomic_fetch_or(entry->node, HELD, __ATOMIC_ACQ_REL);
         return;
     }
-    set_node_bits(pe_in(lock, tail, home), lock, me);
-    wait_for_bits(lock, HELD);
+    set_node_bits(entry, tail, entry->home, entry->link);
+    wait_for_bits(*entry, HELD);
 }
 
 /* Returns whether somebody was waiting. */
-static bool leave_list(struct iso_place lock, int home, uint32_t node)
+static bool leave_list(const struct entry *entry, uint32_t node)
 {
     if (!(node & SUCCESSOR)) {
-        uint32_t me = (uint32_t)iso_facts->pe + 1;
-        uint32_t tail =
-            iso_fetch32(iso_default_context(), home, lock, ISO_ATOMIC_COMPARE_SWAP, 0, me);
-        if (tail == me)
+        uint32_t tail = iso_fetch32(iso_default_context(), entry->home, entry->lock,
+                                    ISO_ATOMIC_COMPARE_SWAP, 0, entry->link);
+        if (tail == entry->link)
             return false;
-        if (tail == 0)
-            corrupt(lock, tail, home);
-        pe_in(lock, tail, home);
-        node = wait_for_bits(lock, SUCCESSOR); /* somebody is joining, and about to say so */
+        pe_in(entry, tail, entry->home);
+        node = wait_for_bits(*entry, SUCCESSOR); /* somebody is joining, and about to say so */
     }
-    set_node_bits(pe_in(lock, node & SUCCESSOR, iso_facts->pe), lock, HELD);
+    set_node_bits(entry, node & SUCCESSOR, iso_facts->pe, HELD);
     return true;
 }
 
-void iso_lock_set(struct iso_place lock)
+void iso_lock_set(struct iso_place lock, size_t width)
 {
-    int home = home_of(lock);
+    struct entry entry = entry_for(lock, width, true);
     if (iso_backoff_policy.oversubscribed && handed_over)
-        let_queue_drain(home, lock);
-    if (!claim_node(lock))
-        wait_for_node(lock);
+        let_queue_drain(entry.home, lock);
+    if (!claim_node(&entry))
+        wait_for_node(entry);
     if (uses_tickets())
-        draw_ticket(lock, home);
+        draw_ticket(&entry);
     else
-        join_list(lock, home);
+        join_list(&entry);
 }
 
-bool iso_lock_try(struct iso_place lock)
+bool iso_lock_try(struct iso_place lock, size_t width)
 {
-    if (claim_node(lock)) {
-        int home = home_of(lock);
-        uint32_t alone = uses_tickets() ? 1U << LENGTH_SHIFT : (uint32_t)iso_facts->pe + 1;
+    struct entry entry = entry_for(lock, width, true);
+    if (claim_node(&entry)) {
+        uint32_t alone = uses_tickets() ? 1U << LENGTH_SHIFT : entry.link;
         uint32_t queue =
-            iso_fetch32(iso_default_context(), home, lock, ISO_ATOMIC_COMPARE_SWAP, alone, 0);
+            iso_fetch32(iso_default_context(), entry.home, lock, ISO_ATOMIC_COMPARE_SWAP, alone, 0);
         if (queue == 0) {
-            __atomic_fetch_or(own_node(lock), HELD, __ATOMIC_ACQ_REL);
+            __atomic_fetch_or(entry.node, HELD, __ATOMIC_ACQ_REL);
             return true;
         }
         if (uses_tickets())
-            check_tickets(lock, queue, home);
+            check_tickets(lock, queue, entry.home);
         else
-            pe_in(lock, queue, home);
-        __atomic_store_n(own_node(lock), 0, __ATOMIC_RELEASE);
+            pe_in(&entry, queue, entry.home);
+        __atomic_store_n(entry.node, 0, __ATOMIC_RELEASE);
     } else if (is_strict) {
         already_held(lock);
     }
+    entry_end(&entry);
     iso_wait_poll();
     return false;
 }
 
-void iso_lock_clear(struct iso_place lock)
+void iso_lock_clear(struct iso_place lock, size_t width)
 {
-    uint32_t node = __atomic_load_n(own_node(lock), __ATOMIC_ACQUIRE);
+    struct entry entry = entry_for(lock, width, false);
+    uint32_t node = __atomic_load_n(entry.node, __ATOMIC_ACQUIRE);
     if ((node & (QUEUED | HELD)) != (QUEUED | HELD))
-        iso_fatal("this PE does not hold the lock at %p; only the PE that set a lock may clear it, "
-                  "and only once",
-                  (void *)iso_own(lock));
+        not_held(lock);
     iso_complete(iso_default_context()); /* the atomics below release the stores */
-    int home = home_of(lock);
-    handed_over = uses_tickets() ? serve_next_ticket(lock, home) : leave_list(lock, home, node);
-    __atomic_store_n(own_node(lock), 0, __ATOMIC_RELEASE);
+    handed_over = uses_tickets() ? serve_next_ticket(lock, entry.home) : leave_list(&entry, node);
+    __atomic_store_n(entry.node, 0, __ATOMIC_RELEASE);
+    entry_end(&entry);
 }
 
-int iso_lock_holder(struct iso_place lock)
+static uint32_t fetch(int pe, struct iso_place word)
 {
+    return iso_fetch32(iso_default_context(), pe, word, ISO_ATOMIC_FETCH, 0, 0);
+}
+
+int iso_lock_holder(struct iso_place lock, size_t width)
+{
+    int home = home_of(lock);
+    bool has_spare = width < sizeof(long);
     for (int pe = 0; pe < iso_facts->n_pes; pe++)
-        if ((lock.region < ISO_REGION_GLOBALS || iso_runs_my_program(pe)) &&
-            (iso_fetch32(iso_default_context(), pe, node_in(lock), ISO_ATOMIC_FETCH, 0, 0) & HELD))
+        if (!(has_spare && pe == home) &&
+            (lock.region < ISO_REGION_GLOBALS || iso_runs_my_program(pe)) &&
+            (fetch(pe, node_of(lock, link_in_lock(width, pe))) & HELD))
             return pe;
-    return -1;
+    /* Only the home knows which spare node is the lock's, but nobody else is left to hold it. */
+    return has_spare && fetch(home, lock) != 0 ? home : -1;
 }

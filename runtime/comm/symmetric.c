@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "base/fortran.h"
 #include "base/os.h"
 #include "base/symbols.h"
 #include "heap/globals.h"
@@ -116,6 +117,7 @@ struct iso_place iso_place_outside_regions(const char *name, const void *address
     if (iso_locate(address, 1, &start))
         leaves_region(name, address, bytes, start);
     iso_fatal("%s (%p) is not symmetric: it is %s; use memory from shmem_malloc, or a global or "
-              "static variable of the executable",
-              name, address, iso_address_kind(address));
+              "static variable of the executable%s",
+              name, address, iso_address_kind(address),
+              iso_is_fortran_program() ? " (in Fortran: shpalloc, COMMON, SAVE or a module)" : "");
 }

@@ -15,7 +15,7 @@ struct iso_wait_report {
 
     struct iso_wait_details {
         uint32_t routine;
-        uint32_t is_lock;
+        uint32_t lock_width; /* 0 unless it waits for a lock */
         struct iso_place lock;
         uintptr_t caller; /* relative to the PE's first global, or 0 */
         char text[200];

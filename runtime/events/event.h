@@ -93,7 +93,8 @@ struct iso_lock_event {
         ISO_LOCK_TEST,
         ISO_LOCK_CLEAR,
     } action;
-    const long *lock;
+    const void *lock;
+    size_t width;
     bool acquired; /* result */
 };
 

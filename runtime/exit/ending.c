@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/assert.h"
+#include "base/fortran.h"
 #include "base/os.h"
 #include "base/routine.h"
 #include "runtime/boot/boot.h"
@@ -40,6 +41,7 @@ static _Noreturn void end_alone(const struct iso_text *message)
 {
     if (ftrylockfile(stdout) == 0)
         fflush_unlocked(stdout);
+    iso_flush_fortran_units();
     if (iso_boot_rank_hint() > 0 && getenv("PMIX_RANK"))
         sleep_for(RANK_0_HEAD_START);
     iso_text_print(message);

@@ -1,4 +1,5 @@
 /* Flushes the program's streams while its own threads may be blocked in them. */
+#include "base/fortran.h"
 #include "base/os.h"
 #include "runtime/exit/monitor.h"
 #include "runtime/exit/streams.h"
@@ -19,11 +20,14 @@ static void *flush_all(void *unused)
 void iso_monitor_flush_output(void)
 {
     pthread_t thread;
-    if (iso_thread_start("flush", flush_all, NULL, &thread) != ISO_OK) {
+    uint64_t end = iso_now() + FLUSH_TIME;
+    bool started = iso_thread_start("flush", flush_all, NULL, &thread) == ISO_OK;
+    if (started)
+        pthread_detach(thread);
+    else
         iso_streams_try_flush();
-        return;
-    }
-    pthread_detach(thread);
-    if (!iso_flag(&flushed))
-        iso_futex_wait(&flushed, 0, FLUSH_TIME);
+    iso_flush_fortran_units();
+    uint64_t now = iso_now();
+    if (started && !iso_flag(&flushed) && now < end)
+        iso_futex_wait(&flushed, 0, end - now);
 }

@@ -57,9 +57,9 @@ static void describe_wait(struct iso_text *text, int pe, struct iso_wait_details
     details->text[sizeof details->text - 1] = '\0';
     iso_text_add(text, "\n    PE %d waits in %s %s", pe,
                  details->routine ? iso_routine_name(details->routine) : "exit", details->text);
-    if (details->is_lock && details->lock.region < ISO_REGION_COUNT &&
+    if (details->lock_width && details->lock.region < ISO_REGION_COUNT &&
         (details->lock.region < ISO_REGION_GLOBALS || iso_runs_my_program(pe))) {
-        int holder = iso_lock_holder(details->lock);
+        int holder = iso_lock_holder(details->lock, details->lock_width);
         if (holder >= 0)
             iso_text_add(text, ", held by PE %d", holder);
     }

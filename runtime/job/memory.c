@@ -195,17 +195,33 @@ void *iso_memory_allocate(struct iso_request *request)
     return pointer;
 }
 
-static struct iso_chunk block_at(const void *pointer)
+static inline enum iso_pointer_kind classify(const void *pointer, struct iso_chunk *block)
 {
     size_t offset = (uintptr_t)pointer - (uintptr_t)heap.base;
-    struct iso_chunk block;
     if (offset >= iso_facts->regions[ISO_REGION_HEAP].size)
+        return ISO_OUTSIDE_HEAP;
+    if (!iso_allocator_find(&heap.allocator, offset, block))
+        return ISO_IN_FREE_SPACE;
+    return block->offset == offset ? ISO_BLOCK_START : ISO_INSIDE_BLOCK;
+}
+
+enum iso_pointer_kind iso_memory_classify(const void *pointer)
+{
+    struct iso_chunk block;
+    return classify(pointer, &block);
+}
+
+static struct iso_chunk block_at(const void *pointer)
+{
+    struct iso_chunk block;
+    enum iso_pointer_kind kind = classify(pointer, &block);
+    if (kind == ISO_OUTSIDE_HEAP)
         iso_fatal("%p is not a block of the symmetric heap: it is %s; pass a pointer that "
                   "shmem_malloc returned",
                   pointer, iso_address_kind(pointer));
-    if (!iso_allocator_find(&heap.allocator, offset, &block))
+    if (kind == ISO_IN_FREE_SPACE)
         iso_fatal("%p was already freed, or never allocated; free each block once", pointer);
-    if (block.offset != offset)
+    if (kind == ISO_INSIDE_BLOCK)
         iso_bad_block_start(pointer, heap.base + block.offset, block.size);
     return block;
 }

@@ -39,6 +39,16 @@ void *iso_memory_reallocate(void *pointer, size_t *wanted);
 
 void iso_memory_free(void *pointer);
 
+enum iso_pointer_kind {
+    ISO_BLOCK_START, /* any other ends the job, if it is reallocated or freed */
+    ISO_OUTSIDE_HEAP,
+    ISO_IN_FREE_SPACE,
+    ISO_INSIDE_BLOCK,
+};
+
+/* Local, and alike on every PE. */
+enum iso_pointer_kind iso_memory_classify(const void *pointer);
+
 /* The bytes that a live block occupies, with its padding. */
 size_t iso_memory_room_of(const void *block);
 

@@ -15,6 +15,7 @@
 #include "runtime/comm/arena.h"
 #include "runtime/comm/lock.h"
 #include "runtime/comm/network.h"
+#include "runtime/comm/spare_nodes.h"
 #include "runtime/comm/threads.h"
 #include "runtime/comm/wait_report.h"
 #include "runtime/events/events.h"
@@ -163,6 +164,7 @@ static iso_status open_before_heap(struct startup *startup)
     });
     iso_wait_report_open();
     iso_active_sets_open();
+    iso_spare_nodes_reserve();
     startup->arena_reserved = iso_arena_seal();
     return status;
 }

@@ -44,7 +44,8 @@ def test_exports_are_the_api_and_nothing_else(exported):
     }
     functions = {*ROUTINES, *short_waits, "shmemx_heap_info"}
     others = {"isoheap_fast_v1", "PMIx_Initialized"}
-    assert set(exported) == {*functions, *(f"p{name}" for name in functions), *others}
+    in_c = {name for name in exported if not name.endswith("_")}  # tests/fortran has the rest
+    assert in_c == {*functions, *(f"p{name}" for name in functions), *others}
 
 
 def test_names_that_stand_for_another_vendor_are_absent(exported):

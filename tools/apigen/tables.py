@@ -30,6 +30,7 @@ TYPES: dict[str, tuple[str, str]] = {
     "ptrdiff": ("ptrdiff_t", "long"),
     "complexf": ("float _Complex", "complexf"),
     "complexd": ("double _Complex", "complexd"),
+    "quad": ("iso_quad", "quad"),  # Fortran's REAL*16
 }
 
 COMPLEX = "complexf complexd"
@@ -135,12 +136,13 @@ CURRENT_UPDATES = [
 ]
 OLD_UPDATES = [*updates(OLD_AMO, "add", "fadd"), *updates(OLD_AMO, "inc", "finc")]
 
+NOT_VECTORISED = f"longdouble quad {COMPLEX}".split()
 KERNELS = [
     # The loops' operands are the same array or disjoint, which the compiler cannot know.
-    {**row, "SIMD": "" if row["NAME"] in f"longdouble {COMPLEX}".split() else "#pragma omp simd"}
+    {**row, "SIMD": "" if row["NAME"] in NOT_VECTORISED else "#pragma omp simd"}
     for row in operations(BITWISE, INTEGERS)
-    + operations(ORDERING, f"{INTEGERS} {REAL}")
-    + operations(ARITHMETIC, f"{INTEGERS} {REAL} {COMPLEX}")
+    + operations(ORDERING, f"{INTEGERS} {REAL} quad")
+    + operations(ARITHMETIC, f"{INTEGERS} {REAL} quad {COMPLEX}")
 ]
 
 LISTS: dict[str, list[Row]] = {

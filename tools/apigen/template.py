@@ -8,8 +8,10 @@ import itertools
 import re
 from dataclasses import dataclass
 
-from tables import LISTS
+import fortran_tables
+import tables
 
+LISTS = tables.LISTS | fortran_tables.LISTS
 LOOP = re.compile(r"^ *//@ for ([^\n]*)\n(.*?)^ *//@ end\n", re.M | re.S)
 DEFINITION = re.compile(r"^API ([^(\n]*?[ *])(\w+)\(([^{]*)\)\n\{\n", re.M)
 

@@ -8,7 +8,7 @@ isoheap_static_link_args = run_command(
 
 # Compilers ignore -I/usr/local/include, as it is a system folder, and would then find the shmem.h
 # that lies beside Open MPI's mpi.h. A folder of links to our headers can always be put first.
-foreach header : ['shmem.h', 'shmemx.h', 'pshmem.h', 'mpp']
+foreach header : ['shmem.h', 'shmemx.h', 'pshmem.h', 'mpp'] + (has_fortran ? ['shmem.fh'] : [])
   install_symlink(
     header,
     pointing_to: '../..' / header,
@@ -22,10 +22,16 @@ foreach name : ['prefix', 'bindir', 'libdir', 'includedir']
   wrapper_values += {name.to_upper(): get_option(name).replace('\'', '\'\\\'\'')}
 endforeach
 wrapper_values += {'STATIC_LINK_ARGS': '\' \''.join(isoheap_static_link_args)}
+wrapper_values += {
+  'FORTRAN_ARGS': has_fortran ? '\' \''.join(fortran_args) : '',
+  'FORTRAN_LINK_ARGS': has_fortran ? '\' \''.join(fortran_link_args) : '',
+}
 
+# Without Fortran, oshfort is still installed, to say so.
 foreach name, language : {
   'oshcc': {'COMPILER': 'cc', 'VARIABLE': 'ISOHEAP_CC'},
   'oshc++': {'COMPILER': 'c++', 'VARIABLE': 'ISOHEAP_CXX'},
+  'oshfort': {'COMPILER': has_fortran ? fortran_command : 'gfortran', 'VARIABLE': 'ISOHEAP_FC'},
 }
   configure_file(
     input: 'oshcc.in',
@@ -37,8 +43,9 @@ foreach name, language : {
 endforeach
 
 # Open MPI installs these names too. Without them a build could mix two libraries.
-foreach alias : ['oshcxx', 'oshCC']
-  install_symlink(alias, pointing_to: 'oshc++', install_dir: get_option('bindir'))
+wrapper_aliases = {'oshcxx': 'oshc++', 'oshCC': 'oshc++', 'oshf77': 'oshfort', 'oshf90': 'oshfort'}
+foreach alias, name : wrapper_aliases
+  install_symlink(alias, pointing_to: name, install_dir: get_option('bindir'))
 endforeach
 
 oshrun_parts = []

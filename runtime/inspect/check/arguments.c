@@ -44,13 +44,16 @@ static void check_work_array(const struct iso_extent *array)
 
 static void check_psync(const struct iso_extent *extent)
 {
-    const long *psync = extent->address;
+    bool is_fortran = extent->bytes < SHMEM_SYNC_SIZE * sizeof(long);
     check_work_array(extent);
-    for (size_t i = 0; i < extent->bytes / sizeof *psync; i++)
-        if (psync[i] != SHMEM_SYNC_VALUE)
-            iso_fatal("pSync[%zu] is %ld; set all SHMEM_SYNC_SIZE elements to SHMEM_SYNC_VALUE "
+    for (int i = 0; extent->bytes > 0 && i < SHMEM_SYNC_SIZE; i++) {
+        long value =
+            is_fortran ? ((const int *)extent->address)[i] : ((const long *)extent->address)[i];
+        if (value != SHMEM_SYNC_VALUE)
+            iso_fatal("pSync%c%d%c is %ld; set all SHMEM_SYNC_SIZE elements to SHMEM_SYNC_VALUE "
                       "before the first use",
-                      i, psync[i]);
+                      is_fortran ? '(' : '[', i + is_fortran, is_fortran ? ')' : ']', value);
+    }
 }
 
 static bool must_be_disjoint(const struct iso_collective_event *collective)

@@ -97,7 +97,8 @@ static void before_wait(const struct iso_event *event)
 
 static void before_lock(const struct iso_event *event)
 {
-    iso_check_extent(&(struct iso_extent){"lock", event->lock.lock, sizeof(long), sizeof(long)});
+    size_t width = event->lock.width;
+    iso_check_extent(&(struct iso_extent){"lock", event->lock.lock, width, width});
 }
 
 static void before_heap(const struct iso_event *event)

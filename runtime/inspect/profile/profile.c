@@ -36,7 +36,7 @@ static void add(uint64_t *counter, uint64_t amount)
  * them would put the cost of reading the clock at the top of the profile. */
 static bool is_too_quick_to_time(const char *routine)
 {
-    return strstr(routine, "_my_pe") || strstr(routine, "_n_pes") || strstr(routine, "_num_pes");
+    return strstr(routine, "my_pe") || strstr(routine, "_n_pes") || strstr(routine, "num_pes");
 }
 
 /* Counts the time since `call_began`, and moves that mark on. */

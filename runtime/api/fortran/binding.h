@@ -1,0 +1,43 @@
+/* What the Fortran entry points share. Each one reads its arguments, which come by reference, and
+ * makes the call that its C counterpart makes. tools/apigen/fortran.py gives them their symbols. */
+#ifndef ISO_FORTRAN_BINDING_H
+#define ISO_FORTRAN_BINDING_H
+
+#include "runtime/api/api.h"
+
+typedef int iso_logical; /* a default LOGICAL: 0 or 1 */
+
+/* The start of a CFI_cdesc_t, which the Fortran standard fixes. The module's interfaces declare
+ * these arguments contiguous, so the rest says nothing that is needed. */
+struct iso_descriptor {
+    void *base;
+};
+
+/* Fortran aligns a COMPLEX, or anything in COMMON, to as little as one 4-byte storage unit. So
+ * arrays go down as units, and the checker asks for no more alignment than that. */
+static inline uint32_t iso_unit_of(size_t width)
+{
+    return width < 4 ? (uint32_t)width : 4;
+}
+
+/* A negative count becomes a size that overflows, which is reported. */
+static inline size_t iso_units_in(int count, size_t width)
+{
+    return (size_t)count * (width / iso_unit_of(width));
+}
+
+static inline struct iso_pattern iso_pattern_in_units(size_t width, int dst, int sst, int count)
+{
+    if (dst < 1 || sst < 1) /* for the message to have the program's own numbers */
+        return (struct iso_pattern){width, dst, sst, 1, (size_t)count};
+    ptrdiff_t units = (ptrdiff_t)iso_units_in(1, width);
+    return (struct iso_pattern){iso_unit_of(width), dst * units, sst * units, (size_t)units,
+                                (size_t)count};
+}
+
+/* heap.c. These return the standard's codes; with `must_succeed`, an error ends the job. */
+int iso_fortran_allocate(intptr_t *address, int words, bool must_succeed);
+int iso_fortran_resize(intptr_t *address, int words, bool must_succeed);
+int iso_fortran_free(intptr_t address, bool must_succeed);
+
+#endif
