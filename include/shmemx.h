@@ -1,4 +1,4 @@
-/* Isoheap's extensions to OpenSHMEM. */
+/* Isoheap's extensions to OpenSHMEM. The routines' prototypes are in isoheap/extensions.h. */
 #ifndef ISOHEAP_SHMEMX_H
 #define ISOHEAP_SHMEMX_H
 
@@ -8,7 +8,7 @@
 extern "C" {
 #endif
 
-/* Sizes are bytes, for one PE. Blocks count as rounded up to 64 bytes. */
+/* For shmemx_heap_info. Sizes are bytes, for one PE. Blocks count as rounded up to 64 bytes. */
 typedef struct {
     size_t capacity;
     size_t in_use;
@@ -19,12 +19,10 @@ typedef struct {
     const char *segment; /* "memfd", "posix", "sysv", "file" or "ucx" */
 } shmemx_heap_info_t;
 
-/* Not collective. Returns 0. */
-ISOHEAP_EXPORT int shmemx_heap_info(shmemx_heap_info_t *info);
-ISOHEAP_EXPORT int pshmemx_heap_info(shmemx_heap_info_t *info);
-
 #ifdef __cplusplus
 }
 #endif
+
+#include "isoheap/extensions.h"
 
 #endif

@@ -14,6 +14,7 @@ runtime_sources = files(
   'boot/open_mpi.c',
   'boot/steps.c',
   'coll/active_set.c',
+  'coll/alltoallv.c',
   'coll/broadcast.c',
   'coll/exchange.c',
   'coll/gather.c',

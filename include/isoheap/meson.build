@@ -8,7 +8,7 @@ version_header = configure_file(
 )
 
 public_headers = []
-foreach name : ['routines.h', 'twins.h', 'generics.h', 'inline.h']
+foreach name : ['routines.h', 'twins.h', 'generics.h', 'extensions.h', 'inline.h']
   public_headers += custom_target(
     name,
     input: name == 'inline.h' ? 'inline.h.in' : entry_templates,

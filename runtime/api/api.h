@@ -137,6 +137,8 @@ void iso_api_fcollect(const struct iso_participants *who, void *dest, const void
                       size_t count, size_t width);
 void iso_api_alltoall(const struct iso_participants *who, void *dest, const void *source,
                       const struct iso_pattern *pattern);
+void iso_api_alltoallv(const struct iso_participants *who, void *dest, const size_t *dest_offsets,
+                       size_t *dest_sizes, const void *source, struct iso_pieces pieces);
 void iso_api_reduce(const struct iso_participants *who, void *dest, const void *source,
                     size_t count, enum iso_kernel_id kernel, enum iso_collective kind);
 

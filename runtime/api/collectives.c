@@ -236,6 +236,63 @@ void iso_api_alltoall(const struct iso_participants *who, void *dest, const void
     end(&call, &event);
 }
 
+/* Up to the end of the last piece. A PE that has none still names the array, unless it is NULL. */
+static size_t span_of(const void *array, struct iso_pieces pieces, size_t count)
+{
+    size_t span = array != NULL;
+    for (size_t i = 0; i < count; i++)
+        if (pieces.sizes[i] > 0)
+            span = iso_max(span, iso_saturating_add(pieces.offsets[i], pieces.sizes[i]));
+    return span;
+}
+
+void iso_api_alltoallv(const struct iso_participants *who, void *dest, const size_t *dest_offsets,
+                       size_t *dest_sizes, const void *source, struct iso_pieces pieces)
+{
+    struct iso_operands call = begin(who);
+    size_t size = (size_t)call.team->members.size;
+    size_t table = size * sizeof(size_t);
+    iso_arg_pointer("t_offsets", dest_offsets);
+    iso_arg_pointer("t_sizes", dest_sizes);
+    struct iso_place offsets_place = array_of(&call, "s_offsets", pieces.offsets, table, ISO_READ);
+    struct iso_place sizes_place = array_of(&call, "s_sizes", pieces.sizes, table, ISO_READ);
+    size_t source_span = span_of(source, pieces, size);
+    call.source = array_of(&call, "source", source, source_span, ISO_READ);
+    size_t *offsets = calloc(2, table);
+    if (!offsets)
+        iso_fatal("malloc has no memory for a table of %zu PEs", size);
+    size_t *sizes = offsets + size;
+
+    struct iso_event event;
+    if (iso_events_on()) {
+        describe(&event, ISO_ALLTOALL, NULL, source, 0, 1);
+        event.collective.source.bytes = source_span;
+        event.collective.source_pieces = pieces;
+        call.arrays = announce(&event, who, call.team);
+    }
+    iso_alltoallv_survey(call.team, call.arrays, offsets_place, sizes_place, offsets, sizes);
+    if (iso_events_on())
+        iso_event_after(&event);
+
+    struct iso_pieces arrivals = {dest_offsets, sizes};
+    size_t dest_span = span_of(dest, arrivals, size);
+    call.dest = array_of(&call, "target", dest, dest_span, ISO_WRITE);
+    for (size_t i = 0; !source && i < size; i++)
+        if (sizes[i] > 0)
+            iso_bad_pointer("source");
+    if (iso_events_on()) {
+        event.collective.dest = (struct iso_extent){"target", dest, dest_span, 1};
+        event.collective.dest_pieces = arrivals;
+        for (size_t i = 0; i < size; i++)
+            event.collective.bytes += pieces.sizes[i];
+        call.arrays = announce(&event, who, call.team);
+    }
+    iso_alltoallv(&call, dest_offsets, offsets, sizes);
+    end(&call, &event);
+    memcpy(dest_sizes, sizes, table); /* last, in case it is s_sizes too */
+    free(offsets);
+}
+
 void iso_api_reduce(const struct iso_participants *who, void *dest, const void *source,
                     size_t count, enum iso_kernel_id kernel, enum iso_collective kind)
 {

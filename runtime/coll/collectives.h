@@ -25,6 +25,15 @@ void iso_gather_offsets(struct iso_team *team, size_t bytes, size_t *offsets);
 /* `strides` describes the data for one peer. */
 void iso_alltoall(const struct iso_operands *operands, const struct iso_strides *strides);
 
+/* Collective: learns where in its source each member has a piece for this PE, and how long that is.
+ * The two places are the members' tables of those. */
+void iso_alltoallv_survey(struct iso_team *team, uint32_t arrays, struct iso_place source_offsets,
+                          struct iso_place source_sizes, size_t *offsets, size_t *sizes);
+
+/* Fetches the pieces that the survey found. */
+void iso_alltoallv(const struct iso_operands *operands, const size_t *dest_offsets,
+                   const size_t *offsets, const size_t *sizes);
+
 void iso_reduce(const struct iso_operands *operands, size_t count, enum iso_kernel_id kernel);
 void iso_scan(const struct iso_operands *operands, size_t count, enum iso_kernel_id kernel,
               bool inclusive);

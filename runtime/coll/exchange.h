@@ -38,6 +38,8 @@ struct iso_tag {
     uint64_t amount;      /* a count, alignment or block's offset; or a split's start and stride */
 };
 
+#define ISO_SIZES_VARY 1 /* the detail of an alltoallv */
+
 _Static_assert(ISO_FINALIZE < 16 && ISO_ROUTINE_LIMIT <= 4096, "they fit in a tag");
 
 /* `out` may be `a` or `b`, and otherwise overlaps neither. */

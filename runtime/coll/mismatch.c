@@ -22,7 +22,8 @@ static void add_arguments(struct iso_text *text, struct iso_tag tag)
         break;
     case ISO_FCOLLECT:
     case ISO_ALLTOALL:
-        iso_text_add(text, " of %" PRIu64 " bytes for each PE", amount);
+        if (tag.detail != ISO_SIZES_VARY)
+            iso_text_add(text, " of %" PRIu64 " bytes for each PE", amount);
         break;
     case ISO_REDUCE:
     case ISO_INSCAN:

@@ -59,9 +59,16 @@ struct iso_order_event {
     size_t pe_count;
 };
 
+/* The parts of an array that an alltoallv touches: an offset and a size, in bytes, for each member.
+ */
+struct iso_pieces {
+    const size_t *offsets;
+    const size_t *sizes;
+};
+
 /* All members announce it, and hold the team meanwhile, so listeners may make exchanges of their
- * own on it. A collect is announced twice: as the members tell each other the size of their
- * `source`, when `dest` and `bytes` are still empty, and then as the data moves. */
+ * own on it. A collect or an alltoallv is announced twice: as the members tell each other the size
+ * of their `source`, when `dest` and `bytes` are still empty, and then as the data moves. */
 struct iso_collective_event {
     enum iso_collective kind;
     struct iso_team *team;
@@ -71,6 +78,9 @@ struct iso_collective_event {
     struct iso_extent dest;
     struct iso_extent source;
     const struct iso_pattern *pattern; /* of an all-to-all, for one member */
+    /* In place of the pattern, for an alltoallv. The extents then span the gaps too. */
+    struct iso_pieces dest_pieces;
+    struct iso_pieces source_pieces;
     /* An active set's, at the sizes that the standard asks for. The library neither touches nor
      * checks them. */
     struct iso_extent psync;

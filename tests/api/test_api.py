@@ -9,6 +9,10 @@ from api.names import CACHE_ROUTINES, CONSTANTS, FUNCTIONS, GENERICS, TYPES
 from harness import PREFIX, SCRATCH, TESTS, build, execute, run
 
 ROUTINES = {**FUNCTIONS, **CACHE_ROUTINES}
+EXTENSIONS = {
+    "shmemx_alltoallv",
+    "shmemx_heap_info",
+}
 HANDLES = [name for name in CONSTANTS if re.search("_(WORLD|SHARED|DEFAULT|INVALID)$", name)]
 
 
@@ -42,20 +46,19 @@ def test_exports_are_the_api_and_nothing_else(exported):
         for which in ("all", "any", "some")
         for vector in ("", "_vector")
     }
-    functions = {*ROUTINES, *short_waits, "shmemx_heap_info"}
-    others = {"isoheap_fast_v1", "PMIx_Initialized"}
+    functions = {*ROUTINES, *short_waits, *EXTENSIONS}
+    others = {"isoheap_fast_v1", "isoheap_contexts_v1", "PMIx_Initialized"}
     in_c = {name for name in exported if not name.endswith("_")}  # tests/fortran has the rest
     assert in_c == {*functions, *(f"p{name}" for name in functions), *others}
 
 
 def test_names_that_stand_for_another_vendor_are_absent(exported):
     headers = "".join(path.read_text() for path in (PREFIX / "include").rglob("*.h"))
-    for name in ("shmemx_alltoallv", "shmemx_team_alltoallv"):
-        assert name not in exported and name not in headers
+    assert "shmemx_team_alltoallv" not in {*exported, *re.findall(r"\w+", headers)}
 
 
 def test_every_function_is_a_weak_alias_of_its_twin(exported):
-    for name in [*ROUTINES, "shmemx_heap_info"]:
+    for name in [*ROUTINES, *EXTENSIONS]:
         address, binding = exported[name]
         assert (binding, exported[f"p{name}"]) == ("W", [address, "T"]), name
 

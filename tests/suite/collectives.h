@@ -6,6 +6,7 @@
 #include "group.h"
 
 #include <math.h>
+#include <shmemx.h>
 
 /* Teams move bytes; active sets have nothing smaller than 32 bits. */
 static inline size_t whole_elements(const struct group *group, size_t bytes)
@@ -97,6 +98,39 @@ static inline void check_alltoalls(struct group *group, size_t bytes, size_t dst
         size_t sent = ((size_t)group->rank * count + i % count) * sst;
         CHECK_EQUAL(dest[i * dst], pattern_word(contribution(group, (int)(i / count)), sent));
         CHECK(all_bytes_are(&dest[i * dst + 1], (dst - 1) * 8, BLANK));
+    }
+}
+
+/* All, half or none of `most`; and a piece of any length may start at any address. */
+static inline size_t piece_size(size_t most, int from, int to)
+{
+    return most * (size_t)((2 * from + to) % 3) / 2;
+}
+
+/* The pieces lie in the source in reverse order, and have gaps between them in the target. */
+static inline void check_alltoallv(struct group *group, size_t bytes)
+{
+    static size_t s_offsets[GROUP_MOST], s_sizes[GROUP_MOST];
+    size_t t_offsets[GROUP_MOST], t_sizes[GROUP_MOST];
+    size_t size = (size_t)group->size, most = share(group, bytes, GROUP_LONGEST - size);
+    CHECK(size <= GROUP_MOST);
+    unsigned char *dest = begin_call(group, (most + 1) * size), *source = group->memory->source;
+    for (int peer = 0; peer < group->size; peer++) {
+        s_offsets[peer] = (size - 1 - (size_t)peer) * most;
+        s_sizes[peer] = piece_size(most, group->rank, peer);
+        t_offsets[peer] = (size_t)peer * (most + 1);
+        t_sizes[peer] = SIZE_MAX;
+        fill(source + s_offsets[peer], s_sizes[peer],
+             seed_of(contribution(group, group->rank), peer));
+    }
+    shmemx_alltoallv(dest, t_offsets, t_sizes, source, s_offsets, s_sizes, ACTIVE_SET(group),
+                     group->sync);
+    end_call(group, dest, (most + 1) * size, most * size);
+    for (int peer = 0; peer < group->size; peer++) {
+        size_t got = piece_size(most, peer, group->rank);
+        CHECK_EQUAL(t_sizes[peer], got);
+        CHECK(holds(dest + t_offsets[peer], got, seed_of(contribution(group, peer), group->rank)));
+        CHECK(all_bytes_are(dest + t_offsets[peer] + got, most + 1 - got, BLANK));
     }
 }
 
@@ -203,6 +237,8 @@ static inline void check_collectives(struct group *group, size_t bytes)
     if (is_team(group)) {
         check_sum(group, bytes, INSCAN, bytes / 8 % 2 == 0);
         check_sum(group, bytes, EXSCAN, bytes / 8 % 2 == 1);
+    } else {
+        check_alltoallv(group, bytes);
     }
 }
 

@@ -8,6 +8,7 @@
 #include "suite.h"
 
 #define GROUP_LONGEST (MIB + 24)
+#define GROUP_MOST 256 /* members */
 #define GROUP_SYNCS 32
 #define GROUP_GUARD ((size_t)16)
 

@@ -28,8 +28,6 @@ def guarded(guard: str, purpose: str, body: str) -> str:
 def prototypes(routines: list[Routine], prefix: str) -> str:
     text = ""
     for routine in routines:
-        if routine.name == "shmemx_heap_info":
-            continue  # shmemx.h declares it beside its type
         head = routine.head(prefix + routine.name)
         line = ("ISOHEAP_EXTENSION " if "_Complex" in head else "") + head
         line += " ISOHEAP_NORETURN;\n" if routine.name == "shmem_global_exit" else ";\n"
@@ -43,22 +41,35 @@ def prototypes(routines: list[Routine], prefix: str) -> str:
     )
 
 
+def standard(routines: list[Routine]) -> list[Routine]:
+    """What <shmem.h> declares. That includes the waits on shorts, which its generics select."""
+    return [r for r in routines if not r.name.startswith("shmemx_") or generics.takes_ivars(r)]
+
+
+def extensions_header(routines: list[Routine]) -> str:
+    declared = set(standard(routines))
+    extensions = [routine for routine in routines if routine not in declared]
+    purpose = "The extensions and their profiling twins. Include <shmemx.h> instead of this file."
+    body = prototypes(extensions, "") + prototypes(extensions, "p")
+    return guarded("ISOHEAP_EXTENSIONS_H", purpose, body)
+
+
 def routines_header(routines: list[Routine]) -> str:
     purpose = "The routines of OpenSHMEM. Include <shmem.h> instead of this file."
-    return guarded("ISOHEAP_ROUTINES_H", purpose, prototypes(routines, ""))
+    return guarded("ISOHEAP_ROUTINES_H", purpose, prototypes(standard(routines), ""))
 
 
 def twins_header(routines: list[Routine]) -> str:
     macros = "".join(f"#undef {name}\n" for name in generics.volatile_names(routines))
     macros += "#ifdef ISOHEAP_PLAIN_WAIT_UNTIL\n#undef shmem_wait_until\n#endif\n"
-    body = f"{prototypes(routines, 'p')}\n/* So that a tool can define them. */\n{macros}"
+    body = f"{prototypes(standard(routines), 'p')}\n/* So that a tool can define them. */\n{macros}"
     purpose = "The routines' profiling twins. Include <pshmem.h> instead of this file."
     return guarded("ISOHEAP_TWINS_H", purpose, body)
 
 
 def generics_header(routines: list[Routine]) -> str:
     purpose = "Type-generic names. Include <shmem.h> instead of this file."
-    return guarded("ISOHEAP_GENERICS_H", purpose, generics.header(routines))
+    return guarded("ISOHEAP_GENERICS_H", purpose, generics.header(standard(routines)))
 
 
 def routine_names(numbers: dict[str, int]) -> str:
@@ -76,6 +87,7 @@ def routine_names(numbers: dict[str, int]) -> str:
 DERIVED: dict[str, Callable[[list[Routine]], str]] = {
     "routines.h": routines_header,
     "twins.h": twins_header,
+    "extensions.h": extensions_header,
     "generics.h": generics_header,
 }
 
