@@ -106,6 +106,11 @@ void iso_fatal(const char *format, ...)
     end_job(&text, ISO_FAULT_MISUSE);
 }
 
+void iso_fatal_text(const struct iso_text *message)
+{
+    end_job(message, ISO_FAULT_MISUSE);
+}
+
 void iso_fatal_network(const char *format, ...)
 {
     struct iso_text text;

@@ -40,6 +40,7 @@ void iso_debug(const char *format, ...) ISO_PRINTF(1, 2);
 
 /* These end the job. They take no lock, and never call exit. */
 _Noreturn void iso_fatal(const char *format, ...) ISO_PRINTF(1, 2) ISO_COLD;
+_Noreturn void iso_fatal_text(const struct iso_text *message) ISO_COLD; /* which is complete */
 _Noreturn void iso_fatal_network(const char *format, ...) ISO_PRINTF(1, 2) ISO_COLD;
 
 #endif

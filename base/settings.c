@@ -51,6 +51,17 @@ static const struct definition definitions[ISO_SETTING_COUNT] = {
                        .shared = true,
                        .preset = "0",
                        .meaning = "Check every call, and detect deadlock."},
+    [ISO_SET_CHECK_CONTINUE] = {{"ISOHEAP_CHECK_CONTINUE"},
+                                SWITCH,
+                                .shared = true,
+                                .preset = "0",
+                                .meaning = "Go on after an error or a race where that is safe, "
+                                           "and fail at the end."},
+    [ISO_SET_CHECK_SUPPRESSIONS] = {{"ISOHEAP_CHECK_SUPPRESSIONS"},
+                                    TEXT,
+                                    .shared = true,
+                                    .meaning = "File of findings to ignore, as lines of "
+                                               "KIND:FUNCTION or KIND:FILE."},
     [ISO_SET_DEADLOCK_TIMEOUT] = {{"ISOHEAP_DEADLOCK_TIMEOUT"},
                                   NUMBER,
                                   .shared = true,

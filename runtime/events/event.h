@@ -157,6 +157,11 @@ struct iso_end_event {
     size_t heap_high_water;
 };
 
+/* The library accepts a call that the standard forbids. */
+struct iso_tolerated_event {
+    const char *message; /* what is wrong, and the remedy */
+};
+
 enum iso_event_kind {
     ISO_EVENT_CALL,
     ISO_EVENT_ACCESS,
@@ -168,6 +173,7 @@ enum iso_event_kind {
     ISO_EVENT_CONTEXT,
     ISO_EVENT_TEAM,
     ISO_EVENT_END,
+    ISO_EVENT_TOLERATED,
     ISO_EVENT_KINDS
 };
 
@@ -184,6 +190,7 @@ struct iso_event {
         struct iso_context_event context;
         struct iso_team_event team;
         struct iso_end_event end;
+        struct iso_tolerated_event tolerated;
     };
 };
 

@@ -1,5 +1,8 @@
 #include "runtime/events/events.h"
 
+#include <stdarg.h>
+#include <stdio.h>
+
 #include "base/assert.h"
 
 #define MAX_LISTENERS 8
@@ -10,6 +13,7 @@ static struct {
     const struct iso_listener *listeners[MAX_LISTENERS]; /* those that are open */
     size_t count;
     bool paused;
+    bool failed;
 } events;
 
 iso_status iso_events_open(struct iso_listener_needs *needs)
@@ -55,6 +59,30 @@ void iso_event_after(const struct iso_event *event)
     for (size_t i = events.count; i-- > 0;)
         if (events.listeners[i]->after[event->kind])
             events.listeners[i]->after[event->kind](event);
+}
+
+void iso_events_tolerate(const char *format, ...)
+{
+    if (!iso_events_on())
+        return;
+    char message[ISO_FAILURE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    struct iso_event event = {ISO_EVENT_TOLERATED, .tolerated.message = message};
+    iso_event_before(&event);
+    iso_event_after(&event);
+}
+
+void iso_events_fail_job(void)
+{
+    __atomic_store_n(&events.failed, true, __ATOMIC_RELAXED);
+}
+
+bool iso_events_job_has_failed(void)
+{
+    return __atomic_load_n(&events.failed, __ATOMIC_RELAXED);
 }
 
 void iso_events_pause(bool paused)

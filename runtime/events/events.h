@@ -31,6 +31,13 @@ void iso_events_close(void);
 void iso_event_before(const struct iso_event *event);
 void iso_event_after(const struct iso_event *event);
 
+/* Announces ISO_EVENT_TOLERATED, which the checker turns into a warning. */
+void iso_events_tolerate(const char *format, ...) ISO_PRINTF(1, 2) ISO_COLD;
+
+/* A listener has let the program go on after an error, so the process must not exit with 0. */
+void iso_events_fail_job(void);
+bool iso_events_job_has_failed(void);
+
 /* What the program last asked for with shmem_pcontrol, which it may call at any time. Events are
  * announced regardless: a listener that only measures should ignore them. */
 void iso_events_pause(bool paused);

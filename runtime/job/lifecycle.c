@@ -1,6 +1,7 @@
 #include "runtime/job/lifecycle.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -154,4 +155,8 @@ __attribute__((destructor(101))) static void at_exit(void)
         iso_boot_stop();
     else
         iso_ending_depart(life.exit_status & 0xff);
+    if ((life.exit_status & 0xff) == 0 && iso_events_job_has_failed()) {
+        fcloseall();
+        _exit(EXIT_FAILURE);
+    }
 }

@@ -156,6 +156,7 @@ void private_context_at_finalize(void)
     if (odd)
         context(SHMEM_CTX_PRIVATE);
     shmem_finalize();
+    exit(0);
 }
 
 void private_context_in_team(void)

@@ -121,25 +121,17 @@ MISUSES = {
     "between_blocks": "shmem_long_p: the 8 bytes of dest at <block+8000> are in the heap, but "
     "outside every block; check the index",
     "misaligned_atomic": r"shmem_long_atomic_fetch_add: dest \(<block+4>\) is misaligned; .* of 8",
-    "misaligned_put": r"shmem_put32: dest \(<block+2>\) is misaligned; .* multiple of 4",
     "overlap_with_self": r"shmem_long_put: dest \(32 bytes at <block+8>\) and source \(32 bytes at "
     r"<block>\) overlap; use separate memory",
     "overlap_with_signal": r"shmem_putmem_signal: dest .* and sig_addr \(8 bytes at <block>\) over",
     "overlap_in_reduction": "shmem_long_sum_reduce: dest .*<block+8>.* and source .* overlap",
     "overlap_in_wait": "shmem_long_test_some: ivars .* and indices .*<block+16>.* overlap",
-    "stride_zero": r"shmem_long_iget: the strides are 1 \(dst\) and 0 \(sst\); .* at least 1",
     "stride_below_block": r"shmem_long_ibput: the strides are 2 \(dst\) and 4 .* at least 4",
     "bad_alignment": "shmem_align: the alignment is 24; it must be a power of two",
-    "bad_context_options": "shmem_ctx_create: options is 0x100000; combine only",
     "free_while_pending": "shmem_free: an operation on the 256-byte block at <block> may be "
     "pending on context <address>.*; call shmem_ctx_quiet first",
     "free_while_pending_here": "shmem_free: an operation on the 256-byte block at <block> may be",
     "lock_tested_by_holder": "shmem_test_lock: this PE already holds the lock at <address>",
-    "pwrk_too_short": "shmem_long_sum_to_all: the 264 bytes of pWrk at <block> overrun the 256-",
-    "pwrk_is_psync": "shmem_long_sum_to_all: pWrk .* and pSync .* overlap",
-    "private_context_at_finalize": "shmem_finalize: 1 private context is still alive; call",
-    "private_context_in_team": "shmem_team_destroy: 1 private context is still alive; call",
-    "psync_not_set": r"shmem_barrier: pSync\[0\] is 99; set all .* to SHMEM_SYNC_VALUE",
     "lock_overwritten": "shmem_clear_lock: this PE does not hold the lock at <address>",
     "private_context_shared": "shmem_ctx_long_p: the context is SHMEM_CTX_PRIVATE .*; create one",
     "serialized_context_shared": "shmem_ctx_putmem: the context is SHMEM_CTX_SERIALIZED, and "
@@ -155,6 +147,29 @@ MISUSES = {
 def test_misuse_is_reported_with_its_line(job, result):
     assert_stopped(result, rf"PE \d: {MISUSES[job.case]}")
     assert_cites(result, "called", MISUSES[job.case].split(":")[0] + "(")
+
+
+# The standard forbids these, but they do no harm here.
+DEPARTURES = {
+    "misaligned_put": r"shmem_put32: dest \(<block+2>\) is misaligned; .* multiple of 4",
+    "stride_zero": r"shmem_long_iget: the strides are 1 \(dst\) and 0 \(sst\); .* at least 1",
+    "bad_context_options": "shmem_ctx_create: options is 0x100000; combine only",
+    "pwrk_too_short": "shmem_long_sum_to_all: the 264 bytes of pWrk at <block> overrun the 256-",
+    "pwrk_is_psync": "shmem_long_sum_to_all: pWrk .* and pSync .* overlap",
+    "private_context_at_finalize": "shmem_finalize: 1 private context is still alive; call",
+    "private_context_in_team": "shmem_team_destroy: 1 private context is still alive; call",
+    "psync_not_set": r"shmem_barrier: pSync\[0\] is 99; set all .* to SHMEM_SYNC_VALUE",
+}
+
+
+@for_jobs(*(everywhere(CHECKED, case, env=CHECK) for case in DEPARTURES))
+def test_harmless_departure_draws_one_warning(job, result):
+    routine, text = DEPARTURES[job.case].split(": ", 1)
+    assert result.status == 0, result.err
+    warnings = [message for message in result.messages if ": note: " not in message]
+    assert len(warnings) == 1, result.err
+    assert re.match(expand(rf"isoheap: PE \d: {routine}: warning: {text}", result), warnings[0])
+    assert_cites(result, "called", routine + "(")
 
 
 def alike(call, remedy):

@@ -3,20 +3,34 @@
 #include "runtime/comm/symmetric.h"
 #include "runtime/inspect/check/rules.h"
 
-static void check_disjoint(const struct iso_extent *a, const struct iso_extent *b)
+static void report_overlap(const struct iso_extent *a, const struct iso_extent *b,
+                           enum iso_finding_kind kind, enum iso_severity severity)
 {
     uintptr_t a_start = (uintptr_t)a->address;
     uintptr_t b_start = (uintptr_t)b->address;
     if (a->bytes > 0 && b->bytes > 0 &&
         (b_start - a_start < a->bytes || a_start - b_start < b->bytes))
-        iso_fatal("%s (%zu bytes at %p) and %s (%zu bytes at %p) overlap; use separate memory",
+        iso_found(kind, severity,
+                  "%s (%zu bytes at %p) and %s (%zu bytes at %p) overlap; use separate memory",
                   a->name, a->bytes, a->address, b->name, b->bytes, b->address);
 }
 
-static void check_pattern(const struct iso_pattern *pattern)
+static void check_disjoint(const struct iso_extent *a, const struct iso_extent *b)
 {
-    if (pattern && pattern->block > 0 && pattern->count > 0)
-        iso_pattern_require_strides(pattern, (ptrdiff_t)pattern->block);
+    report_overlap(a, b, ISO_FINDING_OVERLAP, ISO_ERROR);
+}
+
+/* Blocks may be read twice, but of two that are written to one place either may stay. */
+static void check_pattern(const struct iso_pattern *pattern, size_t repeats)
+{
+    if (!pattern || pattern->block == 0 || pattern->count == 0)
+        return;
+    ptrdiff_t least = (ptrdiff_t)pattern->block;
+    bool overwrites = pattern->dest_stride < least && pattern->count * repeats > 1;
+    if (pattern->dest_stride < least || pattern->source_stride < least)
+        iso_found(ISO_FINDING_STRIDE, overwrites ? ISO_ERROR : ISO_WARNING,
+                  "the strides are %td (dst) and %td (sst); each must be at least %zu",
+                  pattern->dest_stride, pattern->source_stride, pattern->block);
 }
 
 void iso_check_access(const struct iso_access_event *access)
@@ -25,10 +39,11 @@ void iso_check_access(const struct iso_access_event *access)
         access->kind == ISO_ACCESS_GET ? &access->local : &access->remote;
     const struct iso_extent *source =
         access->kind == ISO_ACCESS_GET ? &access->remote : &access->local;
-    check_pattern(access->pattern);
-    iso_check_extent(&access->remote);
-    iso_check_extent(&access->signal);
-    iso_check_extent(&access->local);
+    enum iso_severity if_misaligned = access->kind == ISO_ACCESS_ATOMIC ? ISO_ERROR : ISO_WARNING;
+    check_pattern(access->pattern, 1);
+    iso_check_extent(&access->remote, if_misaligned);
+    iso_check_extent(&access->signal, ISO_ERROR);
+    iso_check_extent(&access->local, if_misaligned);
     /* Exactly in place is allowed, as a ring of one PE does it. */
     if (access->pe == iso_facts->pe && access->kind != ISO_ACCESS_ATOMIC && !access->pattern &&
         dest->address != source->address)
@@ -36,21 +51,30 @@ void iso_check_access(const struct iso_access_event *access)
     check_disjoint(dest, &access->signal);
 }
 
-static void check_work_array(const struct iso_extent *array)
+/* The library never uses them. Returns whether the array can be read. */
+static bool check_work_array(const struct iso_extent *array)
 {
-    iso_place_of(array->name, array->address, array->bytes, ISO_WRITE);
-    iso_check_extent(array);
+    struct iso_place place;
+    if (array->bytes == 0)
+        return false;
+    if (iso_locate(array->address, array->bytes, &place))
+        return iso_check_unused_extent(array);
+    iso_found(ISO_FINDING_WORK_ARRAY, ISO_WARNING,
+              "the %zu bytes of %s at %p are not all symmetric; other libraries need them to be",
+              array->bytes, array->name, array->address);
+    return false;
 }
 
 static void check_psync(const struct iso_extent *extent)
 {
     bool is_fortran = extent->bytes < SHMEM_SYNC_SIZE * sizeof(long);
-    check_work_array(extent);
-    for (int i = 0; extent->bytes > 0 && i < SHMEM_SYNC_SIZE; i++) {
+    int count = check_work_array(extent) ? SHMEM_SYNC_SIZE : 0;
+    for (int i = 0; i < count; i++) {
         long value =
             is_fortran ? ((const int *)extent->address)[i] : ((const long *)extent->address)[i];
         if (value != SHMEM_SYNC_VALUE)
-            iso_fatal("pSync%c%d%c is %ld; set all SHMEM_SYNC_SIZE elements to SHMEM_SYNC_VALUE "
+            iso_found(ISO_FINDING_WORK_ARRAY, ISO_WARNING,
+                      "pSync%c%d%c is %ld; set all SHMEM_SYNC_SIZE elements to SHMEM_SYNC_VALUE "
                       "before the first use",
                       is_fortran ? '(' : '[', i + is_fortran, is_fortran ? ')' : ']', value);
     }
@@ -68,16 +92,18 @@ static bool must_be_disjoint(const struct iso_collective_event *collective)
 void iso_check_collective(const struct iso_collective_event *collective)
 {
     check_psync(&collective->psync);
-    check_pattern(collective->pattern);
-    iso_check_extent(&collective->dest);
-    iso_check_extent(&collective->source);
+    enum iso_collective kind = collective->kind;
+    bool computes = kind == ISO_REDUCE || kind == ISO_INSCAN || kind == ISO_EXSCAN;
+    check_pattern(collective->pattern, (size_t)collective->team->members.size);
+    iso_check_extent(&collective->dest, computes ? ISO_ERROR : ISO_WARNING);
+    iso_check_extent(&collective->source, computes ? ISO_ERROR : ISO_WARNING);
     if (must_be_disjoint(collective))
         check_disjoint(&collective->dest, &collective->source);
 
     struct iso_extent pwrk = collective->pwrk;
     check_work_array(&pwrk);
     pwrk.bytes = iso_min(pwrk.bytes, 1);
-    check_disjoint(&pwrk, &collective->psync);
+    report_overlap(&pwrk, &collective->psync, ISO_FINDING_WORK_ARRAY, ISO_WARNING);
 }
 
 /* Of an array with an element for each variable, which may be absent. */
@@ -96,12 +122,12 @@ void iso_check_wait(const struct iso_wait_event *wait)
         array_of(condition, "cmp_values", condition->values, condition->width);
     struct iso_extent status = array_of(condition, "status", condition->excluded, sizeof(int));
     struct iso_extent indices = array_of(condition, "indices", wait->indices, sizeof(size_t));
-    iso_check_extent(&variables);
+    iso_check_extent(&variables, ISO_ERROR);
     if (!condition->one_value)
-        iso_check_extent(&values);
+        iso_check_extent(&values, ISO_ERROR);
     variables.name = "ivars"; /* only the routines on arrays have the other two */
     check_disjoint(&variables, &status);
     check_disjoint(&variables, &indices);
     check_disjoint(&status, &indices);
-    iso_check_extent(&indices);
+    iso_check_extent(&indices, ISO_ERROR);
 }

@@ -17,7 +17,7 @@ static iso_status open_checker(struct iso_listener_needs *needs)
     needs->strict_locks = true;
     needs->call_sites = true;
     needs->deadlock_timeout = iso_settings[ISO_SET_DEADLOCK_TIMEOUT].number;
-    return iso_check_threads_open();
+    return iso_findings_open() == ISO_OK ? iso_check_threads_open() : ISO_FAILED;
 }
 
 static void add_location(struct iso_text *message)
@@ -35,6 +35,7 @@ static void close_checker(void)
 {
     iso_check_forget_blocks();
     iso_check_threads_close();
+    iso_findings_close();
 }
 
 static void before_call(const struct iso_event *event)
@@ -98,7 +99,7 @@ static void before_wait(const struct iso_event *event)
 static void before_lock(const struct iso_event *event)
 {
     size_t width = event->lock.width;
-    iso_check_extent(&(struct iso_extent){"lock", event->lock.lock, width, width});
+    iso_check_extent(&(struct iso_extent){"lock", event->lock.lock, width, width}, ISO_ERROR);
 }
 
 static void before_heap(const struct iso_event *event)
@@ -106,7 +107,9 @@ static void before_heap(const struct iso_event *event)
     const struct iso_heap_event *heap = &event->heap;
     if (heap->aligned &&
         (!iso_is_power_of_two(heap->alignment) || heap->alignment < sizeof(void *)))
-        iso_fatal("the alignment is %zu; it must be a power of two, and at least %zu",
+        iso_found(ISO_FINDING_ALIGNMENT,
+                  iso_is_power_of_two(heap->alignment) ? ISO_WARNING : ISO_ERROR,
+                  "the alignment is %zu; it must be a power of two, and at least %zu",
                   heap->alignment, sizeof(void *));
     if (heap->old)
         iso_check_may_free(heap->old);
@@ -125,7 +128,8 @@ static void before_context(const struct iso_event *event)
 {
     const struct iso_context_event *call = &event->context;
     if (call->options & ~(SHMEM_CTX_SERIALIZED | SHMEM_CTX_PRIVATE | SHMEM_CTX_NOSTORE))
-        iso_fatal("options is %#lx; combine only SHMEM_CTX_SERIALIZED, SHMEM_CTX_PRIVATE and "
+        iso_found(ISO_FINDING_CONTEXT, ISO_WARNING,
+                  "options is %#lx; combine only SHMEM_CTX_SERIALIZED, SHMEM_CTX_PRIVATE and "
                   "SHMEM_CTX_NOSTORE",
                   (unsigned long)call->options);
     if (call->action != ISO_CONTEXT_CREATE)
@@ -153,17 +157,20 @@ static void after_team(const struct iso_event *event)
     if (!split->invalid || split->team->index != 0)
         return;
     if (split->action == ISO_TEAM_SPLIT)
-        iso_say("warning: start %d, stride %d and size %d do not name distinct PEs among the "
-                "parent's %d, so the split fails",
-                split->subset.start, split->subset.stride, split->subset.size,
-                split->team->members.size);
+        iso_found(ISO_FINDING_PORTABILITY, ISO_WARNING,
+                  "start %d, stride %d and size %d do not name distinct PEs among the "
+                  "parent's %d, so the split fails",
+                  split->subset.start, split->subset.stride, split->subset.size,
+                  split->team->members.size);
     else
-        iso_say("warning: xrange is %d and must be positive, so the split fails", split->xrange);
+        iso_found(ISO_FINDING_PORTABILITY, ISO_WARNING,
+                  "xrange is %d and must be positive, so the split fails", split->xrange);
 }
 
 /* Only a finalize that the program calls has rules to break. */
 static void before_end(const struct iso_event *event)
 {
+    iso_findings_begin_end(&event->end);
     if (event->end.cause != ISO_END_FINALIZE)
         return;
     iso_check_finalizing_thread();
@@ -174,6 +181,12 @@ static void after_end(const struct iso_event *event)
 {
     if (event->end.cause == ISO_END_FINALIZE && iso_facts->pe == 0)
         iso_check_list_live_blocks();
+    iso_findings_end(&event->end);
+}
+
+static void before_tolerated(const struct iso_event *event)
+{
+    iso_found(ISO_FINDING_PORTABILITY, ISO_WARNING, "%s", event->tolerated.message);
 }
 
 const struct iso_listener iso_checker = {
@@ -198,4 +211,5 @@ const struct iso_listener iso_checker = {
     .after[ISO_EVENT_TEAM] = after_team,
     .before[ISO_EVENT_END] = before_end,
     .after[ISO_EVENT_END] = after_end,
+    .before[ISO_EVENT_TOLERATED] = before_tolerated,
 };

@@ -1,4 +1,4 @@
-/* The checker, which ISOHEAP_CHECK=1 turns on. A check that fails ends the job. */
+/* The checker, which ISOHEAP_CHECK=1 turns on. findings.h says what follows a failed check. */
 #ifndef ISO_CHECK_H
 #define ISO_CHECK_H
 

@@ -2,7 +2,7 @@
 #ifndef ISO_RULES_H
 #define ISO_RULES_H
 
-#include "runtime/events/event.h"
+#include "runtime/inspect/findings.h"
 
 /* threads.c: who may call, and who may use a context. */
 iso_status iso_check_threads_open(void);
@@ -29,8 +29,12 @@ void iso_check_wait(const struct iso_wait_event *wait);
 void iso_check_allocated(const void *start, size_t size, size_t room);
 void iso_check_freed(const void *start);
 
-/* An extent must be aligned and, if it starts in the heap, lie within one live block. */
-void iso_check_extent(const struct iso_extent *extent);
+/* An extent must be aligned and, if it starts in the heap, lie within one live block. How much its
+ * alignment matters depends on what the library does with it. */
+void iso_check_extent(const struct iso_extent *extent, enum iso_severity if_misaligned);
+
+/* The same for an array that the library never touches. Returns whether it is in order. */
+bool iso_check_unused_extent(const struct iso_extent *extent);
 
 /* An operation on the context may still be using the block around the address. */
 void iso_check_note_pending(const struct iso_context *context, const void *address);

@@ -36,12 +36,14 @@ void iso_check_thread_enter(void)
 {
     int level = iso_threads_level();
     if (level <= SHMEM_THREAD_FUNNELED && !pthread_equal(pthread_self(), main_thread))
-        iso_fatal("called by a thread other than the one that initialized the library, at level "
+        iso_found(ISO_FINDING_THREAD, ISO_ERROR,
+                  "called by a thread other than the one that initialized the library, at level "
                   "%s; ask shmem_init_thread for SHMEM_THREAD_MULTIPLE",
                   level == SHMEM_THREAD_SINGLE ? "SHMEM_THREAD_SINGLE" : "SHMEM_THREAD_FUNNELED");
     if (level == SHMEM_THREAD_SERIALIZED &&
         __atomic_fetch_add(&threads_inside, 1, __ATOMIC_ACQUIRE) > 0)
-        iso_fatal(
+        iso_found(
+            ISO_FINDING_THREAD, ISO_ERROR,
             "called while another thread is in the library, at level SHMEM_THREAD_SERIALIZED; "
             "ask shmem_init_thread for SHMEM_THREAD_MULTIPLE");
 }
@@ -55,18 +57,21 @@ void iso_check_thread_leave(void)
 void iso_check_finalizing_thread(void)
 {
     if (!pthread_equal(pthread_self(), main_thread))
-        iso_fatal("called by a thread other than the one that initialized the library; finalize "
+        iso_found(ISO_FINDING_THREAD, ISO_ERROR,
+                  "called by a thread other than the one that initialized the library; finalize "
                   "from that thread");
 }
 
 void iso_check_context_enter(const struct iso_context *context)
 {
     if ((context->options & SHMEM_CTX_PRIVATE) && !pthread_equal(pthread_self(), context->creator))
-        iso_fatal("the context is SHMEM_CTX_PRIVATE to the thread that created it, and this is "
+        iso_found(ISO_FINDING_CONTEXT, ISO_ERROR,
+                  "the context is SHMEM_CTX_PRIVATE to the thread that created it, and this is "
                   "another; create one for each thread, or drop the option");
     if ((context->options & SHMEM_CTX_SERIALIZED) &&
         __atomic_fetch_add(&record_of(context)->users, 1, __ATOMIC_ACQUIRE) > 0)
-        iso_fatal(
+        iso_found(
+            ISO_FINDING_CONTEXT, ISO_ERROR,
             "the context is SHMEM_CTX_SERIALIZED, and another thread is using it; take turns, "
             "or drop the option");
 }
@@ -91,6 +96,7 @@ void iso_check_no_private_contexts(shmem_team_t team)
 {
     int count = iso_contexts_count_private(team);
     if (count > 0)
-        iso_fatal("%d private context%s still alive; call shmem_ctx_destroy on each first", count,
+        iso_found(ISO_FINDING_CONTEXT, ISO_WARNING,
+                  "%d private context%s still alive; call shmem_ctx_destroy on each first", count,
                   count == 1 ? " is" : "s are");
 }
