@@ -1,25 +1,23 @@
-/* All calls to PMIx. */
+/* The connection to PMIx, and what it says of the job. */
 #include "runtime/boot/boot.h"
 
-#include <pmix.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/annotate.h"
 #include "base/log.h"
 #include "base/os.h"
+#include "runtime/boot/claim.h"
+#include "runtime/boot/client.h"
 #include "runtime/boot/open_mpi.h"
-
-#define LOOK_UP_TRIES 200
 
 struct iso_boot iso_boot;
 
 static pmix_proc_t self;
 static pid_t connected; /* this process, unless it is a forked child; 0 if not connected */
-static unsigned life;   /* PMIx caches a key for good, so each start has its own */
 
-static pmix_status_t get(pmix_rank_t rank, const char *key, pmix_data_type_t type,
-                         pmix_value_t **value)
+pmix_status_t iso_client_get(pmix_rank_t rank, const char *key, pmix_data_type_t type,
+                             pmix_value_t **value)
 {
     pmix_proc_t proc = self;
     proc.rank = rank;
@@ -75,6 +73,8 @@ static void on_launcher_lost(size_t handler, pmix_status_t status, const pmix_pr
 
 static pmix_status_t connect_to_launcher(void)
 {
+    iso_absence_rule_out();
+    iso_claim_rank();
     sigset_t signals = iso_signals_block(); /* PMIx starts a thread */
     iso_annotate_excuse_leaks(true);
     pmix_status_t status = PMIx_Init(&self, NULL, 0);
@@ -99,31 +99,34 @@ static iso_status join_job(void)
     iso_boot.group.pe = (int)self.rank;
 
     pmix_value_t *value;
-    status = get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32, &value);
+    status = iso_client_get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32, &value);
     if (status != PMIX_SUCCESS)
         return iso_fail("PMIx does not give the job's size: %s", PMIx_Error_string(status));
     iso_boot.group.size = (int)value->data.uint32;
     PMIX_VALUE_RELEASE(value);
 
-    status = get(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, PMIX_STRING, &value);
+    status = iso_client_get(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, PMIX_STRING, &value);
     if (status != PMIX_SUCCESS)
         return iso_fail("PMIx does not list this node's PEs: %s", PMIx_Error_string(status));
     iso_status outcome = read_local_pes(value->data.string);
     PMIX_VALUE_RELEASE(value);
+    if (outcome == ISO_OK)
+        iso_store_open();
     return outcome;
 }
 
 iso_status iso_boot_start(void)
 {
-    life++;
     free(iso_boot.local_pes);
     iso_boot = (struct iso_boot){.group = {.size = 1,
                                            .vote = iso_boot_vote,
                                            .broadcast = iso_boot_broadcast,
                                            .node_broadcast = iso_boot_node_broadcast}};
-    if (getenv("PMIX_NAMESPACE"))
+    if (iso_boot_is_launched())
         return join_job();
-    return iso_boot_refuse_foreign_launcher() == ISO_OK ? read_local_pes("0") : ISO_FAILED;
+    if (!iso_claim_is_taken() && iso_boot_refuse_foreign_launcher() != ISO_OK)
+        return ISO_FAILED;
+    return read_local_pes("0");
 }
 
 void iso_boot_stop(void)
@@ -144,61 +147,12 @@ const char *iso_boot_version(void)
     return PMIx_Get_version();
 }
 
-static void check(const char *call, pmix_status_t status)
+void iso_client_check(const char *call, pmix_status_t status)
 {
-    if (status != PMIX_SUCCESS)
-        iso_fatal_network("%s failed (%s); another PE or the launcher has probably died", call,
-                          PMIx_Error_string(status));
-}
-
-void iso_boot_fence(void)
-{
-    if (iso_boot.group.size == 1)
+    if (status == PMIX_SUCCESS)
         return;
-    pmix_info_t collect;
-    bool yes = true;
-    PMIX_INFO_CONSTRUCT(&collect);
-    check("PMIx_Info_load", PMIx_Info_load(&collect, PMIX_COLLECT_DATA, &yes, PMIX_BOOL));
-    iso_annotate_excuse_leaks(true);
-    check("PMIx_Commit", PMIx_Commit());
-    check("PMIx_Fence", PMIx_Fence(NULL, 0, &collect, 1));
-    iso_annotate_excuse_leaks(false);
-    PMIX_INFO_DESTRUCT(&collect);
-}
-
-static void full_key(const char *key, pmix_key_t full)
-{
-    snprintf(full, sizeof(pmix_key_t), "isoheap.%u.%s", life, key);
-}
-
-void iso_boot_publish(const char *key, const void *data, size_t bytes)
-{
-    if (iso_boot.group.size == 1)
-        return;
-    pmix_key_t full;
-    pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {(char *)data, bytes}};
-    full_key(key, full);
-    check("PMIx_Put", PMIx_Put(PMIX_GLOBAL, full, &value));
-}
-
-void *iso_boot_look_up(int pe, const char *key, size_t *bytes)
-{
-    pmix_key_t full;
-    pmix_value_t *value;
-    pmix_status_t status;
-    full_key(key, full);
-    /* The progress thread can hear from a PE before this process has left the same fence. */
-    for (int tries = 1;
-         (status = get((pmix_rank_t)pe, full, PMIX_BYTE_OBJECT, &value)) == PMIX_ERR_NOT_FOUND &&
-         tries < LOOK_UP_TRIES;
-         tries++)
-        iso_nap(10 * ISO_MS);
-    check("PMIx_Get", status);
-    void *copy = malloc(value->data.bo.size);
-    if (!copy)
-        iso_fatal("malloc has no memory for %zu bytes from PE %d", value->data.bo.size, pe);
-    memcpy(copy, value->data.bo.bytes, value->data.bo.size);
-    *bytes = value->data.bo.size;
-    PMIX_VALUE_RELEASE(value);
-    return copy;
+    if (iso_boot.steps <= 1)
+        iso_absence_check();
+    iso_fatal_network("%s failed (%s); another PE or the launcher has probably died", call,
+                      PMIx_Error_string(status));
 }

@@ -22,8 +22,13 @@ void iso_boot_stop(void);
 
 const char *iso_boot_version(void);
 
-/* This process's rank as the environment gives it, under any launcher, or 0. Needs no start-up. */
+/* These need no start-up. Whether a PMIx launcher means this process to be a PE: a program that a
+ * PE has started is not. Its rank as the environment gives it, under any launcher, or 0. */
+bool iso_boot_is_launched(void);
 int iso_boot_rank_hint(void);
+
+/* Whether an MPI library is loaded. */
+bool iso_boot_has_mpi(void);
 
 void iso_boot_fence(void);
 

@@ -1,8 +1,11 @@
-/* Recognises launchers that do not speak PMIx, under which each process would be a job alone. */
+/* What the environment says of the launcher. Recognises those that do not speak PMIx, under which
+ * each process would be a job alone. */
+#include <dlfcn.h>
 #include <stdlib.h>
 
 #include "base/arith.h"
 #include "runtime/boot/boot.h"
+#include "runtime/boot/claim.h"
 
 static const struct launcher {
     const char *size; /* variables */
@@ -23,8 +26,20 @@ static long number_in(const char *variable, long otherwise)
     return text ? strtol(text, NULL, 10) : otherwise;
 }
 
+bool iso_boot_is_launched(void)
+{
+    return !iso_claim_is_taken() && getenv("PMIX_NAMESPACE");
+}
+
+bool iso_boot_has_mpi(void)
+{
+    return dlsym(RTLD_DEFAULT, "MPI_Init") != NULL;
+}
+
 int iso_boot_rank_hint(void)
 {
+    if (iso_claim_is_taken())
+        return 0;
     long rank = number_in("PMIX_RANK", -1);
     for (size_t i = 0; i < ISO_COUNT(launchers) && rank < 0; i++)
         if (getenv(launchers[i].size))

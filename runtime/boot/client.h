@@ -1,0 +1,33 @@
+/* What the files that call PMIx share. Private to runtime/boot. */
+#ifndef ISO_CLIENT_H
+#define ISO_CLIENT_H
+
+#include <pmix.h>
+
+#include "base/status.h"
+
+/* boot.c: fails unless the value has that type. */
+pmix_status_t iso_client_get(pmix_rank_t rank, const char *key, pmix_data_type_t type,
+                             pmix_value_t **value);
+
+/* boot.c: ends the job unless the call succeeded. */
+void iso_client_check(const char *call, pmix_status_t status);
+
+/* store.c: begins each start. It is collective, except in the first. */
+void iso_store_open(void);
+
+/* store.c: the launcher's name service, which is one table for the whole job. Keys are the job's
+ * own, and the result of a look-up is from malloc. */
+pmix_status_t iso_names_publish(const char *key, const void *data, size_t bytes);
+pmix_status_t iso_names_look_up(const char *key, void **data, size_t *bytes);
+
+/* absence.c: this process's first fence, which ends the job if a PE will never come. */
+pmix_status_t iso_absence_fence(const pmix_info_t *info, size_t count);
+
+/* absence.c: ends the job if a PE has exited before it started. */
+void iso_absence_check(void);
+
+/* absence.c: this process has connected, or tried to. */
+void iso_absence_rule_out(void);
+
+#endif
