@@ -69,6 +69,12 @@ static inline uint64_t iso_engine_now(const struct iso_engine *engine)
     return engine->link->ops->now(engine->link);
 }
 
+/* How many batches of peers have been applied. */
+static inline uint64_t iso_engine_arrivals(const struct iso_engine *engine)
+{
+    return __atomic_load_n(&engine->streams.batches_applied, __ATOMIC_RELAXED);
+}
+
 /* These need the lock. */
 
 /* Hands the link what is due, and sees to it that somebody will finish the sending. */

@@ -6,6 +6,7 @@ transport_sources = files(
   'engine.c',
   'keys.c',
   'lane.c',
+  'linger.c',
   'liveness.c',
   'net.c',
   'operations.c',

@@ -1,6 +1,7 @@
 /* Fence and quiet. A lane's records to one target share a stream, which keeps their order. So a
  * fence has work only where something runs beside the streams: RMA, or stores to a neighbour. */
 #include "transport/engine.h"
+#include "transport/linger.h"
 #include "transport/operations.h"
 #include "transport/pacing.h"
 
@@ -36,6 +37,7 @@ void iso_lane_quiet(struct iso_lane *lane, int pe)
     iso_pacing_note_wait(true);
     iso_biased_lock(&lane->lock);
     complete(lane, pe == ISO_NET_ALL_PES ? (struct iso_scope){0} : scope_of(lane, pe));
+    iso_linger_after_step(lane->lanes->engine);
 }
 
 void iso_lane_fence(struct iso_lane *lane)

@@ -2,6 +2,7 @@
 
 #include "base/os.h"
 #include "transport/engine.h"
+#include "transport/linger.h"
 
 /* After this long, an operation does not belong to the one before it. After the shorter time, it
  * does not if a peer's batch has come in between, which it probably answers. */
@@ -26,11 +27,6 @@ static ISO_THREAD_LOCAL struct {
     bool last_was_quiet; /* the first wait after its last operation */
 } thread;
 
-static uint64_t arrivals(const struct iso_lane *lane)
-{
-    return __atomic_load_n(&lane->lanes->engine->streams.batches_applied, __ATOMIC_RELAXED);
-}
-
 static void set_urgent(struct iso_burst *burst, unsigned count)
 {
     __atomic_store_n(&burst->urgent_left, count, __ATOMIC_RELAXED);
@@ -39,13 +35,16 @@ static void set_urgent(struct iso_burst *burst, unsigned count)
 bool iso_pacing_begin(struct iso_lane *lane)
 {
     struct iso_burst *burst = &lane->burst;
+    const struct iso_engine *engine = lane->lanes->engine;
     if (!thread.has_issued) {
         burst->spinning -= burst->spinning > 0;
     } else {
-        uint64_t gap = iso_engine_now(lane->lanes->engine) - burst->last_shipped;
-        if (gap < (arrivals(lane) == burst->arrivals ? BURST_GAP : ANSWER_GAP))
+        uint64_t gap = iso_engine_now(engine) - burst->last_shipped;
+        if (gap < (iso_engine_arrivals(engine) == burst->arrivals ? BURST_GAP : ANSWER_GAP))
             return false;
+        thread.last_was_quiet = false; /* no wait at all followed the last burst */
     }
+    iso_linger_begin_turn(engine);
     set_urgent(burst, burst->spinning ? URGENT_IF_SPINNING : URGENT);
     burst->leading_left = burst->spinning ? LEADING_IF_SPINNING : 0;
     return true;
@@ -64,7 +63,7 @@ bool iso_pacing_is_urgent(struct iso_lane *lane, bool is_signal)
 void iso_pacing_note_shipment(struct iso_lane *lane)
 {
     lane->burst.last_shipped = iso_engine_now(lane->lanes->engine);
-    lane->burst.arrivals = arrivals(lane);
+    lane->burst.arrivals = iso_engine_arrivals(lane->lanes->engine);
 }
 
 void iso_pacing_end(struct iso_lane *lane)
@@ -89,6 +88,8 @@ void iso_pacing_note_wait(bool is_quiet)
     if (thread.has_issued || is_quiet)
         thread.last_was_quiet = is_quiet;
     thread.has_issued = false;
+    if (!is_quiet)
+        iso_linger_note_wait();
 }
 
 bool iso_pacing_expects_quiet(void)

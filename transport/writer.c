@@ -2,6 +2,7 @@
 
 #include "base/assert.h"
 #include "transport/engine.h"
+#include "transport/linger.h"
 #include "transport/pacing.h"
 
 /* A batch of requests is small, and its answers need not be. */
@@ -169,7 +170,10 @@ void iso_writer_close(struct iso_writer *writer)
     }
     if (!is_untracked)
         iso_pacing_end(lane);
+    bool is_step = leaves && !is_untracked && lane->open_count == 0;
     iso_biased_unlock(&lane->lock);
+    if (is_step)
+        iso_linger_after_step(engine);
 }
 
 void iso_writer_await_answers(struct iso_writer *writer)

@@ -19,9 +19,13 @@ static void name_host(int pe, char *name, size_t room)
     snprintf(name, room, "host%d", cluster_node_of(pe));
 }
 
+static void (*program)(int pe);
+
 static void serve(int pe)
 {
     iso_net_poll(pes[pe].net);
+    if (program)
+        program(pe);
 }
 
 static void stay(void)
@@ -48,6 +52,7 @@ static struct iso_node_memory map_node(int pe, bool has_private_globals)
 void cluster_open(const struct cluster_config *config)
 {
     struct fabric_config fabric = config->fabric;
+    program = config->program;
     fabric.pes = CLUSTER_PES;
     fabric.serve = config->has_threads ? NULL : serve;
     fabric_open(&fabric);

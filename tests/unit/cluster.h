@@ -15,6 +15,7 @@ struct cluster_config {
     bool is_unbatched;
     uint64_t first_number;
     uint64_t peer_timeout;
+    void (*program)(int pe); /* optional; runs each time that a PE has been served */
 };
 
 void cluster_open(const struct cluster_config *config);

@@ -91,7 +91,8 @@ static size_t draw(size_t bound)
 static void post(struct port *port, struct event *event, enum stage stage)
 {
     event->stage = stage;
-    event->due = fabric_now() + draw(fabric.config.longest_delay + 1);
+    event->due = fabric_now() + fabric.config.shortest_delay +
+                 draw(fabric.config.longest_delay - fabric.config.shortest_delay + 1);
     pthread_mutex_lock(&lock);
     event->next = port->events;
     port->events = event;

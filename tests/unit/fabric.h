@@ -9,6 +9,7 @@
 struct fabric_config {
     int pes;
     uint64_t seed;
+    uint64_t shortest_delay;
     uint64_t longest_delay;
     unsigned failures_per_1000; /* of messages, each of which takes its connection down */
     bool has_rdma;

@@ -14,7 +14,7 @@ static struct iso_lane *lane;
 
 static void start(struct cluster_config config)
 {
-    config.fabric.longest_delay = 10 * ISO_US;
+    config.fabric.longest_delay = config.fabric.shortest_delay + 10 * ISO_US;
     cluster_open(&config);
     lane = iso_net_create_lane(cluster_net(0));
     iso_net_begin_wait(cluster_net(0));
@@ -61,6 +61,46 @@ TEST(a_flag_after_a_fence_leaves_at_once)
     cluster_run_for(0, 100 * ISO_US);
     assert_int_equal(value_on(3), 101);
     finish();
+}
+
+static struct iso_lane *answering;
+static uint64_t answered;
+
+static void answer(int pe)
+{
+    for (; pe == 3 && answered < value_on(3); answered++)
+        iso_lane_atomic(answering, 0, word, &(struct iso_atomic){ISO_ATOMIC_ADD, 8, 1, 0}, NULL,
+                        ISO_NET_UNTRACKED);
+}
+
+/* In each turn PE 0 sends, works that long, and spins for an answer that takes 50 us or more.
+ * Returns how many of the answers had come by the time the sending call returned. */
+static int count_lingering_turns(int turns, uint64_t work)
+{
+    int lingered = 0;
+    answered = 0;
+    start((struct cluster_config){.fabric.shortest_delay = 25 * ISO_US, .program = answer});
+    answering = iso_net_create_lane(cluster_net(3));
+    for (int turn = 1; turn <= turns; turn++) {
+        add(lane, 3, 1);
+        lingered += value_on(0) == (uint64_t)turn;
+        cluster_run_for(0, work);
+        while (value_on(0) < (uint64_t)turn)
+            iso_net_poll(cluster_net(0));
+    }
+    iso_lane_destroy(answering);
+    finish();
+    return lingered;
+}
+
+TEST(a_thread_that_only_spins_for_answers_polls_for_them_itself)
+{
+    assert_in_range(count_lingering_turns(100, 0), 75, 100);
+}
+
+TEST(a_thread_that_works_until_its_answers_come_is_seldom_kept_from_it)
+{
+    assert_in_range(count_lingering_turns(100, 30 * ISO_US), 0, 7);
 }
 
 TEST(a_stream_with_fences_is_still_batched)
@@ -304,6 +344,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_lone_operation_leaves_at_once_and_a_burst_within_a_millisecond),
         cmocka_unit_test(a_flag_after_a_fence_leaves_at_once),
+        cmocka_unit_test(a_thread_that_only_spins_for_answers_polls_for_them_itself),
+        cmocka_unit_test(a_thread_that_works_until_its_answers_come_is_seldom_kept_from_it),
         cmocka_unit_test(a_stream_with_fences_is_still_batched),
         cmocka_unit_test(a_busy_lane_holds_no_batch_for_20_ms),
         cmocka_unit_test(a_quiet_does_not_wait_for_another_context),
