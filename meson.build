@@ -8,9 +8,9 @@ project(
 )
 
 cc = meson.get_compiler('c')
-pmix = dependency('pmix', version: '>=4.0')
+pmix = dependency('pmix', version: '>=3.2')
 ucx = dependency('ucx', version: '>=1.13')
-hwloc = dependency('hwloc', version: '>=2.5')
+hwloc = dependency('hwloc', version: '>=2.0')
 isoheap_private_deps = [
   ucx.partial_dependency(compile_args: true, includes: true), # loaded on demand
   pmix,

@@ -177,6 +177,11 @@ bool iso_globals_are_shared(void)
     return globals.shared;
 }
 
+void iso_globals_stop_sharing(void)
+{
+    globals.shared = false;
+}
+
 char *iso_globals_of(int local_rank, int span)
 {
     const struct iso_span *own = &globals.image.spans[span];

@@ -13,6 +13,9 @@ iso_status iso_globals_share(const struct iso_group *group, const struct iso_ima
 
 bool iso_globals_are_shared(void);
 
+/* They stay where they are, but count as private. */
+void iso_globals_stop_sharing(void);
+
 /* Where a neighbour's span starts here. It must run the same executable. */
 char *iso_globals_of(int local_rank, int span);
 char *iso_globals_relocated_of(int local_rank);

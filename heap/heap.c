@@ -113,6 +113,7 @@ static iso_status place(const struct iso_group *group, struct iso_heap *heap, bo
     placement.stride = heap->stride = iso_round_up(heap->arena_offset + arena, placement.unit);
     placement.slice = heap->slice = shared ? group->local_rank : 0;
     placement.slices = heap->slices = shared ? group->local_size : 1;
+    placement.most_slices = shared ? placement.most_slices : 1;
     if (iso_place_window(group, &placement, &heap->window) != ISO_OK)
         return cannot_map(group, heap);
     heap->base = (char *)heap->window.own;

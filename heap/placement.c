@@ -54,10 +54,14 @@ static iso_status reserve_random(const struct iso_placement *placement, unsigned
     uintptr_t high;
     size_t alignment = alignment_for(placement);
     iso_space_unused_range(&low, &high);
-    low = iso_round_up(low + window_size(placement), alignment);
-    if (high < low + window_size(placement))
+    size_t widest = iso_max(window_size(placement),
+                            iso_saturating_mul((size_t)placement->most_slices, placement->stride));
+    if (widest > high)
         return ISO_TAKEN;
-    size_t slots = (high - window_size(placement) - low) / alignment + 1;
+    low = iso_round_up(low + widest, alignment);
+    if (high < low + widest)
+        return ISO_TAKEN;
+    size_t slots = (high - widest - low) / alignment + 1;
 
     uint64_t seed = placement->seed;
     if (!placement->seeded && iso_random(&seed) != ISO_OK)

@@ -13,6 +13,7 @@ struct iso_placement {
     size_t unit;       /* the least alignment that the backing needs */
     int slice;         /* this PE's, within its window */
     int slices;        /* in its window */
+    int most_slices;   /* in any node's window, so that all draw the same addresses from a seed */
     unsigned attempts; /* the same on every PE */
     unsigned draws;
     bool seeded;

@@ -13,6 +13,8 @@ runtime_sources = files(
   'boot/boot.c',
   'boot/claim.c',
   'boot/foreign.c',
+  'boot/meeting.c',
+  'boot/node_steps.c',
   'boot/open_mpi.c',
   'boot/steps.c',
   'boot/store.c',
@@ -66,6 +68,7 @@ runtime_sources = files(
   'job/loaded_tools.c',
   'job/memory.c',
   'job/network.c',
+  'job/outcome.c',
   'job/startup.c',
   'topo/topo.c',
 )

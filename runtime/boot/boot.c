@@ -11,16 +11,28 @@
 #include "runtime/boot/client.h"
 #include "runtime/boot/open_mpi.h"
 
+#if PMIX_VERSION_MAJOR >= 4
+#define LOST_CONNECTION PMIX_ERR_LOST_CONNECTION
+#else
+#define LOST_CONNECTION PMIX_ERR_LOST_CONNECTION_TO_SERVER
+#endif
+
 struct iso_boot iso_boot;
 
 static pmix_proc_t self;
 static pid_t connected; /* this process, unless it is a forked child; 0 if not connected */
 
-pmix_status_t iso_client_get(pmix_rank_t rank, const char *key, pmix_data_type_t type,
-                             pmix_value_t **value)
+pmix_proc_t iso_client_proc(pmix_rank_t rank)
 {
     pmix_proc_t proc = self;
     proc.rank = rank;
+    return proc;
+}
+
+pmix_status_t iso_client_get(pmix_rank_t rank, const char *key, pmix_data_type_t type,
+                             pmix_value_t **value)
+{
+    pmix_proc_t proc = iso_client_proc(rank);
     iso_annotate_excuse_leaks(true);
     pmix_status_t status = PMIx_Get(&proc, key, NULL, 0, value);
     iso_annotate_excuse_leaks(false);
@@ -54,6 +66,7 @@ static iso_status read_local_pes(const char *list)
     if (!own)
         return iso_fail("PMIx left this PE out of the list of its node's PEs");
     group->local_rank = (int)(own - iso_boot.local_pes);
+    iso_steps_open();
     return ISO_OK;
 }
 
@@ -81,7 +94,7 @@ static pmix_status_t connect_to_launcher(void)
     if (status == PMIX_SUCCESS) {
         connected = getpid();
         iso_boot_hide_from_open_mpi();
-        pmix_status_t lost = PMIX_ERR_LOST_CONNECTION;
+        pmix_status_t lost = LOST_CONNECTION;
         status = PMIx_Register_event_handler(&lost, 1, NULL, 0, on_launcher_lost, NULL, NULL);
     }
     iso_annotate_excuse_leaks(false);
@@ -118,10 +131,7 @@ static iso_status join_job(void)
 iso_status iso_boot_start(void)
 {
     free(iso_boot.local_pes);
-    iso_boot = (struct iso_boot){.group = {.size = 1,
-                                           .vote = iso_boot_vote,
-                                           .broadcast = iso_boot_broadcast,
-                                           .node_broadcast = iso_boot_node_broadcast}};
+    iso_boot = (struct iso_boot){.group.size = 1};
     if (iso_boot_is_launched())
         return join_job();
     if (!iso_claim_is_taken() && iso_boot_refuse_foreign_launcher() != ISO_OK)
@@ -151,7 +161,7 @@ void iso_client_check(const char *call, pmix_status_t status)
 {
     if (status == PMIX_SUCCESS)
         return;
-    if (iso_boot.steps <= 1)
+    if (iso_boot.counts.fences <= 1)
         iso_absence_check();
     iso_fatal_network("%s failed (%s); another PE or the launcher has probably died", call,
                       PMIx_Error_string(status));

@@ -4,13 +4,25 @@
 #define ISO_BOOT_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/group.h"
 
+/* What this start has asked of the launcher. */
+struct iso_boot_counts {
+    unsigned fences;
+    unsigned look_ups;
+    size_t published; /* bytes, for other nodes */
+};
+
 struct iso_boot {
     struct iso_group group;
-    int *local_pes; /* ascending; the first one's number also names the node */
-    unsigned steps; /* taken so far */
+    struct iso_group node; /* this node's PEs as a job of their own, whose steps take no fence */
+    int *local_pes;        /* ascending; the first is the node's leader, and also names it */
+    int nodes;             /* these two are known after the meeting */
+    int *leaders;
+    unsigned steps; /* that have taken a fence of the whole job */
+    struct iso_boot_counts counts;
 };
 
 extern struct iso_boot iso_boot ISO_HIDDEN;
@@ -32,21 +44,42 @@ bool iso_boot_has_mpi(void);
 
 void iso_boot_fence(void);
 
-/* What a PE publishes can be looked up by any other after the next collective step. The result of
- * a look-up is from malloc. */
+/* What a PE publishes can be looked up after the next fence: by any PE, or by its neighbours alone.
+ * The result of a look-up is from malloc. */
 void iso_boot_publish(const char *key, const void *data, size_t bytes);
+void iso_boot_publish_on_node(const char *key, const void *data, size_t bytes);
 void *iso_boot_look_up(int pe, const char *key, size_t *bytes);
 
-/* Collective: every PE gets the `result` that comes from folding each PE's data into it, in order
- * of rank. A PE of another version may have sent another number of bytes. */
-typedef void iso_boot_folder(void *result, int pe, const void *data, size_t bytes);
-void iso_boot_fold(const void *mine, size_t bytes, iso_boot_folder *fold, void *result,
-                   size_t result_bytes);
+struct iso_meeting {
+    const void *mine;
+    void *result;
+    size_t bytes; /* of each */
+    uint32_t tag;
 
-/* For boot.c: the steps of iso_boot.group. */
-iso_status iso_boot_vote(iso_status mine);
-void iso_boot_broadcast(int root, void *data, size_t bytes);
-void iso_boot_node_broadcast(void *data, size_t bytes);
+    /* Adds a PE's data, or the result of the node that it leads, to a result that began as zeros.
+     * They come in order of rank. A PE of another version may have sent another number of bytes. */
+    void (*fold)(void *result, int pe, const void *data, size_t bytes);
+};
+
+struct iso_boot_pe {
+    int leader;
+    uint32_t tag;
+};
+
+/* The first step of a start, which takes two fences. Only leaders get the result; every PE gets a
+ * table of all PEs, from malloc. The groups' steps, and those below, work from then until their
+ * end.
+ */
+struct iso_boot_pe *iso_boot_meet(const struct iso_meeting *meeting);
+void iso_boot_end_steps(void);
+
+/* Every PE gets the merger of the data of all, which may come in any order and more than once. The
+ * first takes a fence if the job has several nodes. */
+#define ISO_BOOT_MAX_REDUCED 256
+typedef void iso_boot_merger(void *into, const void *from);
+void iso_boot_reduce(void *data, size_t bytes, iso_boot_merger *merge);
+void iso_boot_node_reduce(void *data, size_t bytes, iso_boot_merger *merge);
+void iso_boot_node_broadcast(int local_root, void *data, size_t bytes);
 
 /* For boot.c: fails if another kind of launcher has started several processes. */
 iso_status iso_boot_refuse_foreign_launcher(void);

@@ -6,6 +6,9 @@
 
 #include "base/status.h"
 
+/* boot.c */
+pmix_proc_t iso_client_proc(pmix_rank_t rank);
+
 /* boot.c: fails unless the value has that type. */
 pmix_status_t iso_client_get(pmix_rank_t rank, const char *key, pmix_data_type_t type,
                              pmix_value_t **value);
@@ -15,6 +18,18 @@ void iso_client_check(const char *call, pmix_status_t status);
 
 /* store.c: begins each start. It is collective, except in the first. */
 void iso_store_open(void);
+
+/* store.c: for the steps. A read is a look-up of exactly that many bytes. */
+struct iso_key {
+    char chars[64];
+};
+struct iso_key iso_numbered_key(const char *stem, unsigned number);
+void iso_store_read(int pe, const char *key, void *data, size_t bytes);
+void iso_store_fence_node(void);
+_Noreturn void iso_boot_refuse_version(int pe);
+
+/* steps.c: gives the groups their steps, once the PEs of the node are known. */
+void iso_steps_open(void);
 
 /* store.c: the launcher's name service, which is one table for the whole job. Keys are the job's
  * own, and the result of a look-up is from malloc. */

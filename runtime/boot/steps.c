@@ -1,85 +1,108 @@
-/* Collective steps, built from publishing and fences. */
-#include <stdio.h>
+/* Steps of the whole job, and votes. Each goes through the nodes' own steps and at most one fence,
+ * and the PEs of a node share the reading of the other nodes' data. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/log.h"
 #include "runtime/boot/boot.h"
+#include "runtime/boot/client.h"
+#include "runtime/boot/node_steps.h"
 
-/* Up to this size every PE reads every other's data. Beyond it only PE 0 does, for one more fence,
- * so that the job's look-ups grow with its size and not with the square. */
-#define SMALL_JOB 8
+static const struct iso_group *const group = &iso_boot.group;
 
-struct key {
-    char chars[16];
-};
-
-static struct key next_key(void)
+static void broadcast(int root, void *data, size_t bytes)
 {
-    struct key key;
-    snprintf(key.chars, sizeof key.chars, "%u", iso_boot.steps++);
-    return key;
-}
-
-void iso_boot_broadcast(int root, void *data, size_t bytes)
-{
-    struct key key = next_key();
-    if (iso_boot.group.pe == root)
+    if (iso_boot.nodes == 1) {
+        iso_boot_node_broadcast(root, data, bytes);
+        return;
+    }
+    struct iso_key key = iso_numbered_key("job", iso_boot.steps++);
+    if (group->pe == root)
         iso_boot_publish(key.chars, data, bytes);
     iso_boot_fence();
-    if (iso_boot.group.pe == root)
+    if (group->pe != root)
+        iso_store_read(root, key.chars, data, bytes);
+}
+
+void iso_boot_reduce(void *data, size_t bytes, iso_boot_merger *merge)
+{
+    iso_boot_node_reduce(data, bytes, merge);
+    if (iso_boot.nodes == 1)
         return;
-    size_t sent;
-    void *copy = iso_boot_look_up(root, key.chars, &sent);
-    if (sent != bytes)
-        iso_fatal("PE %d runs another version of Isoheap; install the same one on all hosts", root);
-    memcpy(data, copy, bytes);
-    free(copy);
-}
-
-void iso_boot_node_broadcast(void *data, size_t bytes)
-{
-    iso_boot_broadcast(iso_boot.local_pes[0], data, bytes);
-}
-
-void iso_boot_fold(const void *mine, size_t bytes, iso_boot_folder *fold, void *result,
-                   size_t result_bytes)
-{
-    const struct iso_group *group = &iso_boot.group;
-    struct key key = next_key();
-    iso_boot_publish(key.chars, mine, bytes);
+    struct iso_key key = iso_numbered_key("job", iso_boot.steps++);
+    if (group->local_rank == 0)
+        iso_boot_publish(key.chars, data, bytes);
     iso_boot_fence();
-    for (int pe = 0; pe < group->size && (group->size <= SMALL_JOB || group->pe == 0); pe++) {
-        size_t sent = bytes;
-        void *theirs = pe == group->pe ? NULL : iso_boot_look_up(pe, key.chars, &sent);
-        fold(result, pe, theirs ? theirs : mine, sent);
-        free(theirs);
+    for (int node = group->local_rank; node < iso_boot.nodes; node += group->local_size) {
+        _Alignas(uint64_t) char theirs[ISO_BOOT_MAX_REDUCED];
+        if (iso_boot.leaders[node] == iso_boot.local_pes[0])
+            continue;
+        iso_store_read(iso_boot.leaders[node], key.chars, theirs, bytes);
+        merge(data, theirs);
     }
-    if (group->size > SMALL_JOB)
-        iso_boot_broadcast(0, result, result_bytes);
+    iso_boot_node_reduce(data, bytes, merge);
 }
 
 struct tally {
     iso_status worst;
-    int pe; /* the lowest with that status */
+    int pe;   /* the lowest with that status */
+    int rank; /* its number among the voters */
 };
 
-static void count_ballot(void *result, int pe, const void *ballot, size_t bytes)
+static void merge_tallies(void *into, const void *from)
 {
-    (void)bytes;
-    struct tally *tally = result;
-    if (*(const iso_status *)ballot > tally->worst)
-        *tally = (struct tally){*(const iso_status *)ballot, pe};
+    struct tally *tally = into;
+    const struct tally *other = from;
+    if (other->worst > tally->worst || (other->worst == tally->worst && other->pe < tally->pe))
+        *tally = *other;
 }
 
-iso_status iso_boot_vote(iso_status mine)
+static iso_status vote(const struct iso_group *voters, iso_status mine,
+                       void (*reduce)(void *, size_t, iso_boot_merger *))
 {
-    struct tally tally = {ISO_OK, 0};
-    iso_boot_fold(&mine, sizeof mine, count_ballot, &tally, sizeof tally);
+    struct tally tally = {mine, group->pe, voters->pe};
+    reduce(&tally, sizeof tally, merge_tallies);
     if (tally.worst == ISO_FAILED) {
-        iso_boot_broadcast(tally.pe, iso_failure(), ISO_FAILURE_SIZE);
+        voters->broadcast(tally.rank, iso_failure(), ISO_FAILURE_SIZE);
         if (tally.pe != 0) /* PE 0 is the one that will print it */
             iso_describe_failure("on PE %d, %s", tally.pe, iso_failure());
     }
     return tally.worst;
+}
+
+static iso_status vote_in_job(iso_status mine)
+{
+    return vote(group, mine, iso_boot_reduce);
+}
+
+static iso_status vote_on_node(iso_status mine)
+{
+    return vote(&iso_boot.node, mine, iso_boot_node_reduce);
+}
+
+static void broadcast_from_leader(void *data, size_t bytes)
+{
+    iso_boot_node_broadcast(0, data, bytes);
+}
+
+void iso_steps_open(void)
+{
+    iso_boot.group.vote = vote_in_job;
+    iso_boot.group.broadcast = broadcast;
+    iso_boot.group.node_broadcast = broadcast_from_leader;
+    iso_boot.node = (struct iso_group){
+        .pe = group->local_rank,
+        .size = group->local_size,
+        .local_rank = group->local_rank,
+        .local_size = group->local_size,
+        .vote = vote_on_node,
+        .broadcast = iso_boot_node_broadcast,
+        .node_broadcast = broadcast_from_leader,
+    };
+}
+
+void iso_boot_end_steps(void)
+{
+    iso_node_steps_close();
+    free(iso_boot.leaders);
+    iso_boot.leaders = NULL;
 }

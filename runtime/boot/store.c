@@ -71,24 +71,27 @@ pmix_status_t iso_names_look_up(const char *key, void **data, size_t *bytes)
     return status;
 }
 
-struct key {
-    char chars[64];
-};
-
-static struct key key_of(int pe, const char *key)
+struct iso_key iso_numbered_key(const char *stem, unsigned number)
 {
-    struct key full;
+    struct iso_key key;
+    snprintf(key.chars, sizeof key.chars, "%s%u", stem, number);
+    return key;
+}
+
+static struct iso_key key_of(int pe, const char *key)
+{
+    struct iso_key full;
     snprintf(full.chars, sizeof full.chars, "isoheap.%u.%u.%d.%s", iso_claim_earlier_programs(),
              store.starts, pe, key);
     return full;
 }
 
-static void put(const char *key, const void *data, size_t bytes)
+static void put(pmix_scope_t scope, const char *key, const void *data, size_t bytes)
 {
     pmix_key_t full;
     pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {(char *)data, bytes}};
     snprintf(full, sizeof full, "%s", key);
-    iso_client_check("PMIx_Put", PMIx_Put(PMIX_GLOBAL, full, &value));
+    iso_client_check("PMIx_Put", PMIx_Put(scope, full, &value));
 }
 
 static void remember(const char *key)
@@ -112,18 +115,30 @@ static void withdraw(struct names *names)
     *names = (struct names){0};
 }
 
-void iso_boot_publish(const char *key, const void *data, size_t bytes)
+static void publish(pmix_scope_t scope, const char *key, const void *data, size_t bytes)
 {
     if (iso_boot.group.size == 1)
         return;
     /* The same key on all PEs, where PMIx itself knows whose it is: it keeps a table of them. */
-    struct key full = key_of(store.uses_names ? iso_boot.group.pe : 0, key);
+    struct iso_key full = key_of(store.uses_names ? iso_boot.group.pe : 0, key);
     if (!store.uses_names) {
-        put(full.chars, data, bytes);
+        put(scope, full.chars, data, bytes);
         return;
     }
     iso_client_check("PMIx_Publish", iso_names_publish(full.chars, data, bytes));
     remember(full.chars);
+}
+
+void iso_boot_publish(const char *key, const void *data, size_t bytes)
+{
+    if (iso_boot.group.local_size < iso_boot.group.size)
+        iso_boot.counts.published += bytes;
+    publish(PMIX_GLOBAL, key, data, bytes);
+}
+
+void iso_boot_publish_on_node(const char *key, const void *data, size_t bytes)
+{
+    publish(PMIX_LOCAL, key, data, bytes);
 }
 
 static pmix_status_t look_up(int pe, const char *key, void **data, size_t *bytes)
@@ -144,6 +159,7 @@ void *iso_boot_look_up(int pe, const char *key, size_t *bytes)
 {
     void *data = NULL;
     pmix_status_t status;
+    __atomic_fetch_add(&iso_boot.counts.look_ups, 1, __ATOMIC_RELAXED);
     /* The progress thread can hear from a PE before this process has left the same fence. */
     for (int tries = 1;
          (status = look_up(pe, key, &data, bytes)) == PMIX_ERR_NOT_FOUND && tries < LOOK_UP_TRIES;
@@ -153,19 +169,34 @@ void *iso_boot_look_up(int pe, const char *key, size_t *bytes)
     return data;
 }
 
-void iso_boot_fence(void)
+void iso_boot_refuse_version(int pe)
 {
-    if (iso_boot.group.size == 1)
-        return;
+    iso_fatal("PE %d runs another version of Isoheap; install the same one on all hosts", pe);
+}
+
+void iso_store_read(int pe, const char *key, void *data, size_t bytes)
+{
+    size_t sent;
+    void *copy = iso_boot_look_up(pe, key, &sent);
+    if (sent != bytes)
+        iso_boot_refuse_version(pe);
+    memcpy(data, copy, bytes);
+    free(copy);
+}
+
+/* With NULL, of all PEs. */
+static void fence(const pmix_proc_t *procs, size_t count)
+{
     pmix_info_t collect;
+    iso_boot.counts.fences++;
     bool collects = !store.uses_names;
     PMIX_INFO_CONSTRUCT(&collect);
-    iso_client_check("PMIx_Info_load",
-                     PMIx_Info_load(&collect, PMIX_COLLECT_DATA, &collects, PMIX_BOOL));
+    snprintf(collect.key, sizeof collect.key, "%s", PMIX_COLLECT_DATA);
+    collect.value = (pmix_value_t){.type = PMIX_BOOL, .data.flag = collects};
     iso_annotate_excuse_leaks(true);
     if (collects)
         iso_client_check("PMIx_Commit", PMIx_Commit());
-    iso_client_check("PMIx_Fence", store.fenced ? PMIx_Fence(NULL, 0, &collect, 1)
+    iso_client_check("PMIx_Fence", store.fenced ? PMIx_Fence(procs, count, &collect, 1)
                                                 : iso_absence_fence(&collect, 1));
     withdraw(&store.outdated); /* every PE has come to this start, so none reads them */
     iso_annotate_excuse_leaks(false);
@@ -175,10 +206,28 @@ void iso_boot_fence(void)
     store.fenced = true;
 }
 
+void iso_boot_fence(void)
+{
+    if (iso_boot.group.size > 1)
+        fence(NULL, 0);
+}
+
+void iso_store_fence_node(void)
+{
+    size_t count = (size_t)iso_boot.group.local_size;
+    pmix_proc_t *procs = calloc(count, sizeof *procs);
+    if (!procs)
+        iso_fatal("malloc has no memory for the list of this node's PEs");
+    for (size_t rank = 0; rank < count; rank++)
+        procs[rank] = iso_client_proc((pmix_rank_t)iso_boot.local_pes[rank]);
+    fence(procs, count);
+    free(procs);
+}
+
 /* Slurm has none. All PEs have the same launcher, and so get the same answer. */
 static bool has_name_service(void)
 {
-    struct key key = key_of(iso_boot.group.pe, "probe");
+    struct iso_key key = key_of(iso_boot.group.pe, "probe");
     bool works = iso_names_publish(key.chars, "", 1) == PMIX_SUCCESS;
     if (works)
         remember(key.chars);

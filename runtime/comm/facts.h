@@ -14,6 +14,8 @@
 struct iso_pe_facts {
     int host;         /* the lowest PE on the same one */
     uint32_t program; /* equal for PEs whose statics are symmetric */
+    uint32_t
+        position; /* in the machine, for the PEs of this one if they are many; see coll/tree.h */
 };
 
 struct iso_facts {

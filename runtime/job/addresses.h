@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-/* A collective step of start-up, after which the PEs' hosts are known, must come between these. */
+/* The handshake must come between these. */
 void iso_addresses_publish(void);
 bool iso_addresses_are_repeated(const char *interface);
 

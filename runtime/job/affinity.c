@@ -1,45 +1,144 @@
 #include "runtime/job/affinity.h"
 
+#include <errno.h>
+#include <linux/mempolicy.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include "base/log.h"
 #include "runtime/boot/boot.h"
+#include "runtime/coll/tree.h"
 #include "runtime/topo/topo.h"
+
+#define PREFERRED_MANY 5 /* from Linux 5.15, so older headers lack it */
 
 static struct {
     cpu_set_t own;
-    cpu_set_t busy; /* with any PE of this host */
+    cpu_set_t busy;  /* with any PE of this host */
+    cpu_set_t spare; /* given to the job, but to no PE */
 } cpus;
 
-void iso_affinity_publish(void)
+static const struct iso_group *const group = &iso_boot.group;
+
+/* Whether Linux lists anything but node 0. */
+static bool has_several_nodes(void)
+{
+    char list[4] = "";
+    FILE *online = fopen("/sys/devices/system/node/online", "re");
+    if (!online)
+        return false;
+    bool several = fgets(list, sizeof list, online) && strcmp(list, "0\n") != 0;
+    fclose(online);
+    return several;
+}
+
+static void unite(void *into, const void *from)
+{
+    CPU_OR((cpu_set_t *)into, (cpu_set_t *)into, (const cpu_set_t *)from);
+}
+
+static void find_cpus(void)
 {
     if (sched_getaffinity(0, sizeof cpus.own, &cpus.own) != 0) /* more than a set can hold */
         memset(&cpus.own, 0xff, sizeof cpus.own);
-    iso_boot_publish("cpus", &cpus.own, sizeof cpus.own);
+    cpus.busy = cpus.own;
+    iso_boot_node_reduce(&cpus.busy, sizeof cpus.busy, unite);
+
+    /* A launcher binds its children, but itself stays on the CPUs that the job was given. */
+    cpu_set_t given;
+    if (!iso_boot_is_launched() || getppid() == 0 ||
+        sched_getaffinity(getppid(), sizeof given, &given) != 0)
+        CPU_ZERO(&given);
+    CPU_XOR(&cpus.spare, &given, &cpus.busy);
+    CPU_AND(&cpus.spare, &cpus.spare, &given);
 }
 
-void iso_affinity_gather(void)
+/* The leader discovers it, if the PEs are going to need it. */
+static void share_topology(void)
 {
-    cpus.busy = cpus.own;
-    for (int i = 0; i < iso_boot.group.local_size; i++) {
-        if (i == iso_boot.group.local_rank)
-            continue;
-        size_t bytes;
-        cpu_set_t *theirs = iso_boot_look_up(iso_boot.local_pes[i], "cpus", &bytes);
-        if (bytes == sizeof *theirs)
-            CPU_OR(&cpus.busy, &cpus.busy, theirs);
-        free(theirs);
+    size_t bytes = 0;
+    char *description = NULL;
+    if (group->local_rank == 0 && (has_several_nodes() || group->local_size > ISO_RADIX ||
+                                   (iso_boot.nodes > 1 && CPU_COUNT(&cpus.spare) > 0)))
+        description = iso_topo_describe(&bytes);
+    iso_boot_node_broadcast(0, &bytes, sizeof bytes);
+    if (bytes == 0)
+        return;
+    if (!description && !(description = malloc(bytes)))
+        iso_fatal("malloc has no memory for the %zu bytes of this machine's topology", bytes);
+    iso_boot_node_broadcast(0, description, bytes);
+    if (group->local_rank > 0 && iso_topo_adopt(description, bytes))
+        iso_debug("has the topology from PE %d", iso_boot.local_pes[0]);
+    free(description);
+}
+
+#define POSITIONS_A_STEP (ISO_BOOT_MAX_REDUCED / (int)sizeof(uint32_t))
+
+static void merge_positions(void *into, const void *from)
+{
+    for (int i = 0; i < POSITIONS_A_STEP; i++)
+        ((uint32_t *)into)[i] |= ((const uint32_t *)from)[i];
+}
+
+static void gather_positions(struct iso_pe_facts *pes)
+{
+    for (int first = 0; first < group->local_size; first += POSITIONS_A_STEP) {
+        uint32_t positions[POSITIONS_A_STEP] = {0};
+        int own = group->local_rank - first;
+        if (own >= 0 && own < POSITIONS_A_STEP && iso_topo_load(NULL))
+            positions[own] = iso_topo_position(&cpus.own);
+        iso_boot_node_reduce(positions, sizeof positions, merge_positions);
+        for (int i = 0; i < POSITIONS_A_STEP && first + i < group->local_size; i++)
+            pes[iso_boot.local_pes[first + i]].position = positions[i];
     }
 }
 
+void iso_affinity_open(struct iso_pe_facts *pes)
+{
+    find_cpus();
+    if (group->local_size > 1)
+        share_topology();
+    if (group->local_size > ISO_RADIX)
+        gather_positions(pes);
+}
+
+static bool prefer(void *start, size_t bytes, int policy, const cpu_set_t *nodes)
+{
+    return syscall(SYS_mbind, start, bytes, policy, nodes, CPU_SETSIZE + 1, 0) == 0;
+}
+
+/* Only a preference, so that a full node overflows instead of failing. An older kernel can prefer
+ * just the first of the nodes. */
 void iso_affinity_place_memory(void *start, size_t bytes)
 {
-    iso_topo_place_memory(&cpus.own, start, bytes);
+    cpu_set_t nodes;
+    if (!has_several_nodes() || !iso_topo_load(NULL) || !iso_topo_home_nodes(&cpus.own, &nodes))
+        return;
+    if (!prefer(start, bytes, PREFERRED_MANY, &nodes) &&
+        (errno != EINVAL || !prefer(start, bytes, MPOL_PREFERRED, &nodes)))
+        iso_debug("cannot keep the heap on this PE's NUMA node: %m");
 }
 
 void iso_affinity_place_thread(void)
 {
-    iso_topo_place_thread(&cpus.own, &cpus.busy, iso_boot.group.local_rank);
+    if (CPU_COUNT(&cpus.spare) == 0 || !iso_topo_load(NULL))
+        return;
+    cpu_set_t others;
+    memset(&others, 0xff, sizeof others);
+    CPU_XOR(&others, &others, &cpus.spare);
+    int cpu = iso_topo_spare_cpu(&cpus.own, &others, group->local_rank);
+    if (cpu < 0)
+        return;
+    cpu_set_t chosen;
+    CPU_ZERO(&chosen);
+    CPU_SET(cpu, &chosen);
+    if (sched_setaffinity(0, sizeof chosen, &chosen) == 0)
+        iso_debug("the progress thread runs on spare CPU %d", cpu);
+    else
+        iso_debug("cannot move the progress thread to CPU %d: %m", cpu);
 }
 
 int iso_affinity_cpu_count(void)

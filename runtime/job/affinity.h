@@ -4,16 +4,21 @@
 
 #include <stddef.h>
 
-/* A collective step of start-up must come between these two. */
-void iso_affinity_publish(void);
-void iso_affinity_gather(void);
+#include "runtime/comm/facts.h"
+
+/* A step of the node's PEs, which must come before the rest. It gives each of them its position in
+ * the table of all PEs. */
+void iso_affinity_open(struct iso_pe_facts *pes);
 void iso_affinity_close(void);
 
-/* Once published. */
+/* Has the pages come from the NUMA nodes beside this PE, whichever process touches them first. */
 void iso_affinity_place_memory(void *start, size_t bytes);
 
-/* Once gathered: moves the calling thread to a spare CPU; counts the CPUs of all the PEs. */
+/* Moves the calling thread to a CPU that the job was given and no PE is bound to, if there is one.
+ */
 void iso_affinity_place_thread(void);
+
+/* Of all the node's PEs together. */
 int iso_affinity_cpu_count(void);
 
 #endif

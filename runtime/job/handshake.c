@@ -11,31 +11,29 @@
 #include "runtime/boot/boot.h"
 #include "runtime/coll/team.h"
 
+#define CONFLICT_SIZE 256 /* in every version */
+
+/* Of one PE, or merged from several, of which the lowest gives the settings and the token. */
 struct message {
-    char version[32]; /* first in every version */
+    char version[32]; /* first in every version; empty if nothing has been merged */
+    int pe;
     bool failed;
     bool capacity_is_set;
     uint64_t settings[ISO_SETTING_COUNT];
-    struct iso_pe_facts facts;
     struct iso_agreement proposal;
+    char conflict[CONFLICT_SIZE];
 };
 
-struct result {
-    struct message merged; /* starts as PE 0's */
-    char conflict[ISO_FAILURE_SIZE];
-    struct iso_pe_facts facts[];
-};
-
-static void compare(struct result *result, int pe, const struct message *theirs)
+static void compare(struct message *first, const struct message *theirs)
 {
-    const struct message *first = &result->merged;
-    for (enum iso_setting i = 0; i < ISO_SETTING_COUNT && !result->conflict[0]; i++)
+    for (enum iso_setting i = 0; i < ISO_SETTING_COUNT && !first->conflict[0]; i++)
         if (iso_setting_is_shared(i) && first->settings[i] != theirs->settings[i])
-            snprintf(result->conflict, sizeof result->conflict,
-                     "%s is %s on PE 0 but %s on PE %d; give all PEs the same value, which oshrun "
+            snprintf(first->conflict, sizeof first->conflict,
+                     "%s is %s on PE %d but %s on PE %d; give all PEs the same value, which oshrun "
                      "or mpirun -x %s does",
                      iso_setting_name(i), iso_setting_format(i, first->settings[i]).chars,
-                     iso_setting_format(i, theirs->settings[i]).chars, pe, iso_setting_name(i));
+                     first->pe, iso_setting_format(i, theirs->settings[i]).chars, theirs->pe,
+                     iso_setting_name(i));
 }
 
 static void merge(struct message *merged, const struct message *theirs)
@@ -52,35 +50,31 @@ static void merge(struct message *merged, const struct message *theirs)
     all->page_size = iso_max(all->page_size, one->page_size);
     all->huge_page_size = iso_max(all->huge_page_size, one->huge_page_size);
     all->globals_size = iso_max(all->globals_size, one->globals_size);
-    all->hosts += one->hosts;
     all->most_local_pes = (int)iso_max((size_t)all->most_local_pes, (size_t)one->most_local_pes);
     all->can_move_globals &= one->can_move_globals;
     all->memory_tool |= one->memory_tool;
     all->threads_requested |= one->threads_requested;
 }
 
-static void fold(void *argument, int pe, const void *data, size_t bytes)
+static void fold(void *result, int pe, const void *data, size_t bytes)
 {
-    struct result *result = argument;
+    struct message *merged = result;
     const struct message *theirs = data;
+    if (merged->conflict[0])
+        return;
     /* Against its own version, since a message of another cannot be read. */
     if (bytes != sizeof *theirs || strcmp(theirs->version, ISOHEAP_VERSION) != 0) {
-        if (!result->conflict[0])
-            snprintf(result->conflict, sizeof result->conflict,
-                     "PE %d has loaded Isoheap %s but PE %d has Isoheap %.*s; install the same "
-                     "version on all hosts",
-                     iso_boot.group.pe, ISOHEAP_VERSION, pe, (int)iso_min(bytes, 31),
-                     theirs->version);
-        return;
+        snprintf(merged->conflict, sizeof merged->conflict,
+                 "PE %d has loaded Isoheap %s but PE %d has Isoheap %.*s; install the same "
+                 "version on all hosts",
+                 iso_boot.group.pe, ISOHEAP_VERSION, pe, (int)iso_min(bytes, 31), theirs->version);
+    } else if (!merged->version[0] || theirs->conflict[0]) {
+        *merged = *theirs;
+    } else {
+        if (!theirs->failed && !merged->failed)
+            compare(merged, theirs);
+        merge(merged, theirs);
     }
-    result->facts[pe] = theirs->facts;
-    if (pe == 0) {
-        result->merged = *theirs;
-        return;
-    }
-    if (!theirs->failed && !result->merged.failed)
-        compare(result, pe, theirs);
-    merge(&result->merged, theirs);
 }
 
 static size_t own_capacity(const struct iso_agreement *proposal, size_t arena_reserved)
@@ -104,7 +98,7 @@ static void compose(const struct iso_handshake_input *input, struct message *min
     mine->capacity_is_set = iso_settings[ISO_SET_SYMMETRIC_SIZE].variable != NULL;
     for (int i = 0; i < ISO_SETTING_COUNT; i++)
         mine->settings[i] = iso_settings[i].number;
-    mine->facts = (struct iso_pe_facts){iso_boot.local_pes[0], input->image->identity};
+    mine->pe = iso_boot.group.pe;
 
     struct iso_agreement *proposal = &mine->proposal;
     proposal->page_size =
@@ -112,32 +106,32 @@ static void compose(const struct iso_handshake_input *input, struct message *min
     proposal->huge_page_size = iso_heap_usable_huge_page(iso_huge_page_size());
     proposal->capacity = own_capacity(proposal, input->arena_reserved);
     proposal->globals_size = input->image->writable_size;
-    proposal->hosts = iso_boot.group.local_rank == 0;
     proposal->most_local_pes = iso_boot.group.local_size;
     proposal->can_move_globals = input->can_move_globals;
     proposal->memory_tool = iso_under_memory_tool();
     proposal->threads_requested = input->threads_requested;
     mine->failed = input->status != ISO_OK || iso_random(&proposal->token) != ISO_OK;
+    proposal->seed = iso_settings[ISO_SET_SEED].variable ? iso_settings[ISO_SET_SEED].number
+                                                         : iso_mix(proposal->token);
 }
 
 iso_status iso_handshake(const struct iso_handshake_input *input, struct iso_agreement *agreement,
                          struct iso_pe_facts *facts)
 {
-    size_t facts_size = (size_t)iso_boot.group.size * sizeof *facts;
-    struct result *result = calloc(1, sizeof *result + facts_size);
-    if (!result)
-        iso_fatal("malloc has no memory for a table of %d PEs", iso_boot.group.size);
     struct message mine;
+    struct message all = {""};
     compose(input, &mine);
-    iso_boot_fold(&mine, sizeof mine, fold, result, sizeof *result + facts_size);
+    struct iso_boot_pe *pes = iso_boot_meet(
+        &(struct iso_meeting){&mine, &all, sizeof mine, input->image->identity, fold});
+    for (int pe = 0; pe < iso_boot.group.size; pe++)
+        facts[pe] = (struct iso_pe_facts){pes[pe].leader, pes[pe].tag};
+    free(pes);
 
-    iso_status status = ISO_OK;
-    if (result->conflict[0])
-        status = iso_fail("%s", result->conflict);
-    else if (result->merged.failed)
-        status = iso_boot_vote(mine.failed ? ISO_FAILED : ISO_OK);
-    *agreement = result->merged.proposal;
-    memcpy(facts, result->facts, facts_size);
-    free(result);
-    return status;
+    /* By itself, as a neighbour of another version has another idea of the rest. */
+    iso_boot.group.node_broadcast(all.conflict, sizeof all.conflict);
+    if (all.conflict[0])
+        return iso_fail("%s", all.conflict);
+    iso_boot.group.node_broadcast(&all, sizeof all);
+    *agreement = all.proposal;
+    return all.failed ? iso_boot.group.vote(mine.failed ? ISO_FAILED : ISO_OK) : ISO_OK;
 }

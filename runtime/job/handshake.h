@@ -12,7 +12,7 @@ struct iso_agreement {
     size_t huge_page_size;
     size_t globals_size; /* the largest */
     uint64_t token;
-    int hosts;
+    uint64_t seed; /* of the heap's address */
     int most_local_pes;
     bool can_move_globals;
     bool memory_tool; /* some PE runs under one */

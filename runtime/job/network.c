@@ -43,12 +43,12 @@ static bool is_on_this_host(int pe)
 /* Hosts probe each other in a ring, so that one which nobody talks to is still missed. */
 static int next_host(void)
 {
-    if (iso_boot.group.local_rank != 0)
+    if (iso_boot.group.local_rank != 0 || iso_boot.nodes == 1)
         return -1;
-    for (int pe = iso_facts->pe + 1; pe < iso_facts->n_pes; pe++)
-        if (iso_facts->pes[pe].host == pe)
-            return pe;
-    return iso_facts->pe == 0 ? -1 : 0;
+    int node = 0;
+    while (iso_boot.leaders[node] != iso_facts->pe)
+        node++;
+    return iso_boot.leaders[(node + 1) % iso_boot.nodes];
 }
 
 const char *iso_network_version(void)
@@ -181,60 +181,53 @@ void iso_network_close(void)
     network.bases = NULL;
 }
 
-/* What a PE has found as it started UCX. */
-struct findings {
-    char version[16]; /* empty on a PE that has failed already */
-    size_t crippling_pin_limit;
-};
-
-struct comparison {
-    struct findings first;
-    struct findings other;
-    int other_pe; /* 0 if there is none */
-    int crippled_pe;
-    size_t crippling_pin_limit;
-};
-
-static size_t series_length(const char *version)
+struct iso_network_findings iso_network_find(void)
 {
-    const char *last_point = strrchr(version, '.');
-    return last_point ? (size_t)(last_point - version) + 1 : strlen(version);
+    struct iso_network_version own = {"", iso_facts->pe};
+    snprintf(own.number, sizeof own.number, "%s", iso_ucx_version());
+    return (struct iso_network_findings){own, own, iso_ucx_crippling_pin_limit(network.link),
+                                         iso_facts->pe};
 }
 
-static void compare(void *result, int pe, const void *data, size_t bytes)
+/* Versions that differ only after their last point can talk. */
+static int compare_series(const struct iso_network_version *a, const struct iso_network_version *b)
 {
-    (void)bytes;
-    struct comparison *all = result;
-    const struct findings *theirs = data;
-    if (pe == 0)
-        all->first = *theirs;
-    if (all->other_pe == 0 && all->first.version[0] && theirs->version[0] &&
-        strncmp(all->first.version, theirs->version, series_length(theirs->version)) != 0) {
-        all->other = *theirs;
-        all->other_pe = pe;
-    }
-    if (!all->crippling_pin_limit) {
-        all->crippling_pin_limit = theirs->crippling_pin_limit;
-        all->crippled_pe = pe;
+    const char *last_point = strrchr(a->number, '.');
+    return strncmp(a->number, b->number,
+                   last_point ? (size_t)(last_point - a->number) + 1 : sizeof a->number);
+}
+
+static void keep_extreme(struct iso_network_version *into, const struct iso_network_version *from,
+                         int direction)
+{
+    int order = direction * compare_series(from, into);
+    if (from->number[0] && (!into->number[0] || order > 0 || (order == 0 && from->pe < into->pe)))
+        *into = *from;
+}
+
+void iso_network_merge(struct iso_network_findings *into, const struct iso_network_findings *from)
+{
+    keep_extreme(&into->least, &from->least, -1);
+    keep_extreme(&into->greatest, &from->greatest, 1);
+    if (from->crippling_pin_limit &&
+        (!into->crippling_pin_limit || from->crippled_pe < into->crippled_pe)) {
+        into->crippling_pin_limit = from->crippling_pin_limit;
+        into->crippled_pe = from->crippled_pe;
     }
 }
 
-iso_status iso_network_compare(iso_status mine)
+iso_status iso_network_judge(const struct iso_network_findings *all)
 {
-    struct findings own = {""};
-    struct comparison all = {0};
-    if (mine == ISO_OK) {
-        snprintf(own.version, sizeof own.version, "%s", iso_ucx_version());
-        own.crippling_pin_limit = iso_ucx_crippling_pin_limit(network.link);
-    }
-    iso_boot_fold(&own, sizeof own, compare, &all, sizeof all);
-    if (all.crippling_pin_limit && iso_facts->pe == 0)
-        iso_say("warning: ulimit -l lets PE %d pin only %s, too little for RDMA, so it uses a "
+    if (all->crippling_pin_limit && iso_facts->pe == 0)
+        iso_say("warning: ulimit -l lets PE %ld pin only %s, too little for RDMA, so it uses a "
                 "slower network; set it to unlimited on every host",
-                all.crippled_pe, iso_size_format(all.crippling_pin_limit).chars);
-    if (mine != ISO_OK || all.other_pe == 0)
-        return mine;
-    return iso_fail("PE 0 has loaded UCX %s but PE %d has UCX %s, and they cannot talk; install "
+                all->crippled_pe, iso_size_format(all->crippling_pin_limit).chars);
+    if (compare_series(&all->least, &all->greatest) == 0)
+        return ISO_OK;
+    bool is_in_order = all->least.pe < all->greatest.pe;
+    const struct iso_network_version *first = is_in_order ? &all->least : &all->greatest;
+    const struct iso_network_version *second = is_in_order ? &all->greatest : &all->least;
+    return iso_fail("PE %d has loaded UCX %s but PE %d has UCX %s, and they cannot talk; install "
                     "the same version on all hosts, and check LD_PRELOAD there",
-                    all.first.version, all.other_pe, all.other.version);
+                    first->pe, first->number, second->pe, second->number);
 }

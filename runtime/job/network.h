@@ -18,11 +18,24 @@ const char *iso_network_resources(void);
 /* Opens UCX, and has it back a reservation with memory until iso_network_close. */
 iso_status iso_network_allocate(void *start, size_t bytes);
 
-/* Local. Peers can be reached after the next collective step of start-up. */
+/* Local. Peers can be reached after the next fence. */
 iso_status iso_network_start(uint64_t token, int nodes);
 
-/* Collective, with each PE's status so far. Fails if they have loaded different versions of UCX. */
-iso_status iso_network_compare(iso_status mine);
+/* What PEs have found as they started UCX. All zeros stand for none that did. */
+struct iso_network_findings {
+    struct iso_network_version {
+        char number[12];
+        int pe;
+    } least, greatest; /* as text; the lowest PE of each series */
+    size_t crippling_pin_limit;
+    long crippled_pe;
+};
+
+struct iso_network_findings iso_network_find(void);
+void iso_network_merge(struct iso_network_findings *into, const struct iso_network_findings *from);
+
+/* Of the whole job. Fails if PEs have loaded different versions of UCX. */
+iso_status iso_network_judge(const struct iso_network_findings *all);
 
 /* From now on, all peers have started, and must answer. */
 void iso_network_expect_answers(void);

@@ -26,9 +26,14 @@
 #include "runtime/job/handshake.h"
 #include "runtime/job/memory.h"
 #include "runtime/job/network.h"
+#include "runtime/job/outcome.h"
 
 /* What the steps of one start-up pass to each other. */
 struct startup {
+    /* Who opens the heap together. Nodes first try by themselves, which takes no fence, and from
+     * one seed. If their results differ, the start is made again by the whole job. */
+    const struct iso_group *group;
+    bool threads_requested;
     bool can_move_globals;
     int program_threads; /* before the library started any */
     struct iso_image image;
@@ -55,8 +60,10 @@ static iso_status commit_arena(size_t offset, size_t bytes)
     return iso_heap_commit_arena(iso_memory_heap(), offset, bytes);
 }
 
-static void share_globals(const struct iso_agreement *agreement, const struct iso_image *image)
+static void share_globals(const struct startup *startup)
 {
+    const struct iso_agreement *agreement = &startup->agreement;
+    const struct iso_image *image = &startup->image;
     if (iso_globals_are_shared() || agreement->most_local_pes == 1 ||
         agreement->globals_size == 0 || !setting(ISO_SET_SHARE_GLOBALS) ||
         setting(ISO_SET_SEGMENT) == ISO_SEGMENT_UCX)
@@ -65,7 +72,7 @@ static void share_globals(const struct iso_agreement *agreement, const struct is
         iso_debug("a PE has busy threads, so globals stay private and are reached through UCX");
         return;
     }
-    if (iso_globals_share(&iso_boot.group, image, agreement->globals_size) != ISO_OK) {
+    if (iso_globals_share(startup->group, image, agreement->globals_size) != ISO_OK) {
         iso_debug("globals are reached through UCX: %s", iso_failure());
         return;
     }
@@ -83,13 +90,14 @@ static iso_status open_heap(const struct startup *startup)
         .page_size = agreement->page_size,
         .huge_page_size = agreement->huge_page_size,
         .kind = kind,
-        .arena_size = reserved + iso_teams_arena_size(agreement->hosts, ISO_TEAM_LIMIT),
+        .arena_size = reserved + iso_teams_arena_size(iso_boot.nodes, ISO_TEAM_LIMIT),
         .unshared_arena_size = reserved + iso_teams_arena_size(facts->n_pes, ISO_TEAM_LIMIT),
-        .arena_needed = reserved + iso_teams_arena_size(agreement->hosts, ISO_PREDEFINED_TEAMS),
-        .placement = {.attempts = (unsigned)setting(ISO_SET_PLACEMENT_ATTEMPTS),
+        .arena_needed = reserved + iso_teams_arena_size(iso_boot.nodes, ISO_PREDEFINED_TEAMS),
+        .placement = {.most_slices = agreement->most_local_pes,
+                      .attempts = (unsigned)setting(ISO_SET_PLACEMENT_ATTEMPTS),
                       .draws = (unsigned)setting(ISO_SET_PLACEMENT_DRAWS),
-                      .seeded = iso_settings[ISO_SET_SEED].variable != NULL,
-                      .seed = setting(ISO_SET_SEED)},
+                      .seeded = true,
+                      .seed = agreement->seed},
         .provide = iso_network_allocate,
         .opened = iso_affinity_place_memory,
     };
@@ -97,14 +105,7 @@ static iso_status open_heap(const struct startup *startup)
         .padded = startup->needs.padded_blocks || agreement->memory_tool,
         .strict = startup->needs.strict_collectives,
     };
-    if (iso_memory_open(&iso_boot.group, &config, options) != ISO_OK)
-        return ISO_FAILED;
-    if (!iso_memory_heap()->window.common && facts->pe == 0 && facts->n_pes > 1)
-        iso_say("warning: no address was free on all PEs within ISOHEAP_PLACEMENT_ATTEMPTS=%u, so "
-                "each has its heap at its own; only programs that pass pointers between PEs will "
-                "notice",
-                config.placement.attempts);
-    return ISO_OK;
+    return iso_memory_open(startup->group, &config, options);
 }
 
 static void map_regions(const struct iso_image *image)
@@ -172,9 +173,8 @@ static iso_status open_before_heap(struct startup *startup)
 /* Everything between the heap and the last vote. */
 static iso_status open_after_heap(const struct startup *startup)
 {
-    int nodes = facts->shares_heap ? startup->agreement.hosts : facts->n_pes;
+    int nodes = facts->shares_heap ? iso_boot.nodes : facts->n_pes;
     bool networked = nodes > 1 || facts->unmapped_globals;
-    iso_affinity_gather();
     iso_backoff_configure(iso_boot.group.local_size > iso_affinity_cpu_count(), nodes > 1,
                           startup->needs.timed_waits);
     iso_kernels_choose();
@@ -189,8 +189,8 @@ static iso_status open_after_heap(const struct startup *startup)
         status = iso_network_start(startup->agreement.token, nodes);
     if (status == ISO_OK)
         status = iso_contexts_open();
-    if (networked)
-        status = iso_network_compare(status);
+    if (networked && iso_boot.nodes == 1)
+        iso_boot_fence(); /* for the addresses, as the last step takes none on one host */
     if (status != ISO_OK)
         return ISO_FAILED;
     facts->networked = networked;
@@ -201,6 +201,7 @@ static iso_status open_after_heap(const struct startup *startup)
 /* However far start-up got. */
 static void close_modules(void)
 {
+    iso_boot_end_steps();
     iso_ending_close();
     iso_fast_table_empty();
     iso_events_close();
@@ -227,54 +228,71 @@ static void print_banner(void)
         iso_settings_print(stdout);
     if (setting(ISO_SET_VERSION) || setting(ISO_SET_INFO))
         fflush(stdout);
-    iso_debug("local rank %d of %d, on %d CPUs; %s heap of %s at %p; globals %s; UCX %s; %u "
-              "fences",
-              iso_boot.group.local_rank, iso_boot.group.local_size, iso_affinity_cpu_count(),
-              iso_segment_kind_name(heap->segment.kind),
-              iso_size_format(heap->allocator.capacity).chars, (void *)heap->base,
-              iso_globals_are_shared() ? "shared" : "private",
-              facts->networked ? iso_network_version() : "not needed", iso_boot.steps);
+    iso_debug(
+        "local rank %d of %d, on %d CPUs; %s heap of %s at %p; globals %s; UCX %s; %u "
+        "fences, %u look-ups and %zu bytes published for other nodes",
+        iso_boot.group.local_rank, iso_boot.group.local_size, iso_affinity_cpu_count(),
+        iso_segment_kind_name(heap->segment.kind), iso_size_format(heap->allocator.capacity).chars,
+        (void *)heap->base, iso_globals_are_shared() ? "shared" : "private",
+        facts->networked ? iso_network_version() : "not needed", iso_boot.counts.fences,
+        __atomic_load_n(&iso_boot.counts.look_ups, __ATOMIC_RELAXED), iso_boot.counts.published);
 }
 
 static iso_status start(struct startup *startup, iso_status status)
 {
     iso_image_inspect(&startup->image);
-    facts->pe = iso_log.pe = iso_boot.group.pe;
+    facts->pe = iso_boot.group.pe;
     facts->n_pes = iso_boot.group.size;
     facts->peers = tables.peers = calloc((size_t)facts->n_pes, sizeof *tables.peers);
     facts->pes = tables.pes = calloc((size_t)facts->n_pes, sizeof *tables.pes);
     if (!tables.peers || !tables.pes)
         iso_fatal("malloc has no memory for a table of %d PEs", facts->n_pes);
-    if (facts->pe == 0)
-        iso_settings_warn_unknown();
     if (status == ISO_OK)
         status = open_before_heap(startup);
 
-    iso_affinity_publish();
     iso_addresses_publish();
     struct iso_handshake_input input = {
         .status = status,
         .image = &startup->image,
         .arena_reserved = startup->arena_reserved,
         .can_move_globals = startup->can_move_globals,
-        .threads_requested = iso_threads_requested(),
+        .threads_requested = startup->threads_requested,
     };
     if (iso_handshake(&input, &startup->agreement, tables.pes) != ISO_OK)
         return ISO_FAILED;
     iso_threads_set_level(iso_threads_level(), startup->agreement.threads_requested);
-    share_globals(&startup->agreement, &startup->image);
-    if (open_heap(startup) != ISO_OK)
-        return ISO_FAILED;
-    complete_facts(startup);
-    status = open_after_heap(startup);
+    iso_affinity_open(tables.pes);
+    share_globals(startup);
+    iso_status heap = open_heap(startup);
+    if (heap != ISO_OK && startup->group->size == facts->n_pes)
+        return ISO_FAILED; /* as on every PE */
+    if (heap == ISO_OK) {
+        complete_facts(startup);
+        status = open_after_heap(startup);
+    }
     /* Those of PMIx, UCX, the network and the ending: never more, whatever the program started. */
     iso_threads_exclude((int)iso_min((size_t)(iso_thread_count() - startup->program_threads), 4));
-    return iso_boot_vote(status);
+    return iso_outcome_compare(heap, status);
+}
+
+static iso_status start_again_together(struct startup *startup)
+{
+    iso_debug("the nodes' heaps are not alike, so all PEs choose together");
+    close_modules();
+    if (iso_boot_start() != ISO_OK)
+        iso_fatal("%s", iso_failure());
+    startup->group = &iso_boot.group;
+    startup->can_move_globals = false; /* they have been, if they could be */
+    iso_status status = start(startup, ISO_OK);
+    ISO_ASSERT(status != ISO_TAKEN);
+    return status;
 }
 
 iso_status iso_start_job(bool is_first)
 {
     struct startup startup = {
+        .group = &iso_boot.node,
+        .threads_requested = iso_threads_requested(),
         /* Once in a process, and before PMIx starts its thread, which leaves them alone. */
         .can_move_globals = is_first && iso_other_threads_are_parked(),
     };
@@ -290,7 +308,14 @@ iso_status iso_start_job(bool is_first)
         return ISO_FAILED;
     }
 
-    if (start(&startup, status) != ISO_OK) {
+    iso_log.pe = iso_boot.group.pe;
+    if (iso_boot.group.pe == 0)
+        iso_settings_warn_unknown();
+
+    status = start(&startup, status);
+    if (status == ISO_TAKEN)
+        status = start_again_together(&startup);
+    if (status != ISO_OK) {
         if (facts->pe == 0)
             iso_say("%s", iso_failure());
         iso_comm_expect_silence();
@@ -298,6 +323,12 @@ iso_status iso_start_job(bool is_first)
         close_modules();
         return ISO_FAILED;
     }
+    iso_boot_end_steps();
+    if (!iso_memory_heap()->window.common && facts->pe == 0 && facts->n_pes > 1)
+        iso_say("warning: no address was free on all PEs within ISOHEAP_PLACEMENT_ATTEMPTS=%u, so "
+                "each has its heap at its own; only programs that pass pointers between PEs will "
+                "notice",
+                (unsigned)setting(ISO_SET_PLACEMENT_ATTEMPTS));
     iso_network_expect_answers();
     if (!iso_events_on())
         iso_fast_table_fill();

@@ -1,21 +1,27 @@
 #include "runtime/topo/topo.h"
 
 #include <hwloc.h>
-#include <hwloc/glibc-sched.h>
 #include <pthread.h>
-#include <unistd.h>
+#include <stdlib.h>
 
 #include "base/log.h"
+
+#if HWLOC_API_VERSION >= 0x00020500
+#define LOAD_FLAGS HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING
+#else
+#define LOAD_FLAGS 0 /* it then visits every CPU, and moves the thread back */
+#endif
 
 static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
 static hwloc_topology_t topology;
 
-bool iso_topo_load(const char *synthetic)
+static bool load(const char *synthetic, const char *xml, size_t xml_bytes)
 {
     pthread_mutex_lock(&loading);
     if (!topology && hwloc_topology_init(&topology) == 0 &&
         ((synthetic && hwloc_topology_set_synthetic(topology, synthetic) != 0) ||
-         hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING) != 0 ||
+         (xml && hwloc_topology_set_xmlbuffer(topology, xml, (int)xml_bytes) != 0) ||
+         hwloc_topology_set_flags(topology, LOAD_FLAGS) != 0 ||
          hwloc_topology_load(topology) != 0)) {
         iso_debug("hwloc cannot load the topology: %m");
         iso_topo_unload();
@@ -23,6 +29,29 @@ bool iso_topo_load(const char *synthetic)
     bool loaded = topology != NULL;
     pthread_mutex_unlock(&loading);
     return loaded;
+}
+
+bool iso_topo_load(const char *synthetic)
+{
+    return load(synthetic, NULL, 0);
+}
+
+bool iso_topo_adopt(const char *description, size_t bytes)
+{
+    return load(NULL, description, bytes);
+}
+
+char *iso_topo_describe(size_t *bytes)
+{
+    char *xml;
+    int length;
+    if (!iso_topo_load(NULL) || hwloc_topology_export_xmlbuffer(topology, &xml, &length, 0) != 0)
+        return NULL;
+    char *copy = strdup(xml);
+    hwloc_free_xmlbuffer(topology, xml);
+    if (copy)
+        *bytes = strlen(copy) + 1;
+    return copy;
 }
 
 void iso_topo_unload(void)
@@ -93,42 +122,22 @@ int iso_topo_spare_cpu(const cpu_set_t *own, const cpu_set_t *busy, int rank)
     return -1;
 }
 
-/* Whether Linux lists anything but node 0. */
-static bool has_several_nodes(void)
+/* From 1, of the first part of that type that holds all the CPUs; or 0. */
+static uint32_t part_number(hwloc_obj_type_t type, const cpu_set_t *cpus)
 {
-    char list[4] = "";
-    FILE *online = fopen("/sys/devices/system/node/online", "re");
-    if (!online)
-        return false;
-    bool several = fgets(list, sizeof list, online) && strcmp(list, "0\n") != 0;
-    fclose(online);
-    return several;
+    for (hwloc_obj_t part = NULL; (part = hwloc_get_next_obj_by_type(topology, type, part));) {
+        int held = 0;
+        for (int cpu = hwloc_bitmap_first(part->cpuset); cpu >= 0;
+             cpu = hwloc_bitmap_next(part->cpuset, cpu))
+            held += CPU_ISSET(cpu, cpus) != 0;
+        if (held == CPU_COUNT(cpus))
+            return part->logical_index % 255 + 1;
+    }
+    return 0;
 }
 
-void iso_topo_place_memory(const cpu_set_t *own, void *start, size_t bytes)
+uint32_t iso_topo_position(const cpu_set_t *cpus)
 {
-    cpu_set_t nodes;
-    if (!has_several_nodes() || !iso_topo_load(NULL) || !iso_topo_home_nodes(own, &nodes))
-        return;
-    /* Without the strict flag it is a preference, so a full node overflows instead of failing. */
-    hwloc_nodeset_t set = hwloc_bitmap_alloc();
-    if (!set || hwloc_cpuset_from_glibc_sched_affinity(topology, set, &nodes, sizeof nodes) != 0 ||
-        hwloc_set_area_membind(topology, start, bytes, set, HWLOC_MEMBIND_BIND,
-                               HWLOC_MEMBIND_BYNODESET) != 0)
-        iso_debug("cannot keep the heap on this PE's NUMA node: %m");
-    hwloc_bitmap_free(set);
-}
-
-void iso_topo_place_thread(const cpu_set_t *own, const cpu_set_t *busy, int rank)
-{
-    if (CPU_COUNT(busy) >= sysconf(_SC_NPROCESSORS_ONLN) || !iso_topo_load(NULL))
-        return;
-    int cpu = iso_topo_spare_cpu(own, busy, rank);
-    if (cpu < 0)
-        return;
-    hwloc_obj_t spare = hwloc_get_pu_obj_by_os_index(topology, (unsigned)cpu);
-    if (hwloc_set_cpubind(topology, spare->cpuset, HWLOC_CPUBIND_THREAD) == 0)
-        iso_debug("the progress thread runs on spare CPU %d", cpu);
-    else
-        iso_debug("cannot move the progress thread to CPU %d: %m", cpu);
+    return part_number(HWLOC_OBJ_PACKAGE, cpus) << 16 | part_number(HWLOC_OBJ_NUMANODE, cpus) << 8 |
+           part_number(HWLOC_OBJ_L3CACHE, cpus);
 }

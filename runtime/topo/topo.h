@@ -1,17 +1,27 @@
-/* Where memory and the progress thread belong. Discovering a topology takes milliseconds, so it
- * is loaded only when there is a choice to make. Nothing here is needed for correctness. */
+/* The shape of this machine, from hwloc. Discovering it reads hundreds of files, so it is loaded
+ * only when there is a choice to make, and one PE can describe it to the others. Nothing here is
+ * needed for correctness. */
 #ifndef ISO_TOPO_H
 #define ISO_TOPO_H
 
 #include <sched.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* The machine's own, or one in hwloc's synthetic notation. Returns whether there now is one. */
 bool iso_topo_load(const char *synthetic);
 void iso_topo_unload(void);
 
+/* Loads the machine's own. The description is from malloc, or NULL; its size includes a final 0. */
+char *iso_topo_describe(size_t *bytes);
+
+/* Loads another PE's description. */
+bool iso_topo_adopt(const char *description, size_t bytes);
+
 const char *iso_topo_version(void);
+
+/* The rest need a topology. */
 
 /* The NUMA nodes beside the CPUs, in a set of the same type. False if that is all or none. */
 bool iso_topo_home_nodes(const cpu_set_t *cpus, cpu_set_t *nodes);
@@ -20,10 +30,8 @@ bool iso_topo_home_nodes(const cpu_set_t *cpus, cpu_set_t *nodes);
  * different ranks spread over equally good ones. */
 int iso_topo_spare_cpu(const cpu_set_t *own, const cpu_set_t *busy, int rank);
 
-/* Has the pages come from the nodes beside the CPUs, whichever process touches them first. */
-void iso_topo_place_memory(const cpu_set_t *own, void *start, size_t bytes);
-
-/* Moves the calling thread to a spare CPU, if there is one. */
-void iso_topo_place_thread(const cpu_set_t *own, const cpu_set_t *busy, int rank);
+/* A byte each for the package, the NUMA domain and the last cache that hold all the CPUs, the
+ * package's highest. A byte is 0 if no one part does. */
+uint32_t iso_topo_position(const cpu_set_t *cpus);
 
 #endif

@@ -7,9 +7,12 @@
 
 static void disguise(const pmix_value_t *value)
 {
-    if (value->type == PMIX_BYTE_OBJECT && value->data.bo.size >= sizeof ISOHEAP_VERSION &&
-        memcmp(value->data.bo.bytes, ISOHEAP_VERSION, sizeof ISOHEAP_VERSION) == 0)
-        memcpy(value->data.bo.bytes, "9.9.9", sizeof "9.9.9");
+    if (value->type != PMIX_BYTE_OBJECT)
+        return;
+    char *version =
+        memmem(value->data.bo.bytes, value->data.bo.size, ISOHEAP_VERSION, sizeof ISOHEAP_VERSION);
+    if (version)
+        memcpy(version, "9.9.9", sizeof "9.9.9");
 }
 
 pmix_status_t PMIx_Put(pmix_scope_t scope, const char key[], pmix_value_t *val)

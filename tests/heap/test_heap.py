@@ -49,6 +49,15 @@ def test_a_crowded_pe_still_gets_the_common_address():
     assert result.messages == []
 
 
+def test_all_agree_on_another_address_when_one_pe_of_64_refuses():
+    def place(*crowd):
+        return agreed(run(build("heap/crowded.c"), "+".join(["8"] * 8), 42, *crowd,
+                          env={"ISOHEAP_SEED": 5, "SHMEM_SYMMETRIC_SIZE": "8M"}), "pointer")
+
+    usual = place(0, 0, 0)
+    assert place(usual + MIB, 0, 1) != usual
+
+
 @pytest.mark.parametrize("layout", ["3", "2+1"])
 def test_each_pe_has_its_own_base_when_attempts_run_out(layout):
     result = crowd(layout, ISOHEAP_PLACEMENT_ATTEMPTS=1)

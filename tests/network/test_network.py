@@ -50,15 +50,6 @@ def test_collectives_work_through_trees_and_folded_cubes(layout):
     assert len(play("connections", layout)) == sum(map(int, layout.split("+")))
 
 
-def test_start_up_takes_the_same_fences_however_large_the_job():
-    def fences(layout):
-        result = run(build("network/traffic.c"), layout, "none", env={"SHMEM_DEBUG": "1"}).ok()
-        return set(re.findall(r"(\d+) fences", result.err))
-
-    assert len(fences("5+4")) == 1
-    assert fences("5+4") == fences("6+6+6+6")
-
-
 @pytest.mark.parametrize("launcher", ["mpirun", "prterun"])
 @pytest.mark.parametrize("layout", ["3", "2+2"])
 def test_init_again_works_when_pes_finalize_at_different_times(layout, launcher):

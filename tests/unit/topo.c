@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "runtime/topo/topo.h"
 #include "tests/unit/unit.h"
 
@@ -99,6 +101,33 @@ TEST(pes_spread_over_equally_good_cpus)
         assert_int_equal(spare(1U << rank, 0xf, rank), 4 + rank % 2);
 }
 
+static uint32_t position_of(uint64_t mask)
+{
+    cpu_set_t cpus = set_of(mask);
+    return iso_topo_position(&cpus);
+}
+
+TEST(a_position_names_the_parts_that_hold_all_the_cpus)
+{
+    load(TWO_SOCKETS);
+    assert_int_equal(position_of(0x0001), 0x010101);
+    assert_int_equal(position_of(0x0030), 0x010102);
+    assert_int_equal(position_of(0x8000), 0x020204);
+    assert_int_equal(position_of(0x0f00 | 0x1000), 0x020200);
+    assert_int_equal(position_of(0xffff), 0);
+}
+
+TEST(a_description_carries_the_topology_to_another_pe)
+{
+    size_t bytes;
+    load(TWO_SOCKETS);
+    char *description = iso_topo_describe(&bytes);
+    iso_topo_unload();
+    assert_true(iso_topo_adopt(description, bytes));
+    free(description);
+    assert_int_equal(position_of(0x8000), 0x020204);
+}
+
 TEST(a_topology_that_cannot_be_loaded_is_none)
 {
     iso_topo_unload();
@@ -117,6 +146,8 @@ int main(void)
         cmocka_unit_test(the_spare_cpu_is_on_the_nearest_idle_core),
         cmocka_unit_test(with_no_idle_core_it_is_the_pes_own_sibling),
         cmocka_unit_test(pes_spread_over_equally_good_cpus),
+        cmocka_unit_test(a_position_names_the_parts_that_hold_all_the_cpus),
+        cmocka_unit_test(a_description_carries_the_topology_to_another_pe),
         cmocka_unit_test(a_topology_that_cannot_be_loaded_is_none),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
