@@ -45,7 +45,8 @@ need_packages() {
   fi
   # One broken source fails the update, but need not keep us from installing.
   quietly as_root "${apt[@]}" update || true
-  quietly as_root "${apt[@]}" install --yes --no-install-recommends "${missing[@]}"
+  # A conflict, such as a cross compiler's with gcc-multilib, is for the user to settle.
+  quietly as_root "${apt[@]}" install --yes --no-remove --no-install-recommends "${missing[@]}"
 }
 
 # Debian starts a daemon as it installs it, unless a policy forbids that.

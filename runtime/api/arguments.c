@@ -31,3 +31,8 @@ void iso_bad_program(const char *name, int pe)
               "runs another executable; use shmem_malloc",
               name, pe);
 }
+
+void iso_bad_alignment(const char *name, const void *word, size_t width)
+{
+    iso_fatal("%s (%p) is misaligned; this routine needs a multiple of %zu", name, word, width);
+}

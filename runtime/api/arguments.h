@@ -11,6 +11,7 @@ _Noreturn void iso_bad_pe(const struct iso_members *members, int pe) ISO_COLD;
 _Noreturn void iso_bad_context(shmem_ctx_t ctx) ISO_COLD;
 _Noreturn void iso_bad_team(shmem_team_t team) ISO_COLD;
 _Noreturn void iso_bad_program(const char *name, int pe) ISO_COLD;
+_Noreturn void iso_bad_alignment(const char *name, const void *word, size_t width) ISO_COLD;
 
 static inline void iso_arg_pointer(const char *name, const void *pointer)
 {
@@ -52,6 +53,13 @@ static inline void iso_arg_reachable(const char *name, struct iso_place place, i
 {
     if (ISO_UNLIKELY(place.region >= ISO_REGION_GLOBALS && !iso_runs_my_program(pe)))
         iso_bad_program(name, pe);
+}
+
+/* Or the CPU that applies the atomic would fault, and that may be another node's. */
+static inline void iso_arg_atomic_word(const char *name, const void *word, size_t width)
+{
+    if (ISO_UNLIKELY(!iso_atomic_can_reach(word, width)))
+        iso_bad_alignment(name, word, width);
 }
 
 /* Any memory of the caller's. */

@@ -25,13 +25,6 @@ static inline struct iso_place remote_place(struct target target, const char *na
     return place;
 }
 
-/* Or the CPU that applies the atomic would fault, and that may be another node's. */
-static inline void require_alignment(const char *name, const void *word, size_t width)
-{
-    if (ISO_UNLIKELY(!iso_atomic_can_reach(word, width)))
-        iso_fatal("%s (%p) is misaligned; this routine needs a multiple of %zu", name, word, width);
-}
-
 /* For a contiguous put or get; the other kinds add to it. */
 static void describe(struct iso_event *event, enum iso_access_kind kind, struct target target,
                      const void *dest, const void *source, size_t bytes, struct iso_form form)
@@ -107,7 +100,7 @@ void iso_api_put_signal(shmem_ctx_t ctx, void *dest, const void *source, size_t 
     struct iso_place place = remote_place(target, "dest", dest, bytes, ISO_WRITE);
     struct iso_place flag = remote_place(target, "sig_addr", word, sizeof *word, ISO_WRITE);
     iso_arg_local("source", source, bytes);
-    require_alignment("sig_addr", word, sizeof *word);
+    iso_arg_atomic_word("sig_addr", word, sizeof *word);
     if (operation != SHMEM_SIGNAL_SET && operation != SHMEM_SIGNAL_ADD)
         iso_fatal("sig_op is %d; pass SHMEM_SIGNAL_SET or SHMEM_SIGNAL_ADD", operation);
 
@@ -180,7 +173,8 @@ static __attribute__((noinline)) void update(shmem_ctx_t ctx, void *fetched, con
     size_t local_bytes = flags & ISO_RMA_NONBLOCKING ? width : 0;
     struct iso_place place = remote_place(target, name, word, width, reads ? ISO_READ : ISO_WRITE);
     iso_arg_local("fetch", fetched, local_bytes);
-    require_alignment(name, word, width);
+    iso_arg_atomic_word(name, word, width);
+    iso_arg_atomic_word("fetch", fetched, width);
     struct iso_event event;
     if (iso_events_on()) {
         describe(&event, ISO_ACCESS_ATOMIC, target, word, NULL, width,
@@ -205,6 +199,7 @@ void iso_api_atomic(shmem_ctx_t ctx, void *fetched, const void *word,
 void iso_api_fetch_nonblocking(shmem_ctx_t ctx, void *fetched, const void *word,
                                const struct iso_atomic *atomic, int pe)
 {
-    if (!fetched || !iso_fast_atomic(ctx, fetched, word, atomic, pe, ISO_RMA_NONBLOCKING))
+    if (!fetched || !iso_atomic_can_reach(fetched, atomic->width) ||
+        !iso_fast_atomic(ctx, fetched, word, atomic, pe, ISO_RMA_NONBLOCKING))
         update(ctx, fetched, word, atomic, pe, ISO_RMA_NONBLOCKING);
 }

@@ -8,11 +8,15 @@ static inline void check_condition(const struct iso_condition *condition)
     iso_call_begin();
     size_t bytes = iso_saturating_mul(condition->count, condition->width);
     iso_place_of("ivar", condition->variables, bytes, ISO_WRITE);
+    if (bytes > 0)
+        iso_arg_atomic_word("ivar", condition->variables, condition->width);
     if (ISO_UNLIKELY(condition->comparison < SHMEM_CMP_EQ || condition->comparison > SHMEM_CMP_LE))
         iso_fatal("cmp is %d; pass SHMEM_CMP_EQ, _NE, _GT, _GE, _LT or _LE, before the value",
                   condition->comparison);
-    if (!condition->one_value)
-        iso_arg_local("cmp_values", condition->values, bytes);
+    if (!condition->one_value && bytes > 0) {
+        iso_arg_pointer("cmp_values", condition->values);
+        iso_arg_atomic_word("cmp_values", condition->values, condition->width);
+    }
 }
 
 static inline void announce_wait(struct iso_event *event, const struct iso_condition *condition,
@@ -81,6 +85,7 @@ static inline struct iso_place begin_lock(struct iso_event *event, enum iso_lock
 {
     iso_call_begin();
     struct iso_place place = iso_place_of("lock", lock, width, ISO_WRITE);
+    iso_arg_atomic_word("lock", lock, width);
     if (iso_events_on()) {
         event->kind = ISO_EVENT_LOCK;
         event->lock = (struct iso_lock_event){action, .lock = lock, .width = width};

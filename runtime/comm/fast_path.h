@@ -74,7 +74,7 @@ ISO_FAST iso_fast_append(shmem_ctx_t ctx, const void *word, int pe, unsigned kin
 ISO_FAST iso_fast_append_update(shmem_ctx_t ctx, const void *word, int pe, enum iso_atomic_op op,
                                 size_t width, uint64_t operand)
 {
-    return (op == ISO_ATOMIC_SET || iso_atomic_can_reach(word, width)) &&
+    return iso_atomic_can_reach(word, width) &&
            iso_fast_append(ctx, word, pe, ISO_WIRE_UPDATE + op, width, operand, NULL);
 }
 

@@ -87,3 +87,9 @@ def test_a_sites_ucx_conf_wins_over_our_defaults(text, tmp_path):
     (tmp_path / "ucx.conf").write_bytes(text.encode())
     out = execute([PREFIX / "bin" / "isoheap-info"], env={"UCX_CONFIG_DIR": str(tmp_path)}).ok().out
     assert re.findall(r"^    (\w+)/", out.split("UCX transports:")[1], re.M) == ["self"]
+
+
+def test_ucx_is_told_the_size_of_the_job():
+    result = run(build("network/traffic.c"), "3+3", "none", env={"UCX_LOG_LEVEL": "debug"}).ok()
+    assert set(re.findall(r"estimated number of endpoints is (\d+)", result.out)) == {"2"}
+    assert set(re.findall(r"endpoints per node is (\d+)", result.out)) == {"3"}

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <shmemx.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -42,13 +43,18 @@ static void exchange(void *target, size_t bytes)
     free(local);
 }
 
-static long status_mib(const char *field)
+static long proc_mib(const char *path, const char *field)
 {
     char text[8192] = "";
-    FILE *file = fopen("/proc/self/status", "r");
+    FILE *file = fopen(path, "r");
     CHECK(file && fread(text, 1, sizeof text - 1, file) && fclose(file) == 0 &&
           strstr(text, field));
     return strtol(strstr(text, field) + strlen(field), NULL, 10) / 1024;
+}
+
+static long status_mib(const char *field)
+{
+    return proc_mib("/proc/self/status", field);
 }
 
 void large_transfers_pin_their_target(void)
@@ -107,13 +113,41 @@ void read_only_sources_arrive(void)
 
 void a_sparse_block_stays_sparse(void)
 {
-    char *sparse = shmem_calloc(300, MIB);
+    char *sparse = shmem_malloc(600 * MIB);
     CHECK(sparse);
     exchange(block, 8);
     long before = status_mib("VmRSS:");
-    for (size_t at = 0; at < 300 * MIB; at += 10 * MIB)
+    for (size_t at = 0; at < 600 * MIB; at += 20 * MIB)
         exchange(sparse + at, 16 * KIB);
     CHECK(status_mib("VmRSS:") - before < 20);
+}
+
+void untouched_blocks_stay_untouched(void)
+{
+    char *latest = NULL;
+    exchange(block, 8);
+    long before = status_mib("VmRSS:");
+    for (int i = 0; i < 60; i++)
+        CHECK((latest = shmem_calloc(10, MIB)));
+    exchange(latest, 16 * KIB);
+    CHECK(status_mib("VmRSS:") - before < 10);
+}
+
+/* Frames that were never registered get huge pages, and then carry transfers like any other. */
+void blocks_get_huge_pages(void)
+{
+    shmemx_heap_info_t info;
+    char *pinned = shmem_calloc(4, MIB);
+    exchange(pinned + 2 * MIB, MIB);
+    char *huge = shmem_malloc(16 * MIB);
+    CHECK(shmemx_heap_info(&info) == 0 && info.huge_bytes >= 14 * MIB);
+    CHECK(proc_mib("/proc/meminfo", "ShmemHugePages:") >= 14);
+    exchange(huge + 4 * MIB, MIB);
+
+    shmem_free(huge);
+    shmem_free(pinned);
+    CHECK(shmem_malloc(8 * MIB) == pinned);
+    exchange(pinned + 2 * MIB, MIB); /* with the old key, so its pages must not have moved */
 }
 
 void only_pinned_pages_outlive_their_block(void)

@@ -14,7 +14,7 @@ from mistakes.jobs import assert_finished, program
 __test__ = os.environ.get("ISOHEAP_TEST_RDMA") == "1"
 
 SECONDS_A_JOB = 200
-DEFAULTS = {"SHMEM_SYMMETRIC_SIZE": "400M", "ISOHEAP_PEER_TIMEOUT": "120"}
+DEFAULTS = {"SHMEM_SYMMETRIC_SIZE": "700M", "ISOHEAP_PEER_TIMEOUT": "120"}
 
 
 def job(layout, words, **env):
@@ -40,17 +40,19 @@ def results(request):
             if item.module is request.module]
     script = SCRATCH / "rdma-jobs"
     script.write_text("".join(
-        f"timeout -k 5 {SECONDS_A_JOB} {shlex.join(map(str, job()))} 2>$TMPDIR/err\n"
-        "echo @status $?; cat $TMPDIR/err; echo @end\n" for job in jobs))
-    hosts = execute([TESTS / "support" / "rdmahosts", "sh", script], cwd=SCRATCH,
+        f"SECONDS=0; timeout -k 5 {SECONDS_A_JOB} {shlex.join(map(str, job()))} 2>$TMPDIR/err\n"
+        "echo @status $? $SECONDS; cat $TMPDIR/err; echo @end\n" for job in jobs))
+    hosts = execute([TESTS / "support" / "rdmahosts", "bash", script], cwd=SCRATCH,
                     timeout=SECONDS_A_JOB * (len(jobs) + 2)).ok()
-    parts = re.findall(r"(.*?)@status (\d+)\n(.*?)@end\n", hosts.out, re.S)
+    parts = re.findall(r"(.*?)@status (\d+) (\d+)\n(.*?)@end\n", hosts.out, re.S)
     assert len(parts) == len(jobs), hosts.out + hosts.err
-    return {job: Result(int(status), out, err, 0) for job, (out, status, err) in zip(jobs, parts)}
+    return {job: Result(int(status), out, err, int(seconds))
+            for job, (out, status, seconds, err) in zip(jobs, parts)}
 
 
 @pytest.fixture
 def result(job, results):
+    print(results[job])
     return results[job]
 
 
@@ -59,12 +61,26 @@ def test_traffic_goes_over_verbs(job, result):
     assert re.search(r"traffic to PE 1 goes over .*rc_verbs/rxe0", result.ok().err), result.err
 
 
+def with_site_settings():
+    folder = SCRATCH / "site"  # not the jobs' own folder, where UCX looks too
+    folder.mkdir()
+    (folder / "ucx.conf").write_text("UCX_TLS=tcp,self\n")
+    return pinning("a_signal_follows_its_data", SHMEM_DEBUG=1, UCX_CONFIG_DIR=folder)()
+
+
+@for_jobs(tcp=with_site_settings)
+def test_a_sites_ucx_conf_chooses_the_transport(job, result):
+    assert re.search(r"traffic to PE 1 goes over tcp/eth0$", result.ok().err, re.M), result.err
+
+
 @for_jobs(**{
     case: pinning(case)
     for case in (
         "a_signal_follows_its_data",
         "read_only_sources_arrive",
         "a_sparse_block_stays_sparse",
+        "untouched_blocks_stay_untouched",
+        "blocks_get_huge_pages",
         "only_pinned_pages_outlive_their_block",
         "a_forked_child_reads_its_data",
         "a_stopped_target_is_read_and_written",
