@@ -8,6 +8,10 @@
 extern "C" {
 #endif
 
+/* A hint for shmem_malloc_with_hints: GPU kernels will use the block. shmemx_device_ptr(dest, pe)
+ * then gives the address at which they reach a PE's copy, or NULL if they cannot. */
+#define SHMEMX_MALLOC_GPU 256L
+
 /* For shmemx_heap_info. Sizes are bytes, for one PE. Blocks count as rounded up to 64 bytes. */
 typedef struct {
     size_t capacity;

@@ -4,6 +4,7 @@
 cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." || exit
 ROOT=$PWD
 export ISOHEAP_TEST_CONDA=${ISOHEAP_TEST_CONDA:-$ROOT/.deps/conda}
+export ISOHEAP_TEST_CUDA=${ISOHEAP_TEST_CUDA:-$ROOT/.deps/cuda}
 
 # Debian's modules are invisible to another python3 that comes first in PATH.
 PYTHON=/usr/bin/python3
@@ -67,6 +68,7 @@ need_build_packages() { # [PACKAGE...]
 need_test_packages() {
   need_build_packages autoconf chromium clang cmake g++ git iproute2 libclang-rt-dev libcmocka-dev \
     libopenmpi-dev locales make man-db nftables procps python3-pytest util-linux valgrind xz-utils
+  need_packages hipcc libamdhip64-dev # only to compile against
 }
 
 # Debian 12 has neither prterun nor a recent UCX. The tests that need them skip without them.
@@ -79,6 +81,20 @@ need_conda() {
   say "Installing Open MPI 5 and UCX 1.22 from conda-forge in $ISOHEAP_TEST_CONDA"
   quietly micromamba create --yes --prefix "$ISOHEAP_TEST_CONDA" \
     --override-channels --channel conda-forge openmpi=5 ucx=1.22
+}
+
+# Debian has nvcc and cuda.h only in non-free. The tests compile with them, and need no GPU.
+need_cuda() {
+  if command -v nvcc >/dev/null || [[ -x $ISOHEAP_TEST_CUDA/bin/nvcc ]]; then
+    return
+  fi
+  if ! command -v micromamba >/dev/null; then
+    say "No micromamba, so no nvcc from conda-forge: the tests that need it will skip"
+    return
+  fi
+  say "Installing nvcc from conda-forge in $ISOHEAP_TEST_CUDA"
+  quietly micromamba create --yes --prefix "$ISOHEAP_TEST_CUDA" \
+    --override-channels --channel conda-forge cuda-nvcc-impl=13
 }
 
 # configure FOLDER [MESON_OPTION...]

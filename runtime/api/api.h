@@ -39,6 +39,7 @@ void *iso_api_calloc(size_t count, size_t size);
 void *iso_api_align(size_t alignment, size_t size);
 void *iso_api_realloc(void *block, size_t size);
 void iso_api_heap_info(shmemx_heap_info_t *info);
+void *iso_api_device_ptr(const void *address, int pe);
 
 /* teams.c */
 struct iso_new_team {

@@ -77,3 +77,15 @@ void iso_api_heap_info(shmemx_heap_info_t *info)
     iso_memory_describe(info);
     iso_query_end();
 }
+
+void *iso_api_device_ptr(const void *address, int pe)
+{
+    struct iso_place place;
+    iso_query_begin();
+    pe = iso_arg_pe(&iso_world()->members, pe);
+    bool is_in_heap = iso_locate(address, 1, &place) && place.region == ISO_REGION_HEAP;
+    const void *mapped = is_in_heap ? iso_mapped(pe, place) : NULL;
+    void *on_device = mapped ? iso_memory_gpu_address(mapped) : NULL;
+    iso_query_end();
+    return on_device;
+}

@@ -9,6 +9,7 @@
 #include "base/fortran.h"
 #include "base/os.h"
 #include "base/symbols.h"
+#include "heap/device/gpu.h"
 #include "heap/globals.h"
 #include "heap/image.h"
 
@@ -51,6 +52,8 @@ const char *iso_address_kind(const void *address)
         return "in the symmetric heap's range, but beyond every block";
     if (holds(iso_facts->heap_window, address) || holds(iso_globals_mapping(), address))
         return "in another PE's memory, as shmem_ptr gives it, which only loads and stores can use";
+    if (iso_is_gpu_only(address))
+        return "a GPU's address, as cudaMalloc, hipMalloc or shmemx_device_ptr gives it";
     if (dl_iterate_phdr(find_thread_local, (void *)address))
         return "a thread-local variable";
     if (is_on_stack(address))

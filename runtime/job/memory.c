@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/os.h"
 #include "base/size.h"
+#include "heap/device/blocks.h"
 #include "heap/frames.h"
 #include "runtime/coll/exchange.h"
 #include "runtime/comm/rma.h"
@@ -12,11 +13,12 @@
 #include "runtime/job/network.h"
 
 static struct iso_heap heap;
+static struct iso_gpu_blocks gpu_blocks = {&heap, PTHREAD_MUTEX_INITIALIZER};
 
 static struct {
     struct iso_memory_options options;
     bool warned_of_sizes;
-    bool warned_of_failure;
+    bool warned_of_failure[2]; /* for ordinary blocks, and for GPU blocks */
 } calls;
 
 iso_status iso_memory_open(const struct iso_group *group, const struct iso_heap_config *config,
@@ -24,6 +26,11 @@ iso_status iso_memory_open(const struct iso_group *group, const struct iso_heap_
 {
     calls.options = options;
     return iso_heap_open(group, config, &heap);
+}
+
+void iso_memory_close_gpu(void)
+{
+    iso_gpu_blocks_unregister_all(&gpu_blocks);
 }
 
 void iso_memory_close(void)
@@ -66,6 +73,11 @@ void iso_memory_publish(void)
 void iso_memory_note_pinned(void *start, size_t bytes)
 {
     iso_frames_note_pinned(&heap, start, bytes);
+}
+
+void *iso_memory_gpu_address(const void *mapped)
+{
+    return iso_gpu_blocks_translate(&gpu_blocks, mapped);
 }
 
 /* Fits in the cache line of an exchange. Among equals, the lowest PE is named. */
@@ -124,13 +136,13 @@ static struct ballot vote(struct iso_tag tag, size_t size, iso_status mine)
 }
 
 /* Only the first failure is reported, as programs probe for the largest block that fits. */
-static ISO_COLD void report_failure(const struct ballot *ballot)
+static ISO_COLD void report_failure(const struct ballot *ballot, bool for_gpu)
 {
     if (iso_facts->pe == ballot->failed_pe)
-        (calls.warned_of_failure ? iso_debug : iso_say)(
+        (calls.warned_of_failure[for_gpu] ? iso_debug : iso_say)(
             "warning: returning NULL on all PEs for %s (%zu bytes): %s",
             iso_size_format(ballot->largest).chars, ballot->largest, iso_failure());
-    calls.warned_of_failure = true;
+    calls.warned_of_failure[for_gpu] = true;
 }
 
 /* Decided from the allocator's state alone, so alike on every PE; and never what makes a block not
@@ -142,6 +154,27 @@ static size_t with_padding(size_t size, size_t alignment)
     size_t padded = iso_saturating_add(size, ISO_GRANULE);
     size_t slack = alignment > ISO_GRANULE ? alignment : 0;
     return iso_fits(slack, padded, iso_allocator_largest_free(&heap.allocator)) ? padded : size;
+}
+
+/* Both its start and its end may be rounded up to a page. */
+static size_t gpu_room(size_t size)
+{
+    return iso_gpu_blocks_room(&gpu_blocks, with_padding(size, 2 * heap.config.page_size));
+}
+
+/* For a new block, which no other PE can have registered. */
+static void unregister_unused(struct iso_chunk block)
+{
+    if (iso_gpu_blocks_has(&gpu_blocks, block))
+        iso_gpu_blocks_unregister(&gpu_blocks, block);
+}
+
+/* Collective, and a barrier: afterwards no PE's GPU has the block, or else its pages stay. */
+static void unregister_everywhere(struct iso_tag tag, struct iso_chunk block)
+{
+    iso_status mine = iso_gpu_blocks_unregister(&gpu_blocks, block) ? ISO_OK : ISO_FAILED;
+    if (vote(tag, 0, mine).failed_pe != INT32_MAX)
+        iso_memory_note_pinned(heap.base + block.offset, block.size);
 }
 
 static void *finish_allocation(struct iso_chunk block, size_t size)
@@ -157,6 +190,8 @@ static void *finish_allocation(struct iso_chunk block, size_t size)
 static inline iso_status allocate_locally(const struct iso_request *request,
                                           struct iso_chunk *block)
 {
+    if (ISO_UNLIKELY(request->hints & SHMEMX_MALLOC_GPU))
+        return iso_gpu_blocks_allocate(&gpu_blocks, gpu_room(request->size), block);
     size_t alignment = request->aligned ? request->alignment : ISO_GRANULE;
     if (!iso_is_power_of_two(alignment))
         return iso_fail("the alignment is %zu, and must be a power of two", alignment);
@@ -166,16 +201,20 @@ static inline iso_status allocate_locally(const struct iso_request *request,
 
 void *iso_memory_allocate(struct iso_request *request)
 {
+    /* This hint changes where the block lies, so PEs must always agree on it. */
+    long for_gpu = request->hints & SHMEMX_MALLOC_GPU;
     struct iso_tag tag = {.kind = request->zeroed ? ISO_ALLOCATE_ZEROED : ISO_ALLOCATE,
                           .amount = request->alignment,
-                          .arrays = calls.options.strict ? (uint32_t)request->hints : 0};
+                          .arrays = (uint32_t)(calls.options.strict ? request->hints : for_gpu)};
     struct iso_chunk block = {0, 0};
     iso_team_enter(iso_world());
     iso_status mine = allocate_locally(request, &block);
     struct ballot ballot = vote(tag, request->size, mine);
     if (ISO_UNLIKELY(ballot.largest != ballot.smallest)) {
-        if (mine == ISO_OK)
+        if (mine == ISO_OK) {
+            unregister_unused(block);
             iso_heap_free(&heap, block);
+        }
         request->size = ballot.largest;
         mine = allocate_locally(request, &block);
         ballot = vote(tag, request->size, mine);
@@ -185,9 +224,11 @@ void *iso_memory_allocate(struct iso_request *request)
     if (ISO_LIKELY(ballot.failed_pe == INT32_MAX)) {
         pointer = finish_allocation(block, request->size);
     } else {
-        if (mine == ISO_OK)
+        if (mine == ISO_OK) {
+            unregister_unused(block);
             iso_heap_undo(&heap, block);
-        report_failure(&ballot);
+        }
+        report_failure(&ballot, for_gpu);
         /* Where PEs share a file system, the next call needs the room that the others took. */
         iso_exchange(iso_world(), tag, NULL);
     }
@@ -235,23 +276,32 @@ void iso_memory_free(void *pointer)
 {
     iso_team_enter(iso_world());
     struct iso_chunk block = block_at(pointer);
+    struct iso_tag tag = {.kind = ISO_FREE, .amount = block.offset};
     iso_complete(iso_default_context());
-    iso_exchange(iso_world(), (struct iso_tag){.kind = ISO_FREE, .amount = block.offset}, NULL);
+    if (iso_gpu_blocks_has(&gpu_blocks, block))
+        unregister_everywhere(tag, block);
+    else
+        iso_exchange(iso_world(), tag, NULL);
     iso_heap_free(&heap, block);
     iso_team_leave(iso_world());
 }
 
-/* The old block stays whole until all PEs are known to have the new one. */
-static iso_status grow_or_copy(struct iso_chunk old, size_t size, struct iso_chunk *block)
+/* The old block stays whole until all PEs are known to have the new one. A registration cannot
+ * change its size, and the old one must outlast a failure, so a GPU block is not resized. */
+static iso_status grow_or_copy(struct iso_chunk old, size_t size, bool for_gpu,
+                               struct iso_chunk *block)
 {
-    size_t room = with_padding(size, 0);
+    size_t room = for_gpu ? gpu_room(size) : with_padding(size, 0);
     *block = old;
     if (heap.annotated)
         iso_annotate_usable(heap.base + old.offset, old.size);
-    iso_status status = iso_heap_resize(&heap, block, room);
+    iso_status status = !for_gpu           ? iso_heap_resize(&heap, block, room)
+                        : room == old.size ? ISO_OK
+                                           : ISO_TAKEN;
     if (status != ISO_TAKEN)
         return status;
-    status = iso_heap_allocate(&heap, room, ISO_GRANULE, false, block);
+    status = for_gpu ? iso_gpu_blocks_allocate(&gpu_blocks, room, block)
+                     : iso_heap_allocate(&heap, room, ISO_GRANULE, false, block);
     if (status == ISO_OK)
         memcpy(heap.base + block->offset, heap.base + old.offset, iso_min(old.size, size));
     return status;
@@ -266,21 +316,28 @@ void *iso_memory_reallocate(void *pointer, size_t *wanted)
     *wanted = size;
 
     struct iso_chunk block;
-    iso_status mine = grow_or_copy(old, size, &block);
+    bool for_gpu = iso_gpu_blocks_has(&gpu_blocks, old);
+    iso_status mine = grow_or_copy(old, size, for_gpu, &block);
     struct ballot ballot = vote(tag, size, mine);
     bool moved = mine == ISO_OK && block.offset != old.offset;
     if (ballot.failed_pe == INT32_MAX) {
+        if (moved && for_gpu)
+            unregister_everywhere(tag, old);
         if (moved)
             iso_heap_free(&heap, old);
         pointer = finish_allocation(block, size);
     } else {
-        if (moved)
+        if (moved) {
+            unregister_unused(block);
             iso_heap_undo(&heap, block);
-        else if (mine == ISO_OK)
+        } else if (mine == ISO_OK) {
             iso_heap_undo_growth(&heap, &block, old.size);
-        report_failure(&ballot);
+        }
+        /* A GPU block that cannot move to fewer pages keeps those that it has. */
+        pointer = for_gpu && size <= old.size ? finish_allocation(old, size) : NULL;
+        if (!pointer)
+            report_failure(&ballot, for_gpu);
         iso_exchange(iso_world(), tag, NULL);
-        pointer = NULL;
     }
     iso_team_leave(iso_world());
     return pointer;

@@ -22,6 +22,7 @@ struct iso_memory_options {
 /* Collective. */
 iso_status iso_memory_open(const struct iso_group *group, const struct iso_heap_config *config,
                            struct iso_memory_options options);
+void iso_memory_close_gpu(void); /* before the network closes, as that may unmap the heap */
 void iso_memory_close(void);
 
 const struct iso_heap *iso_memory_heap(void);
@@ -32,6 +33,9 @@ void iso_memory_publish(void);
 
 /* A device is about to pin these bytes, which may lie anywhere. Any thread may call. */
 void iso_memory_note_pinned(void *start, size_t bytes);
+
+/* The GPU's address for a byte of any heap that is mapped here, or NULL. Any thread may call. */
+void *iso_memory_gpu_address(const void *mapped);
 
 /* These raise the size to the largest that any PE asked for. */
 void *iso_memory_allocate(struct iso_request *request);

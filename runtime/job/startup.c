@@ -205,6 +205,7 @@ static void close_modules(void)
     iso_ending_close();
     iso_fast_table_empty();
     iso_events_close();
+    iso_memory_close_gpu();
     iso_network_close();
     iso_affinity_close();
     iso_active_sets_close();

@@ -11,6 +11,7 @@ from harness import PREFIX, SCRATCH, TESTS, build, execute, run
 ROUTINES = {**FUNCTIONS, **CACHE_ROUTINES}
 EXTENSIONS = {
     "shmemx_alltoallv",
+    "shmemx_device_ptr",
     "shmemx_heap_info",
 }
 HANDLES = [name for name in CONSTANTS if re.search("_(WORLD|SHARED|DEFAULT|INVALID)$", name)]

@@ -10,6 +10,7 @@
 #include "base/os.h"
 #include "base/size.h"
 #include "heap/capacity.h"
+#include "heap/device/gpu.h"
 #include "heap/heap.h"
 #include "runtime/boot/boot.h"
 #include "runtime/job/network.h"
@@ -112,6 +113,8 @@ static void print_machine(void)
     for (enum iso_segment_kind kind = ISO_SEGMENT_MEMFD; kind <= ISO_SEGMENT_UCX; kind++)
         try_segment(kind);
     print_transports();
+    printf("  GPUs:\n");
+    iso_gpu_print_drivers(stdout);
     printf("  Launchers:\n");
     for (size_t i = 0; i < ISO_COUNT(launchers); i++)
         print_launcher(launchers[i]);

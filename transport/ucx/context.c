@@ -165,8 +165,10 @@ static bool has_rdma(const char *resources)
 iso_status iso_ucx_context_open(const struct iso_ucx_config *job, struct iso_ucx_context *context)
 {
     /* UCX's segments have a name for a moment, and stay behind if the process is killed just then.
-     * Of the kinds, only System V's can be attached from another user namespace. */
-    static const char *const transports[2][2] = {{"^sm", "^sm,ib"}, {"^posix", "^posix,ib"}};
+     * Of the kinds, only System V's can be attached from another user namespace.
+     * The GPU transports would register the heap with CUDA, which lets only one party do so. */
+    static const char *const transports[2][2] = {{"^sm,cuda,rocm", "^sm,cuda,rocm,ib"},
+                                                 {"^posix,cuda,rocm", "^posix,cuda,rocm,ib"}};
     bool has_device = iso_host_has_rdma_device();
     size_t pin_limit = has_device ? iso_host_pin_limit() : SIZE_MAX;
     bool is_crippled = pin_limit < ISO_UCX_OWN_PINNING;

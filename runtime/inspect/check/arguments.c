@@ -1,5 +1,6 @@
 /* The checker's rules for the memory that a call's arguments name. */
 #include "base/log.h"
+#include "heap/device/gpu.h"
 #include "runtime/comm/symmetric.h"
 #include "runtime/inspect/check/rules.h"
 
@@ -33,6 +34,18 @@ static void check_pattern(const struct iso_pattern *pattern, size_t repeats)
                   pattern->dest_stride, pattern->source_stride, pattern->block);
 }
 
+/* The CPU makes every copy, and would fault. */
+static void check_not_on_gpu(const struct iso_extent *local)
+{
+    struct iso_place place;
+    if (local->bytes > 0 && !iso_locate(local->address, 1, &place) &&
+        iso_is_gpu_only(local->address))
+        iso_fatal("%s (%p) is GPU memory, which the CPU cannot reach; copy it with cudaMemcpy or "
+                  "hipMemcpy, or keep the data in a block with the hint SHMEMX_MALLOC_GPU and pass "
+                  "that block's own address",
+                  local->name, local->address);
+}
+
 void iso_check_access(const struct iso_access_event *access)
 {
     const struct iso_extent *dest =
@@ -44,6 +57,7 @@ void iso_check_access(const struct iso_access_event *access)
     iso_check_extent(&access->remote, if_misaligned);
     iso_check_extent(&access->signal, ISO_ERROR);
     iso_check_extent(&access->local, if_misaligned);
+    check_not_on_gpu(&access->local);
     /* Exactly in place is allowed, as a ring of one PE does it. */
     if (access->pe == iso_facts->pe && access->kind != ISO_ACCESS_ATOMIC && !access->pattern &&
         dest->address != source->address)
