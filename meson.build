@@ -34,6 +34,7 @@ generated = {
 }
 
 entry_names = ['setup', 'teams', 'puts_and_gets', 'atomics', 'waits', 'collective_calls']
+entry_names += 'messages'
 entry_templates = []
 foreach name : entry_names
   entry_templates += files('runtime/api/entry' / name + '.c.in')

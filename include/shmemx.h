@@ -23,6 +23,14 @@ typedef struct {
     const char *segment; /* "memfd", "posix", "sysv", "file" or "ucx" */
 } shmemx_heap_info_t;
 
+/* Active messages. `source` is numbered in the handle's team. `message` is 8-byte aligned, and
+ * lasts until the handler returns. */
+typedef void (*shmemx_am_handler_t)(const void *message, size_t bytes, int source, void *arg);
+typedef struct isoheap_am *shmemx_am_t;
+
+#define SHMEMX_AM_INVALID ISOHEAP_CAST(shmemx_am_t, 0)
+#define SHMEMX_AM_MAX_SIZE 4096
+
 #ifdef __cplusplus
 }
 #endif

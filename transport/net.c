@@ -13,6 +13,7 @@ struct iso_net {
     struct iso_routes routes;
     struct iso_rma rma;
     struct iso_lanes lanes;
+    const struct iso_courier *courier;
 };
 
 static void receive(void *engine, const void *message, size_t bytes)
@@ -20,12 +21,20 @@ static void receive(void *engine, const void *message, size_t bytes)
     iso_streams_receive(&((struct iso_engine *)engine)->streams, message, bytes);
 }
 
+static bool tick(void *owner, uint64_t now)
+{
+    struct iso_net *net = owner;
+    bool holds_parcels = net->courier && net->courier->tick(now);
+    return iso_pacing_tick(&net->lanes, now) || holds_parcels;
+}
+
 static iso_status assemble(struct iso_net *net, const struct iso_net_config *config)
 {
     struct iso_engine *engine = &net->engine;
     struct iso_link *link = engine->link = config->link;
     link->listener = (struct iso_link_listener){engine, receive, iso_engine_note_failure};
-    engine->ticker = (struct iso_ticker){&net->lanes, iso_pacing_tick};
+    engine->ticker = (struct iso_ticker){net, tick};
+    net->courier = config->courier;
     engine->wakeup.deadline = ISO_FOREVER;
     net->memory = config->memory;
     net->lanes = (struct iso_lanes){
@@ -37,7 +46,8 @@ static iso_status assemble(struct iso_net *net, const struct iso_net_config *con
     iso_rma_open(&net->rma, engine);
 
     struct iso_streams_config streams = {config->pe,           config->n_pes, config->token,
-                                         config->first_number, link,          &net->memory};
+                                         config->first_number, link,          &net->memory,
+                                         config->courier};
     struct iso_liveness_config liveness = {config->peer_timeout, config->ring_pe, config->host_of};
     if (iso_routes_open(&net->routes, config->pe, config->n_pes, config->node_of,
                         config->shared_regions) != ISO_OK ||
@@ -167,6 +177,8 @@ void iso_net_begin_wait(struct iso_net *net)
 {
     iso_pacing_note_wait(false);
     iso_pacing_flush(&net->lanes, false);
+    if (net->courier)
+        net->courier->flush(false);
 }
 
 void iso_net_poll(struct iso_net *net)
@@ -182,6 +194,8 @@ void iso_net_end_wait(struct iso_net *net)
 void iso_net_test(struct iso_net *net)
 {
     iso_pacing_flush(&net->lanes, true);
+    if (net->courier)
+        net->courier->flush(true);
     iso_engine_poll(&net->engine, false);
 }
 
@@ -198,4 +212,30 @@ struct iso_net_counts iso_net_count(struct iso_net *net)
         counts.streams++;
     iso_engine_unlock(&net->engine);
     return counts;
+}
+
+int iso_net_counterpart(const struct iso_net *net, int pe)
+{
+    return net->routes.paths[iso_routes_node_of(&net->routes, pe)].receiver;
+}
+
+void iso_net_add_parcel(struct iso_net *net, int pe, const void *parcel, size_t bytes)
+{
+    struct iso_streams *streams = &net->engine.streams;
+    struct iso_batch *batch = iso_batch_take(&streams->pool, iso_batch_order_for(bytes));
+    iso_batch_seal(batch, ISO_WIRE_PARCEL, iso_wire_write(batch->body, parcel, bytes),
+                   iso_batch_end(batch));
+    iso_stream_append(iso_stream_to(streams, pe), batch);
+}
+
+void iso_net_send_parcels(struct iso_net *net)
+{
+    iso_engine_transmit(&net->engine);
+}
+
+void iso_net_request_ticks(struct iso_net *net)
+{
+    iso_engine_lock(&net->engine);
+    iso_engine_request_tick(&net->engine);
+    iso_engine_unlock(&net->engine);
 }

@@ -2,6 +2,7 @@
  *
  *     operations, ordering   puts, gets and atomics become records; fence and quiet
  *     writer, lane, pacing   a context's open batches, and when they leave
+ *     parcels                batches that are filled and read above the transport
  *     routes                 which PE of a node receives them
  *     rma, keys              transfers that the link carries itself
  *     engine, progress       the lock, polling, and the progress thread
@@ -14,6 +15,7 @@
 
 #include "transport/decode.h"
 #include "transport/operations.h"
+#include "transport/parcels.h"
 
 struct iso_net;
 
@@ -30,6 +32,8 @@ struct iso_net_config {
     int (*node_of)(int pe);        /* the lowest of the PEs that map each other's heaps */
     unsigned shared_regions;       /* a bit for each that they all map */
     struct iso_node_memory memory; /* the caller keeps the table of bases */
+
+    const struct iso_courier *courier; /* or NULL, and then a parcel is refused */
 
     void (*host_of)(int pe, char *name, size_t room);
     void (*place_thread)(void); /* called by the progress thread; with NULL there is none */

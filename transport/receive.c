@@ -120,11 +120,18 @@ static const char *take_replies(struct iso_stream *stream, const char *at, const
     return NULL;
 }
 
+static const char *take_parcel(const struct iso_stream *stream, const char *body, size_t bytes)
+{
+    const struct iso_courier *courier = stream->owner->config.courier;
+    return courier ? courier->deliver(stream->pe, body, bytes) : "it is a parcel";
+}
+
 static void apply(struct iso_stream *stream, enum iso_wire_type type, const char *body,
                   size_t bytes)
 {
-    const char *fault = type == ISO_WIRE_RECORDS ? apply_records(stream, body, bytes)
-                                                 : take_replies(stream, body, body + bytes);
+    const char *fault = type == ISO_WIRE_RECORDS  ? apply_records(stream, body, bytes)
+                        : type == ISO_WIRE_PARCEL ? take_parcel(stream, body, bytes)
+                                                  : take_replies(stream, body, body + bytes);
     if (fault)
         refuse(stream->pe, fault);
     stream->received++;

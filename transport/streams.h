@@ -8,6 +8,7 @@
 #include "base/status.h"
 #include "transport/batch.h"
 #include "transport/decode.h"
+#include "transport/parcels.h"
 
 struct iso_early_batch;
 
@@ -56,6 +57,7 @@ struct iso_streams_config {
     uint64_t first_number; /* of the batch before each stream's first */
     struct iso_link *link;
     const struct iso_node_memory *memory;
+    const struct iso_courier *courier;
 };
 
 struct iso_streams {

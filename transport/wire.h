@@ -22,6 +22,7 @@ enum iso_wire_type {
     ISO_WIRE_CONTROL, /* no body, and no number in the stream */
     ISO_WIRE_RECORDS,
     ISO_WIRE_REPLIES, /* whole answers to the oldest open requests, back to back */
+    ISO_WIRE_PARCEL,  /* see parcels.h */
     ISO_WIRE_TYPE_COUNT
 };
 

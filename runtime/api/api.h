@@ -117,6 +117,14 @@ void iso_api_set_lock(void *lock, size_t width);
 int iso_api_test_lock(void *lock, size_t width);
 void iso_api_clear_lock(void *lock, size_t width);
 
+/* messages.c */
+int iso_api_am_create(shmem_team_t handle, shmemx_am_handler_t handler, void *arg,
+                      shmemx_am_t *made);
+void iso_api_am_send(shmemx_am_t handle, const void *message, size_t bytes, int pe);
+int iso_api_am_poll(void);
+void iso_api_am_drain(shmem_team_t handle);
+void iso_api_am_destroy(shmemx_am_t handle);
+
 /* collectives.c. The participants are a team or an active set. */
 struct iso_participants {
     shmem_team_t team;

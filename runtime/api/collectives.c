@@ -77,6 +77,7 @@ static struct iso_members active_set_of(const struct iso_participants *who)
 
 static struct iso_team *join_active_set(const struct iso_participants *who)
 {
+    iso_am_allow_collective();
     uint64_t psync = iso_threads_requested() ? identity_of(who->psync, 1) : 0;
     return iso_active_set_begin(active_set_of(who), psync);
 }

@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "runtime/api/api.h"
 #include "runtime/coll/split.h"
+#include "runtime/comm/am/handles.h"
 
 int iso_api_team_size(shmem_team_t handle)
 {
@@ -167,6 +168,7 @@ void iso_api_team_destroy(shmem_team_t handle)
         iso_event_before(&event);
     }
     iso_contexts_destroy_of(handle);
+    iso_am_release_all_of(handle);
     iso_team_destroy(team);
     event.team.team = NULL;
     iso_call_end_with(&event);

@@ -7,6 +7,7 @@
 #include "base/assert.h"
 #include "base/routine.h"
 #include "runtime/coll/team.h"
+#include "runtime/comm/am/handler.h"
 
 #define ISO_EXCHANGE_BYTES 992
 
@@ -71,6 +72,7 @@ _Noreturn void iso_report_busy(void) ISO_COLD;
 /* These bracket each collective call. */
 static inline void iso_team_enter(struct iso_team *team)
 {
+    iso_am_allow_collective();
     if (ISO_UNLIKELY(team->strict ? __atomic_exchange_n(&team->busy, true, __ATOMIC_ACQUIRE)
                                   : team->busy))
         iso_report_busy();

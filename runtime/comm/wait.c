@@ -10,6 +10,8 @@
 #define REPORT_EVERY (100 * ISO_MS)
 #define POLLS_PER_YIELD 1024
 
+ISO_THREAD_LOCAL bool (*iso_wait_chore)(void);
+
 static void report(struct iso_wait *wait)
 {
     if (!wait->reported_at)
@@ -26,7 +28,8 @@ static void report(struct iso_wait *wait)
     bool was_in_flight = wait->in_flight;
     wait->in_flight = iso_facts->networked && iso_net_is_moving(iso_network);
     iso_wait_report_update(&details, wait->world_call, wait->backoff.waited,
-                           was_in_flight && wait->in_flight);
+                           (was_in_flight && wait->in_flight) || wait->did_chore);
+    wait->did_chore = false;
 }
 
 /* Returns whether anything happened. */
@@ -48,7 +51,10 @@ void iso_wait_slowly(struct iso_wait *wait)
 {
     if (wait->backoff.waited - wait->reported_at >= REPORT_EVERY)
         report(wait);
-    if (iso_facts->networked && drive_network(wait) && !wait->polls_remotely)
+    bool happened = iso_facts->networked && drive_network(wait) && !wait->polls_remotely;
+    if (iso_wait_chore && iso_wait_chore())
+        happened = wait->did_chore = true;
+    if (happened)
         iso_backoff_reset(&wait->backoff);
     else
         iso_backoff_step(&wait->backoff);

@@ -24,14 +24,19 @@ struct iso_wait {
     uint64_t reported_at; /* in time waited, or 0 */
     bool flushed;
     bool in_flight; /* something was, at the last report */
+    bool did_chore; /* since the last report */
 };
+
+/* NULL, or work that the calling thread does at each step of its waits, which may wait in turn. It
+ * returns whether there was any. */
+extern ISO_THREAD_LOCAL bool (*iso_wait_chore)(void) ISO_HIDDEN;
 
 void iso_wait_slowly(struct iso_wait *wait);
 void iso_wait_end_slowly(const struct iso_wait *wait);
 
 static inline void iso_wait_step(struct iso_wait *wait)
 {
-    if (ISO_UNLIKELY(iso_facts->networked || wait->backoff.began))
+    if (ISO_UNLIKELY(iso_facts->networked || wait->backoff.began || iso_wait_chore))
         iso_wait_slowly(wait);
     else
         iso_backoff_step(&wait->backoff);

@@ -24,6 +24,9 @@ struct iso_extent {
 /* Brackets every routine that needs a running job; its other events come in between. */
 struct iso_call_event {
     bool any_thread; /* any thread may call it, at any thread level */
+    /* The routine is not ending or beginning, but pausing for a message's handler (`after`) or
+     * going on (`before`). The handler's own calls come in between. */
+    bool is_for_handler;
 };
 
 /* A put, get or atomic. When the call returns, the local side is complete unless `nonblocking`, and
@@ -145,6 +148,21 @@ struct iso_team_event {
     const struct iso_team *made[2]; /* result: NULL where this PE has joined none */
 };
 
+/* An active message is sent, or its handler runs. A sender's messages to one PE on one handle are
+ * handled in order. A send may run handlers between `before` and `after`, and its message may be
+ * handled before `after`. Creating or destroying a handle, and a drain, are each announced as a
+ * collective ISO_SYNC once their last handler has run; the last two complete the default context.
+ */
+struct iso_message_event {
+    enum iso_message_action {
+        ISO_MESSAGE_SEND,
+        ISO_MESSAGE_HANDLE,
+    } action;
+    uint32_t handle;        /* the same on all members, and unlike any other that they have now */
+    int pe;                 /* the target, or the source */
+    struct iso_extent data; /* a handler's is the library's private copy */
+};
+
 /* The job ends without an error. Every PE's memory can be reached until `after` has returned. */
 struct iso_end_event {
     enum iso_end_cause {
@@ -172,6 +190,7 @@ enum iso_event_kind {
     ISO_EVENT_HEAP,
     ISO_EVENT_CONTEXT,
     ISO_EVENT_TEAM,
+    ISO_EVENT_MESSAGE,
     ISO_EVENT_END,
     ISO_EVENT_TOLERATED,
     ISO_EVENT_KINDS
@@ -189,6 +208,7 @@ struct iso_event {
         struct iso_heap_event heap;
         struct iso_context_event context;
         struct iso_team_event team;
+        struct iso_message_event message;
         struct iso_end_event end;
         struct iso_tolerated_event tolerated;
     };

@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "base/routine.h"
 #include "runtime/boot/boot.h"
-#include "runtime/coll/exchange.h"
+#include "runtime/coll/drain.h"
 #include "runtime/comm/network.h"
 #include "runtime/comm/rma.h"
 #include "runtime/comm/threads.h"
@@ -87,7 +87,10 @@ static void barrier(enum iso_collective kind)
     iso_team_enter(iso_world());
     iso_event_before(&event);
     iso_complete_all_contexts();
-    iso_exchange(iso_world(), (struct iso_tag){.kind = kind}, NULL);
+    if (kind == ISO_FINALIZE)
+        iso_last_exchange((struct iso_tag){.kind = kind});
+    else
+        iso_exchange(iso_world(), (struct iso_tag){.kind = kind}, NULL);
     iso_event_after(&event);
     iso_team_leave(iso_world());
 }
@@ -147,7 +150,8 @@ __attribute__((destructor(101))) static void at_exit(void)
     if (getpid() != life.process)
         return;
     if (life.finalize_at_exit && life.exit_status == 0 && !iso_ending_exit_is_announced() &&
-        !iso_world()->busy && !iso_comm_is_held_here() && !may_be_in_signal_handler()) {
+        !iso_world()->busy && !iso_am_in_handler && !iso_comm_is_held_here() &&
+        !may_be_in_signal_handler()) {
         iso_routine = ISO_ROUTINE_NONE;
         finalize_last(ISO_END_IMPLICIT_FINALIZE);
     }

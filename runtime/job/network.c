@@ -8,6 +8,7 @@
 #include "base/settings.h"
 #include "base/size.h"
 #include "runtime/boot/boot.h"
+#include "runtime/comm/am/am.h"
 #include "runtime/comm/facts.h"
 #include "runtime/comm/network.h"
 #include "runtime/job/addresses.h"
@@ -149,6 +150,7 @@ iso_status iso_network_start(uint64_t token, int nodes)
         .ring_pe = next_host(),
         .node_of = node_of,
         .shared_regions = regions_that_neighbours_map(),
+        .courier = &iso_am_courier,
         .host_of = host_of,
         .place_thread = iso_affinity_place_thread,
     };

@@ -12,6 +12,7 @@
 #include "runtime/boot/boot.h"
 #include "runtime/coll/kernels.h"
 #include "runtime/coll/split.h"
+#include "runtime/comm/am/am.h"
 #include "runtime/comm/arena.h"
 #include "runtime/comm/lock.h"
 #include "runtime/comm/network.h"
@@ -80,6 +81,14 @@ static void share_globals(const struct startup *startup)
         iso_affinity_place_memory(image->spans[i].pages.base, image->spans[i].pages.size);
 }
 
+/* The arena holds the reserved parts, the teams' slots, and then the active messages. */
+static size_t messages_offset(const struct startup *startup, bool shares_heap)
+{
+    int nodes = shares_heap ? iso_boot.nodes : facts->n_pes;
+    return iso_round_up(startup->arena_reserved + iso_teams_arena_size(nodes, ISO_TEAM_LIMIT),
+                        4 * ISO_KIB);
+}
+
 static iso_status open_heap(const struct startup *startup)
 {
     const struct iso_agreement *agreement = &startup->agreement;
@@ -90,8 +99,8 @@ static iso_status open_heap(const struct startup *startup)
         .page_size = agreement->page_size,
         .huge_page_size = agreement->huge_page_size,
         .kind = kind,
-        .arena_size = reserved + iso_teams_arena_size(iso_boot.nodes, ISO_TEAM_LIMIT),
-        .unshared_arena_size = reserved + iso_teams_arena_size(facts->n_pes, ISO_TEAM_LIMIT),
+        .arena_size = messages_offset(startup, true) + iso_am_arena_size(true),
+        .unshared_arena_size = messages_offset(startup, false) + iso_am_arena_size(false),
         .arena_needed = reserved + iso_teams_arena_size(iso_boot.nodes, ISO_PREDEFINED_TEAMS),
         .placement = {.most_slices = agreement->most_local_pes,
                       .attempts = (unsigned)setting(ISO_SET_PLACEMENT_ATTEMPTS),
@@ -185,6 +194,8 @@ static iso_status open_after_heap(const struct startup *startup)
         .commit_arena = commit_arena,
         .strict = startup->needs.strict_collectives,
     });
+    if (status == ISO_OK)
+        status = iso_am_open(messages_offset(startup, facts->shares_heap), commit_arena);
     if (networked && status == ISO_OK)
         status = iso_network_start(startup->agreement.token, nodes);
     if (status == ISO_OK)
@@ -207,6 +218,7 @@ static void close_modules(void)
     iso_events_close();
     iso_memory_close_gpu();
     iso_network_close();
+    iso_am_close();
     iso_affinity_close();
     iso_active_sets_close();
     iso_contexts_close();

@@ -12,7 +12,9 @@ ROUTINES = {**FUNCTIONS, **CACHE_ROUTINES}
 EXTENSIONS = {
     "shmemx_alltoallv",
     "shmemx_device_ptr",
+    *(f"shmemx_am_{verb}" for verb in ("create", "send", "poll", "drain", "destroy")),
     "shmemx_heap_info",
+    "shmemx_wtime",
 }
 HANDLES = [name for name in CONSTANTS if re.search("_(WORLD|SHARED|DEFAULT|INVALID)$", name)]
 

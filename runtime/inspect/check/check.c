@@ -96,6 +96,12 @@ static void before_wait(const struct iso_event *event)
     iso_check_wait(&event->wait);
 }
 
+static void before_message(const struct iso_event *event)
+{
+    if (event->message.action == ISO_MESSAGE_SEND)
+        iso_check_extent(&event->message.data, ISO_ERROR);
+}
+
 static void before_lock(const struct iso_event *event)
 {
     size_t width = event->lock.width;
@@ -202,6 +208,7 @@ const struct iso_listener iso_checker = {
     .after[ISO_EVENT_ORDER] = after_order,
     .before[ISO_EVENT_COLLECTIVE] = before_collective,
     .before[ISO_EVENT_WAIT] = before_wait,
+    .before[ISO_EVENT_MESSAGE] = before_message,
     .before[ISO_EVENT_LOCK] = before_lock,
     .before[ISO_EVENT_HEAP] = before_heap,
     .after[ISO_EVENT_HEAP] = after_heap,

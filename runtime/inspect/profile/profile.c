@@ -142,12 +142,11 @@ static void close_profile(void)
 
 static void begin_call(const struct iso_event *event)
 {
-    (void)event;
     call_began = 0;
     iso_time_waited = 0;
     if (iso_events_are_paused())
         return;
-    add(&profile.counts->routines[iso_routine].calls, 1);
+    add(&profile.counts->routines[iso_routine].calls, !event->call.is_for_handler);
     if (!profile.untimed[iso_routine])
         call_began = iso_now();
 }
@@ -165,14 +164,24 @@ static void count_bytes(size_t bytes)
         add(&profile.counts->routines[iso_routine].bytes, bytes);
 }
 
-static void count_access(const struct iso_event *event)
+static void count_traffic(int pe, size_t bytes)
 {
     if (!call_began)
         return;
-    size_t bytes = event->access.bytes + event->access.signal.bytes;
     count_bytes(bytes);
-    add(&profile.counts->traffic[event->access.pe / iso_traffic_group_size()], bytes);
+    add(&profile.counts->traffic[pe / iso_traffic_group_size()], bytes);
     add(&profile.counts->sizes[bytes ? iso_log2(bytes) + 1 : 0], 1);
+}
+
+static void count_access(const struct iso_event *event)
+{
+    count_traffic(event->access.pe, event->access.bytes + event->access.signal.bytes);
+}
+
+static void count_message(const struct iso_event *event)
+{
+    if (event->message.action == ISO_MESSAGE_SEND)
+        count_traffic(event->message.pe, event->message.data.bytes);
 }
 
 static void count_collective(const struct iso_event *event)
@@ -194,6 +203,7 @@ const struct iso_listener iso_profiler = {
     .before[ISO_EVENT_CALL] = begin_call,
     .after[ISO_EVENT_CALL] = end_call,
     .after[ISO_EVENT_ACCESS] = count_access,
+    .after[ISO_EVENT_MESSAGE] = count_message,
     .after[ISO_EVENT_COLLECTIVE] = count_collective,
     .after[ISO_EVENT_HEAP] = count_allocation,
     .after[ISO_EVENT_END] = write_profile,

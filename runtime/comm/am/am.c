@@ -1,0 +1,232 @@
+#include "runtime/comm/am/am.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+#include "base/log.h"
+#include "base/routine.h"
+#include "runtime/comm/am/inbox.h"
+#include "runtime/comm/am/site.h"
+#include "runtime/comm/am/sorter.h"
+#include "runtime/comm/network.h"
+#include "transport/net.h"
+
+/* A look at the network can be a system call, so a loop that sends and polls makes few. */
+#define BUSY_POLLS_PER_LOOK 32
+
+_Static_assert(ISO_AM_RANK_BITS == ISO_WIRE_RANK_BITS, "a tag can name any PE that the wire can");
+_Static_assert(ISO_AM_MAX_BYTES == SHMEMX_AM_MAX_SIZE, "the header tells the truth");
+
+ISO_THREAD_LOCAL bool iso_am_in_handler;
+
+static struct {
+    pthread_mutex_t lock; /* for becoming ready */
+    bool is_ready;
+    bool is_serving;             /* a thread has the right to run handlers */
+    struct iso_am_sorter sorter; /* under the network's lock; opened by the first parcel */
+} state = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static ISO_THREAD_LOCAL size_t handled_here;
+
+size_t iso_am_arena_size(bool shares_heap)
+{
+    return iso_am_lay_out(iso_am_survey(shares_heap)).end;
+}
+
+iso_status iso_am_open(size_t arena_offset, iso_status (*commit_arena)(size_t, size_t))
+{
+    return iso_am_site_open(arena_offset, commit_arena);
+}
+
+void iso_am_close(void)
+{
+    iso_am_handles_close();
+    iso_am_inbox_close();
+    iso_am_outboxes_close();
+    iso_am_sorter_close(&state.sorter);
+    iso_am_site_close();
+    state.is_ready = false;
+}
+
+static iso_status get_ready(void)
+{
+    const struct iso_am_site *site = &iso_am_site;
+    if (site->commit_arena(site->arena_offset, site->layout.sorted_queues) == ISO_OK &&
+        iso_am_site_add_routes() == ISO_OK && iso_am_outboxes_open() == ISO_OK &&
+        iso_am_inbox_open() == ISO_OK) {
+        __atomic_store_n(&state.is_ready, true, __ATOMIC_RELEASE);
+        return ISO_OK;
+    }
+    iso_am_outboxes_close();
+    return ISO_FAILED;
+}
+
+struct iso_am *iso_am_prepare(shmem_team_t team, const struct iso_members *members)
+{
+    pthread_mutex_lock(&state.lock);
+    iso_status status = state.is_ready ? ISO_OK : get_ready();
+    pthread_mutex_unlock(&state.lock);
+    return status == ISO_OK ? iso_am_reserve(team, members) : NULL;
+}
+
+static const char *deliver(int source, const char *parcel, size_t bytes)
+{
+    const struct iso_am_site *site = &iso_am_site;
+    struct iso_am_sorter *sorter = &state.sorter;
+    if (!sorter->piles) {
+        struct iso_am_queue *queues = iso_am_own_part(site->layout.sorted_queues);
+        iso_am_commit(queues, site->layout.blocks - site->layout.sorted_queues);
+        if (!iso_am_sorter_open(sorter, queues, site->ranks,
+                                iso_am_pool_at(site->layout.sorted_blocks, site->layout.end)))
+            return "malloc has no memory to sort its messages";
+    }
+    const char *fault = iso_am_sort(sorter, source, parcel, bytes);
+    for (unsigned i = 0; i < sorter->served_count; i++)
+        iso_am_ring(sorter->served[i], site->ranks + site->rank);
+    return fault;
+}
+
+/* A wait that runs handlers decides for itself: one for credit must not thin out other parcels. */
+static void flush(bool if_idle)
+{
+    if ((!iso_wait_chore || iso_am_in_handler) && !(if_idle && iso_am_is_sending()))
+        iso_am_ship_parcels();
+}
+
+const struct iso_courier iso_am_courier = {deliver, iso_am_tick, flush};
+
+/* Runs handlers and works off the backlog, unless that is being done. Returns whether it got on. */
+static bool serve(bool is_thorough)
+{
+    if (!__atomic_load_n(&state.is_ready, __ATOMIC_ACQUIRE) ||
+        __atomic_load_n(&state.is_serving, __ATOMIC_RELAXED) ||
+        __atomic_exchange_n(&state.is_serving, true, __ATOMIC_ACQUIRE))
+        return false;
+    unsigned routine = iso_routine;
+    const void *caller = iso_caller;
+    iso_am_in_handler = true;
+    size_t count = iso_am_inbox_serve(is_thorough);
+    iso_am_in_handler = false;
+    iso_routine = routine;
+    iso_caller = caller;
+    handled_here += count;
+
+    bool has_sent = iso_am_work_off_backlog();
+    iso_am_inbox_lift_holds();
+    __atomic_store_n(&state.is_serving, false, __ATOMIC_RELEASE);
+    return count > 0 || has_sent;
+}
+
+static bool serve_full_blocks_first(void)
+{
+    return serve(false) || serve(true);
+}
+
+bool iso_am_serve(void)
+{
+    if (serve_full_blocks_first())
+        return true;
+    iso_am_ship_parcels();
+    return false;
+}
+
+void iso_am_begin_serving(void)
+{
+    ISO_ASSERT(!iso_am_in_handler && !iso_wait_chore);
+    iso_wait_chore = iso_am_serve;
+}
+
+void iso_am_end_serving(void)
+{
+    iso_wait_chore = NULL;
+}
+
+static void describe_backlog(const void *unused, struct iso_wait_details *details)
+{
+    (void)unused;
+    snprintf(details->text, sizeof details->text,
+             "for room for the messages that its handlers have sent");
+}
+
+void iso_am_settle(void)
+{
+    if (ISO_LIKELY(!iso_am_has_backlog()))
+        return;
+    struct iso_wait wait = {.describe = describe_backlog};
+    iso_wait_chore = serve_full_blocks_first;
+    while (iso_am_has_backlog())
+        iso_wait_step(&wait);
+    iso_wait_chore = NULL;
+    iso_wait_end(&wait);
+}
+
+static enum iso_am_outcome post(struct iso_am *am, struct iso_am_letter letter)
+{
+    iso_biased_lock(&iso_am_outboxes.lock);
+    enum iso_am_outcome outcome = iso_am_post(letter, iso_am_in_handler);
+    if (outcome != ISO_AM_REFUSED)
+        iso_am_count_sent(am);
+    iso_biased_unlock(&iso_am_outboxes.lock);
+    return outcome;
+}
+
+static void describe_target(const void *subject, struct iso_wait_details *details)
+{
+    int pe = *(const int *)subject;
+    snprintf(details->text, sizeof details->text,
+             "for PE %d%s to handle earlier messages, in shmemx_am_poll or shmemx_am_drain", pe,
+             iso_node_of(pe) == iso_node_of(iso_facts->pe) ? "" : " or another of its node");
+}
+
+static void wait_and_post(struct iso_am *am, struct iso_am_letter letter, int pe)
+{
+    /* A handler that runs meanwhile may change the original, which may well be a static. */
+    char copy[ISO_AM_MAX_BYTES];
+    iso_am_copy(copy, letter.message, iso_am_bytes_of(letter.key));
+    letter.message = copy;
+    struct iso_wait wait = {describe_target, &pe};
+    iso_wait_chore = serve_full_blocks_first;
+    do
+        iso_wait_step(&wait);
+    while (post(am, letter) == ISO_AM_REFUSED);
+    iso_wait_chore = NULL;
+    iso_wait_end(&wait);
+}
+
+void iso_am_send(struct iso_am *am, const void *message, size_t bytes, int pe)
+{
+    ISO_ASSERT(bytes <= ISO_AM_MAX_BYTES);
+    struct iso_am_letter letter = iso_am_letter_for(am, message, bytes, pe);
+    enum iso_am_outcome outcome = post(am, letter);
+    if (outcome == ISO_AM_ADDED || iso_am_in_handler)
+        return;
+    if (outcome == ISO_AM_REFUSED) {
+        wait_and_post(am, letter, iso_member(&am->members, pe));
+    } else {
+        if (iso_facts->networked && letter.route >> ISO_AM_RANK_BITS < iso_am_site.shape.nodes)
+            iso_net_poll(iso_network);
+        serve(false);
+    }
+    iso_am_settle();
+}
+
+size_t iso_am_poll(void)
+{
+    static ISO_THREAD_LOCAL unsigned busy_polls;
+    if (iso_am_in_handler)
+        return 0;
+    if (!iso_am_is_sending())
+        iso_wait_poll();
+    else if (iso_facts->networked && ++busy_polls % BUSY_POLLS_PER_LOOK == 0)
+        iso_net_poll(iso_network);
+    size_t before = handled_here;
+    serve(true);
+    iso_am_settle();
+    return handled_here - before;
+}
+
+void iso_am_refuse_collective(void)
+{
+    iso_fatal("this collective was called inside the handler of an active message, where the other "
+              "PEs cannot join it; let the handler set a flag, and call it afterwards");
+}
