@@ -2,6 +2,7 @@ base_sources = files(
   'annotate.c',
   'assert.c',
   'backoff.c',
+  'backtrace.c',
   'fortran.c',
   'log.c',
   'memory.c',

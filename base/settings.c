@@ -74,6 +74,11 @@ static const struct definition definitions[ISO_SETTING_COUNT] = {
                          .shared = true,
                          .meaning = "File for a profile of the job: data if it ends in .json, "
                                     "otherwise a web page."},
+    [ISO_SET_SIGNALS] = {{"ISOHEAP_SIGNALS"},
+                         SWITCH,
+                         .preset = "1",
+                         .meaning = "Print the PEs' states on SIGUSR1 and SIGTERM, and a backtrace "
+                                    "on a crash; 0 installs no handler."},
     [ISO_SET_SEGMENT] = {{"ISOHEAP_SEGMENT"},
                          CHOICE,
                          .shared = true,

@@ -208,8 +208,17 @@ struct iso_net_counts iso_net_count(struct iso_net *net)
 {
     iso_engine_lock(&net->engine);
     struct iso_net_counts counts = {.peak_batch_bytes = net->engine.streams.pool.peak_bytes};
-    for (const struct iso_stream *stream = net->engine.streams.all; stream; stream = stream->next)
+    size_t most = 0;
+    for (const struct iso_stream *stream = net->engine.streams.all; stream; stream = stream->next) {
+        size_t incomplete = stream->transfers;
+        for (const struct iso_batch *batch = stream->oldest; batch; batch = batch->next)
+            incomplete += batch->pending.completion != NULL;
         counts.streams++;
+        counts.incomplete += incomplete;
+        counts.incomplete_peers += incomplete > 0;
+        counts.busiest_pe = incomplete > most ? stream->pe : counts.busiest_pe;
+        most = iso_max(most, incomplete);
+    }
     iso_engine_unlock(&net->engine);
     return counts;
 }

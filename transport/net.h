@@ -42,6 +42,9 @@ struct iso_net_config {
 struct iso_net_counts {
     size_t streams;
     size_t peak_batch_bytes;
+    size_t incomplete; /* batches and transfers that a quiet would wait for */
+    int incomplete_peers;
+    int busiest_pe; /* which has the most of them */
 };
 
 iso_status iso_net_open(const struct iso_net_config *config, struct iso_net **net);

@@ -75,8 +75,8 @@ static void describe(const void *subject, struct iso_wait_details *details)
         index++;
 
     struct iso_text text = {0};
-    iso_text_add(&text, "for the variable at %p",
-                 (const void *)((const char *)condition->variables + index * condition->width));
+    details->object = (const char *)condition->variables + index * condition->width;
+    iso_text_add(&text, "for the variable at %p", details->object);
     if (condition->count > 1)
         iso_text_add(&text, " (index %zu of %zu)", index, condition->count);
     iso_text_add(&text, " to be %s ", operators[condition->comparison]);
@@ -100,7 +100,7 @@ static inline bool retry(struct iso_wait *wait, bool block)
     if (block)
         iso_wait_step(wait);
     else
-        iso_wait_poll();
+        iso_wait_poll_for(wait);
     return block;
 }
 

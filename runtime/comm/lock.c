@@ -143,8 +143,8 @@ static void describe(const void *subject, struct iso_wait_details *details)
     const struct entry *entry = subject;
     details->lock_width = (uint32_t)entry->width;
     details->lock = entry->lock;
-    snprintf(details->text, sizeof details->text, "for the lock at %p",
-             (void *)iso_own(details->lock));
+    details->object = iso_own(details->lock);
+    snprintf(details->text, sizeof details->text, "for the lock at %p", details->object);
 }
 
 static uint32_t wait_for_bits(struct entry entry, uint32_t bits)

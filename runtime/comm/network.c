@@ -16,6 +16,14 @@ bool iso_comm_is_held_here(void)
     return iso_facts->networked && iso_net_is_held_here(iso_network, iso_default_context()->lane);
 }
 
+struct iso_comm_backlog iso_comm_backlog(void)
+{
+    struct iso_net_counts counts = {0};
+    if (iso_network)
+        counts = iso_net_count(iso_network);
+    return (struct iso_comm_backlog){counts.incomplete, counts.incomplete_peers, counts.busiest_pe};
+}
+
 void iso_comm_freeze(void)
 {
     if (iso_network)

@@ -5,6 +5,7 @@
 #define ISO_COMM_NETWORK_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "base/compiler.h"
 
@@ -16,6 +17,15 @@ void iso_comm_expect_silence(void);
 
 /* Whether the calling thread was interrupted while it held something that communication needs. */
 bool iso_comm_is_held_here(void);
+
+/* The messages that a quiet on every context would wait for. */
+struct iso_comm_backlog {
+    size_t messages;
+    int peers;
+    int busiest_pe;
+};
+
+struct iso_comm_backlog iso_comm_backlog(void);
 
 /* Keeps every thread out of the network and the launcher, as the process is about to end. */
 void iso_comm_freeze(void);

@@ -8,7 +8,16 @@
 #include "transport/net.h"
 
 #define REPORT_EVERY (100 * ISO_MS)
-#define POLLS_PER_YIELD 1024
+
+static struct iso_wait_details details_of(const struct iso_wait *wait)
+{
+    struct iso_wait_details details = {
+        .routine = iso_routine,
+        .caller = (uintptr_t)iso_caller - (uintptr_t)iso_facts->regions[ISO_REGION_GLOBALS].base,
+    };
+    wait->describe(wait->subject, &details);
+    return details;
+}
 
 ISO_THREAD_LOCAL bool (*iso_wait_chore)(void);
 
@@ -17,12 +26,7 @@ static void report(struct iso_wait *wait)
     if (!wait->reported_at)
         iso_wait_report_begin();
     wait->reported_at = wait->backoff.waited;
-
-    struct iso_wait_details details = {
-        .routine = iso_routine,
-        .caller = (uintptr_t)iso_caller - (uintptr_t)iso_facts->regions[ISO_REGION_GLOBALS].base,
-    };
-    wait->describe(wait->subject, &details);
+    struct iso_wait_details details = details_of(wait);
 
     /* The monitor's own gets are in flight now and then, so it takes two reports in a row. */
     bool was_in_flight = wait->in_flight;
@@ -69,14 +73,24 @@ void iso_wait_end_slowly(const struct iso_wait *wait)
         iso_wait_report_end(wait->world_call);
 }
 
-void iso_wait_poll(void)
+static ISO_COLD void stop_polling(const struct iso_wait *wait)
+{
+    if (wait && __atomic_load_n(&iso_polls_per_stop, __ATOMIC_RELAXED) == 0) {
+        struct iso_wait_details details = details_of(wait);
+        iso_wait_report_sample(&details);
+    }
+    sched_yield();
+}
+
+void iso_wait_poll_for(const struct iso_wait *wait)
 {
     static ISO_THREAD_LOCAL unsigned polls;
     if (iso_facts->networked)
         iso_net_test(iso_network);
     /* Often enough that a loop of tests lets others run, but not each time: it may have work. */
-    if (++polls >= iso_min(iso_backoff_policy.spins + 16, POLLS_PER_YIELD)) {
+    if (++polls >= iso_min(iso_backoff_policy.spins + 16,
+                           __atomic_load_n(&iso_polls_per_stop, __ATOMIC_RELAXED))) {
         polls = 0;
-        sched_yield();
+        stop_polling(wait);
     }
 }

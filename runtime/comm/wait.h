@@ -48,7 +48,13 @@ static inline void iso_wait_end(const struct iso_wait *wait)
         iso_wait_end_slowly(wait);
 }
 
-/* For a test that failed: the program is probably going round a loop of its own. */
-void iso_wait_poll(void);
+/* For a test that failed: the program is probably going round a loop of its own. `wait` is NULL,
+ * or can describe what the test is for. */
+void iso_wait_poll_for(const struct iso_wait *wait);
+
+static inline void iso_wait_poll(void)
+{
+    iso_wait_poll_for(NULL);
+}
 
 #endif

@@ -8,9 +8,17 @@
 #include "runtime/comm/words.h"
 
 #define COUNT_PARKED_EVERY ISO_SECOND
+#define POLLS_PER_YIELD 1024
+
+unsigned iso_polls_per_stop = POLLS_PER_YIELD;
 
 static struct iso_place report_place;
 static int blocked_threads;
+
+static struct {
+    bool is_taken;
+    struct iso_wait_details details;
+} sample;
 
 /* For this thread's reported wait. Not in struct iso_wait, which every short wait must clear. */
 static ISO_THREAD_LOCAL struct parked {
@@ -69,6 +77,38 @@ void iso_wait_report_end(uint64_t world_call)
     if (world_call)
         __atomic_store_n(&report->world_call, 0, __ATOMIC_RELAXED);
     __atomic_fetch_add(&report->waits_ended, 1, __ATOMIC_RELEASE);
+}
+
+bool iso_wait_report_is_blocked(struct iso_wait_details *details)
+{
+    if (__atomic_load_n(&blocked_threads, __ATOMIC_RELAXED) == 0)
+        return false;
+    iso_words_store(details, &own_report()->details, sizeof *details);
+    return true;
+}
+
+void iso_wait_report_begin_sampling(void)
+{
+    if (__atomic_load_n(&iso_polls_per_stop, __ATOMIC_RELAXED) > 0)
+        __atomic_store_n(&sample.is_taken, false, __ATOMIC_RELAXED);
+    __atomic_store_n(&iso_polls_per_stop, 0, __ATOMIC_RELEASE);
+}
+
+void iso_wait_report_sample(const struct iso_wait_details *details)
+{
+    if (__atomic_load_n(&sample.is_taken, __ATOMIC_RELAXED))
+        return;
+    iso_words_store(&sample.details, details, sizeof *details);
+    __atomic_store_n(&sample.is_taken, true, __ATOMIC_RELEASE);
+}
+
+bool iso_wait_report_end_sampling(struct iso_wait_details *details)
+{
+    __atomic_store_n(&iso_polls_per_stop, POLLS_PER_YIELD, __ATOMIC_RELAXED);
+    if (!__atomic_load_n(&sample.is_taken, __ATOMIC_ACQUIRE))
+        return false;
+    iso_words_store(details, &sample.details, sizeof *details);
+    return true;
 }
 
 void iso_wait_report_departure(void)

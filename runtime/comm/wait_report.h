@@ -17,7 +17,8 @@ struct iso_wait_report {
         uint32_t routine;
         uint32_t lock_width; /* 0 unless it waits for a lock */
         struct iso_place lock;
-        uintptr_t caller; /* relative to the PE's first global, or 0 */
+        uintptr_t caller;   /* relative to the PE's first global, or 0 */
+        const void *object; /* whose address the text gives, or NULL */
         char text[200];
     } details;
 };
@@ -32,6 +33,18 @@ void iso_wait_report_begin(void);
 void iso_wait_report_update(const struct iso_wait_details *details, uint64_t world_call,
                             uint64_t waited, bool may_end);
 void iso_wait_report_end(uint64_t world_call);
+
+/* Whether some thread is in a wait that it has reported. If so, fills in the details. */
+bool iso_wait_report_is_blocked(struct iso_wait_details *details);
+
+/* In between these, a test that fails leaves its details, which the second gives if there are any.
+ * The first takes no lock. */
+void iso_wait_report_begin_sampling(void);
+bool iso_wait_report_end_sampling(struct iso_wait_details *details);
+void iso_wait_report_sample(const struct iso_wait_details *details);
+
+/* A thread's tests stop to yield, or to leave a sample, at least this often. 0 while sampling. */
+extern unsigned iso_polls_per_stop ISO_HIDDEN;
 
 /* This PE has left main without finalizing. */
 void iso_wait_report_departure(void);

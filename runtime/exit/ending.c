@@ -11,7 +11,10 @@
 #include "runtime/boot/boot.h"
 #include "runtime/comm/arena.h"
 #include "runtime/comm/network.h"
+#include "runtime/exit/dump.h"
 #include "runtime/exit/monitor.h"
+#include "runtime/exit/signals.h"
+#include "runtime/exit/states.h"
 
 #define ELECTION_TIME (2 * ISO_SECOND)
 #define ENDING_TIME (8 * ISO_SECOND)
@@ -98,6 +101,7 @@ void iso_ending_open(const struct iso_ending_config *config)
     memset(&iso_monitor, 0, sizeof iso_monitor);
     iso_monitor.config = *config;
     iso_monitor.words = iso_arena_reserve(sizeof(struct iso_ending_words));
+    iso_dump_open();
 }
 
 iso_status iso_ending_start(void)
@@ -110,6 +114,9 @@ iso_status iso_ending_start(void)
 
 void iso_ending_arm(void)
 {
+    iso_states_follow_this_thread();
+    if (iso_monitor.config.handles_signals)
+        iso_signals_install();
     iso_monitor_raise(&iso_monitor.armed);
 }
 
@@ -117,6 +124,7 @@ void iso_ending_close(void)
 {
     if (!self.process)
         return;
+    iso_signals_remove();
     iso_monitor_raise(&iso_monitor.stop);
     iso_monitor_raise(&iso_monitor.armed);
     iso_monitor_ring(iso_facts->pe);

@@ -15,6 +15,9 @@
 struct iso_ending_config {
     uint64_t deadlock_timeout; /* in seconds; with 0, nobody looks for a deadlock */
     bool call_sites;           /* the list of waiting PEs says where each was called from */
+    bool handles_signals;      /* see signals.h */
+    /* Sends inlined calls to the library, or lets them be again. A signal handler may call it. */
+    void (*suspend_inlining)(bool suspended);
     /* Called by the monitor when the job ends without an error, while every PE is still there. */
     void (*before_exit)(void);
 };

@@ -6,6 +6,8 @@
 #include "base/os.h"
 #include "runtime/comm/rma.h"
 #include "runtime/comm/wait_report.h"
+#include "runtime/exit/crash.h"
+#include "runtime/exit/dump.h"
 #include "runtime/exit/stall.h"
 
 /* A PE on another node cannot ring the doorbell, so then the monitor looks this often. */
@@ -116,6 +118,8 @@ void *iso_monitor_run(void *unused)
         uint32_t rings = iso_flag(&words->doorbell);
         if (iso_flag(&iso_monitor.stop))
             break;
+        iso_crash_poll();
+        iso_dump_poll();
         if (iso_flag(&words->verdict))
             iso_verdict_execute(iso_flag(&words->verdict));
         bool departing = iso_flag(&iso_monitor.departing);
@@ -134,6 +138,7 @@ void *iso_monitor_run(void *unused)
                        iso_facts->networked || departing || deadlock_timeout ? POLL_EVERY
                                                                              : ISO_FOREVER);
     }
+    iso_dump_poll(); /* a SIGTERM may have come at the last moment */
     iso_stall_close(&stall);
     return unused;
 }

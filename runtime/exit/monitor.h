@@ -13,7 +13,12 @@ struct iso_ending_words {
     uint32_t verdict;
     uint32_t reporter; /* on each node's first PE, and on PE 0 for the job */
     uint32_t departed; /* on PE 0: how many PEs have left main */
+    uint32_t crashes;  /* these two on each node's first PE */
+    uint32_t crash_printed;
 };
+
+/* In place of a reporter: SIGTERM is ending the job, and the dump has said so. */
+#define ISO_REPORTER_DUMP UINT32_MAX
 
 #define ISO_ENDING_WORD(name)                                                                      \
     iso_place_plus(iso_monitor.words, offsetof(struct iso_ending_words, name))

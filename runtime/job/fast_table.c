@@ -5,15 +5,19 @@
 
 struct isoheap_fast_table isoheap_fast_v1;
 
-static void cover(struct isoheap_range *range, struct iso_region region)
+static void set_limits(struct isoheap_range *range, size_t size)
 {
-    range->start = (uintptr_t)region.base;
     for (size_t i = 0; i < ISO_COUNT(range->limits); i++) {
         size_t width = (size_t)1 << i;
         /* Other threads may be reading it. */
-        __atomic_store_n(&range->limits[i], region.size >= width ? region.size - width + 1 : 0,
-                         __ATOMIC_RELAXED);
+        __atomic_store_n(&range->limits[i], size >= width ? size - width + 1 : 0, __ATOMIC_RELAXED);
     }
+}
+
+static void cover(struct isoheap_range *range, struct iso_region region)
+{
+    range->start = (uintptr_t)region.base;
+    set_limits(range, region.size);
 }
 
 void iso_fast_table_fill(void)
@@ -36,6 +40,20 @@ void iso_fast_table_grow(void)
 {
     if (isoheap_fast_v1.n_pes > 0)
         cover(&isoheap_fast_v1.heap, iso_facts->regions[ISO_REGION_HEAP]);
+}
+
+void iso_fast_table_suspend(bool suspended)
+{
+    if (isoheap_fast_v1.n_pes == 0)
+        return;
+    const struct iso_region *regions = iso_facts->regions;
+    set_limits(&isoheap_fast_v1.globals, suspended ? 0 : regions[ISO_REGION_GLOBALS].size);
+    size_t size;
+    do { /* the heap may be growing */
+        size = __atomic_load_n(&regions[ISO_REGION_HEAP].size, __ATOMIC_RELAXED);
+        set_limits(&isoheap_fast_v1.heap, suspended ? 0 : size);
+        iso_full_fence();
+    } while (size != __atomic_load_n(&regions[ISO_REGION_HEAP].size, __ATOMIC_RELAXED));
 }
 
 void iso_fast_table_empty(void)

@@ -14,6 +14,7 @@
 #include "runtime/comm/threads.h"
 #include "runtime/events/events.h"
 #include "runtime/exit/ending.h"
+#include "runtime/exit/signals.h"
 #include "runtime/job/startup.h"
 
 static struct {
@@ -135,7 +136,7 @@ static bool may_be_in_signal_handler(void)
     for (int signal = 1; signal < NSIG; signal++) {
         struct sigaction action;
         if (sigismember(&blocked, signal) > sigismember(&life.blocked, signal) &&
-            sigaction(signal, NULL, &action) == 0 &&
+            sigaction(signal, NULL, &action) == 0 && !iso_signals_is_ours(&action) &&
             ((action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN) ||
              (action.sa_flags & SA_RESETHAND)))
             return true;

@@ -170,6 +170,8 @@ static iso_status open_before_heap(struct startup *startup)
     iso_ending_open(&(struct iso_ending_config){
         .deadlock_timeout = startup->needs.deadlock_timeout,
         .call_sites = startup->needs.call_sites,
+        .handles_signals = setting(ISO_SET_SIGNALS),
+        .suspend_inlining = iso_fast_table_suspend,
         .before_exit = announce_exit,
     });
     iso_wait_report_open();
