@@ -13,6 +13,7 @@ runtime_sources = files(
   'boot/absence.c',
   'boot/boot.c',
   'boot/claim.c',
+  'boot/disconnect.c',
   'boot/foreign.c',
   'boot/meeting.c',
   'boot/node_steps.c',

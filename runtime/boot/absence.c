@@ -8,6 +8,7 @@
 #include "base/arith.h"
 #include "base/log.h"
 #include "base/os.h"
+#include "base/settings.h"
 #include "runtime/boot/boot.h"
 #include "runtime/boot/client.h"
 
@@ -35,7 +36,7 @@ static void leave_word(int status, void *unused)
     if (PMIx_Init(&self, NULL, 0) == PMIX_SUCCESS) {
         /* These may fail, as when another PE was first. The program has succeeded regardless. */
         iso_names_publish(KEY, &self.rank, sizeof self.rank);
-        PMIx_Finalize(NULL, 0);
+        iso_client_disconnect(&self, true);
     }
     iso_annotate_excuse_leaks(false);
     iso_signals_restore(&signals);
@@ -47,17 +48,42 @@ __attribute__((constructor(101))) static void prepare_to_leave_word(void)
         iso_say("warning: malloc has no memory for an exit handler");
 }
 
+static struct {
+    pmix_rank_t absent; /* or PMIX_RANK_UNDEF */
+    uint32_t done;
+} inquiry;
+
+static void end_inquiry(pmix_status_t status, pmix_pdata_t found[], size_t count, void *unused)
+{
+    (void)unused;
+    if (status == PMIX_SUCCESS && count == 1 && found->value.type == PMIX_BYTE_OBJECT &&
+        found->value.data.bo.size == sizeof inquiry.absent)
+        memcpy(&inquiry.absent, found->value.data.bo.bytes, sizeof inquiry.absent);
+    __atomic_store_n(&inquiry.done, 1, __ATOMIC_RELEASE);
+    iso_futex_wake(&inquiry.done);
+}
+
+/* The answer comes from the launcher's first host, so this also notices if that is cut off. */
 void iso_absence_check(void)
 {
-    void *rank;
-    size_t bytes;
-    if (iso_names_look_up(KEY, &rank, &bytes) != PMIX_SUCCESS)
-        return;
-    if (bytes == sizeof(pmix_rank_t))
+    static pmix_key_t key;
+    static char *keys[] = {key, NULL};
+    iso_names_key(KEY, key);
+    inquiry.absent = PMIX_RANK_UNDEF;
+    inquiry.done = 0;
+    if (PMIx_Lookup_nb(keys, NULL, 0, end_inquiry, NULL) != PMIX_SUCCESS)
+        return; /* not every launcher has a name service */
+    uint64_t timeout = iso_settings[ISO_SET_PEER_TIMEOUT].number;
+    for (uint64_t began = iso_now(); !__atomic_load_n(&inquiry.done, __ATOMIC_ACQUIRE);) {
+        if (timeout > 0 && iso_now() - began > timeout * ISO_SECOND)
+            iso_fatal_network("lost the launcher: no answer within ISOHEAP_PEER_TIMEOUT=%u seconds",
+                              (unsigned)timeout);
+        iso_futex_wait(&inquiry.done, 0, 100 * ISO_MS);
+    }
+    if (inquiry.absent != PMIX_RANK_UNDEF)
         iso_fatal_network("PE %u exited with status 0 before it called shmem_init, so the job "
                           "cannot start; call shmem_init on every PE, or exit with a failure",
-                          *(pmix_rank_t *)rank);
-    free(rank);
+                          inquiry.absent);
 }
 
 static struct {

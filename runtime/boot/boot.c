@@ -143,9 +143,9 @@ void iso_boot_stop(void)
 {
     bool ours = connected == getpid();
     connected = 0;
-    iso_annotate_excuse_leaks(true);
-    pmix_status_t status = ours ? PMIx_Finalize(NULL, 0) : PMIX_SUCCESS;
-    iso_annotate_excuse_leaks(false);
+    /* The launcher's own child leads a group. Any other may be one of a script's programs. */
+    pmix_status_t status =
+        ours ? iso_client_disconnect(&self, getpgrp() != getpid()) : PMIX_SUCCESS;
     if (status != PMIX_SUCCESS)
         iso_say("warning: PMIx_Finalize: %s", PMIx_Error_string(status));
     free(iso_boot.local_pes);

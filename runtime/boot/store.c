@@ -28,7 +28,7 @@ static struct {
     struct names outdated; /* of the previous start */
 } store;
 
-static void job_key(const char *key, pmix_key_t full)
+void iso_names_key(const char *key, pmix_key_t full)
 {
     const char *job = getenv("PMIX_NAMESPACE");
     snprintf(full, sizeof(pmix_key_t), "isoheap.%.255s.%.200s", job ? job : "", key);
@@ -38,7 +38,7 @@ pmix_status_t iso_names_publish(const char *key, const void *data, size_t bytes)
 {
     pmix_info_t info;
     PMIX_INFO_CONSTRUCT(&info);
-    job_key(key, info.key);
+    iso_names_key(key, info.key);
     info.value = (pmix_value_t){.type = PMIX_BYTE_OBJECT, .data.bo = {(char *)data, bytes}};
     iso_annotate_excuse_leaks(true);
     pmix_status_t status = PMIx_Publish(&info, 1);
@@ -55,11 +55,11 @@ static void *copy_of(const pmix_value_t *value, size_t *bytes)
     return memcpy(copy, value->data.bo.bytes, *bytes);
 }
 
-pmix_status_t iso_names_look_up(const char *key, void **data, size_t *bytes)
+static pmix_status_t look_up_name(const char *key, void **data, size_t *bytes)
 {
     pmix_pdata_t found;
     PMIX_PDATA_CONSTRUCT(&found);
-    job_key(key, found.key);
+    iso_names_key(key, found.key);
     iso_annotate_excuse_leaks(true);
     pmix_status_t status = PMIx_Lookup(&found, 1, NULL, 0);
     iso_annotate_excuse_leaks(false);
@@ -100,7 +100,7 @@ static void remember(const char *key)
     names->keys = (char **)realloc((void *)names->keys, (names->count + 2) * sizeof(char *));
     if (!names->keys || !(names->keys[names->count] = malloc(sizeof(pmix_key_t))))
         iso_fatal("malloc has no memory for the name of a key");
-    job_key(key, names->keys[names->count]);
+    iso_names_key(key, names->keys[names->count]);
     names->keys[++names->count] = NULL;
 }
 
@@ -144,7 +144,7 @@ void iso_boot_publish_on_node(const char *key, const void *data, size_t bytes)
 static pmix_status_t look_up(int pe, const char *key, void **data, size_t *bytes)
 {
     if (store.uses_names)
-        return iso_names_look_up(key_of(pe, key).chars, data, bytes);
+        return look_up_name(key_of(pe, key).chars, data, bytes);
     pmix_value_t *value;
     pmix_status_t status =
         iso_client_get((pmix_rank_t)pe, key_of(0, key).chars, PMIX_BYTE_OBJECT, &value);

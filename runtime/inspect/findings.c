@@ -227,9 +227,7 @@ void iso_findings_end(const struct iso_end_event *end)
     if (++findings.users_ended < findings.users)
         return;
     iso_findings_meet(end);
-    /* After shmem_global_exit, the status is that of whichever PE called it. */
-    if ((iso_facts->pe != 0 && end->cause != ISO_END_EXIT) ||
-        add_on_pe_0(RECORD(all_errors), 0) == 0)
+    if (add_on_pe_0(RECORD(all_errors), 0) == 0)
         return;
     iso_events_fail_job();
     if (iso_facts->pe == 0)

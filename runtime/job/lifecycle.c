@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/fortran.h"
 #include "base/log.h"
 #include "base/routine.h"
 #include "runtime/boot/boot.h"
@@ -155,6 +156,11 @@ __attribute__((destructor(101))) static void at_exit(void)
         !may_be_in_signal_handler()) {
         iso_routine = ISO_ROUTINE_NONE;
         finalize_last(ISO_END_IMPLICIT_FINALIZE);
+    }
+    if (life.depth == 0 && iso_events_job_has_failed()) {
+        iso_flush_fortran_units();
+        fflush(NULL);
+        iso_boot_fence(); /* the launcher ends all PEs when the first one fails */
     }
     if (life.depth == 0)
         iso_boot_stop();

@@ -15,7 +15,6 @@ MISTAKES = {
     "count": "shmem_get8: the size of source .* negative",
     "stride": r"shmem_iput64: the strides are -3 \(dst\) and 1 \(sst\); each must be at least 1",
     "overrun": "shmem_integer_get: .*40-byte block",
-    "psync": r"shmem_barrier: pSync\(16\) is 4",
     "twice": "shmem_set_lock: this PE already holds the lock",
     "unheld": "shmem_clear_lock: this PE does not hold the lock",
     "hoard": "shmem_set_lock: this PE holds at least 4096 Fortran locks",
@@ -82,3 +81,8 @@ def test_standard_output_survives_in_a_file(how, flags, tmp_path):
     assert execute(["sh", "-c", 'exec "$@" >out', "sh", program, how], cwd=tmp_path).status != 0
     assert (tmp_path / "out").read_text() == "printed by 0\n"
     assert_files_are_whole(tmp_path, 1)
+
+
+def test_the_checker_warns_of_a_psync_in_fortrans_terms():
+    result = run(build("mistakes.f90", "-Wall", "-Werror"), "alone", "psync", env=CHECKED).ok()
+    assert "shmem_barrier: warning: pSync(16) is 4" in result.messages[0]

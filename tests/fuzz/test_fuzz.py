@@ -31,7 +31,7 @@ TARGETS = {
         3000,
     ),
     "wire": (
-        ["transport/decode.c", "base/memory.c", "base/assert.c", "tests/unit/wire_model.c"],
+        ["transport/decode.c", "base/memory.c", "tests/unit/wire_model.c"],
         [record(WIDE), record(1, "I", 1), record(WIDE + 4, "Q", 1) * 30, record(11, "II", 1, 2),
          record(FAR + WIDE + 12, "QQ", 16, 1, offset=1), record(16, "I3s", 3, b"abc"),
          record(17, "I", 17000), record(18, "IQI4s", 4, 16, 2, b"abcd"),

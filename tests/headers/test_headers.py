@@ -102,8 +102,9 @@ def test_configure_can_link_a_name_without_the_header():
         text = f"char {name}(void);\nint main(void) {{ return {name}(); }}\n"
         return compiler("gcc", "c11", "-", "-o", SCRATCH / "conftest", stdin=text).status == 0
 
-    present = ["shmem_init", "start_pes", "shmem_long_p", "shmem_my_pe", "shmem_wait_until"]
-    absent = ["shmemx_alltoallv", "shmemx_team_alltoallv"]
+    present = ["shmem_init", "start_pes", "shmem_long_p", "shmem_my_pe", "shmem_wait_until",
+               "shmemx_alltoallv"]
+    absent = ["shmemx_team_alltoallv"]
     assert [name for name in present + absent if links(name)] == present
 
 

@@ -165,10 +165,8 @@ static bool has_rdma(const char *resources)
 iso_status iso_ucx_context_open(const struct iso_ucx_config *job, struct iso_ucx_context *context)
 {
     /* UCX's segments have a name for a moment, and stay behind if the process is killed just then.
-     * Of the kinds, only System V's can be attached from another user namespace.
-     * The GPU transports would register the heap with CUDA, which lets only one party do so. */
-    static const char *const transports[2][2] = {{"^sm,cuda,rocm", "^sm,cuda,rocm,ib"},
-                                                 {"^posix,cuda,rocm", "^posix,cuda,rocm,ib"}};
+     * Of the kinds, only System V's can be attached from another user namespace. */
+    static const char *const transports[2][2] = {{"^sm", "^sm,ib"}, {"^posix", "^posix,ib"}};
     bool has_device = iso_host_has_rdma_device();
     size_t pin_limit = has_device ? iso_host_pin_limit() : SIZE_MAX;
     bool is_crippled = pin_limit < ISO_UCX_OWN_PINNING;
@@ -183,10 +181,18 @@ iso_status iso_ucx_context_open(const struct iso_ucx_config *job, struct iso_ucx
     second.has_tcp = strstr(context->resources, " tcp/") != NULL;
     second.has_events &= !strstr(context->resources, " srd/"); /* UCX would leave it unused */
     second.devices = reachable_devices(job, context->resources);
+    /* The GPU transports would register the heap with the driver, which lets only one party do so.
+     * UCX warns of a name that it does not have, even in a list of those to leave out. */
+    char without_gpus[32];
+    snprintf(without_gpus, sizeof without_gpus, "%s%s%s", first.transports,
+             strstr(context->resources, " cuda_") ? ",cuda" : "",
+             strstr(context->resources, " rocm_") ? ",rocm" : "");
+    bool drops_gpus = strcmp(without_gpus, first.transports) != 0 && !is_set("", "TLS");
+    second.transports = without_gpus;
     context->has_rdma = has_rdma(context->resources);
     context->has_events = second.has_events;
     iso_status status = ISO_OK;
-    if (!second.has_tcp || second.has_events != first.has_events || second.devices) {
+    if (!second.has_tcp || second.has_events != first.has_events || second.devices || drops_gpus) {
         iso_ucx_context_close(context);
         status = start_and_list(job, &second, context);
     }
