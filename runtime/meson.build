@@ -28,6 +28,7 @@ runtime_sources = files(
   'coll/gather.c',
   'coll/mismatch.c',
   'coll/reduce.c',
+  'coll/rendezvous.c',
   'coll/split.c',
   'coll/team.c',
   'coll/team_layout.c',

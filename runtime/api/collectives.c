@@ -59,8 +59,10 @@ static uint32_t announce(struct iso_event *event, const struct iso_participants 
     return team->strict ? digest_of(&event->collective) : 0;
 }
 
-static struct iso_members active_set_of(const struct iso_participants *who)
+/* NULL on a PE that is no member. */
+static struct iso_team *join_active_set(const struct iso_participants *who)
 {
+    iso_am_allow_collective();
     int shift = who->size == 1 && who->log_stride > 0 ? 0 : who->log_stride;
     if (who->start < 0 || who->size < 1 || shift < 0 || shift > 30 ||
         who->start + (((long)who->size - 1) << shift) >= iso_facts->n_pes)
@@ -68,20 +70,17 @@ static struct iso_members active_set_of(const struct iso_participants *who)
                   "members must lie between 0 and %d",
                   who->start, who->log_stride, who->size, iso_facts->n_pes - 1);
     int distance = iso_facts->pe - who->start;
-    if (distance < 0 || (distance & ((1 << shift) - 1)) || distance >> shift >= who->size)
-        iso_fatal("this PE is not in the active set with PE_start %d, logPE_stride %d and PE_size "
-                  "%d; only its members may call",
-                  who->start, who->log_stride, who->size);
-    return (struct iso_members){who->size, who->start, 1 << shift, NULL};
+    if (distance < 0 || (distance & ((1 << shift) - 1)) || distance >> shift >= who->size) {
+        iso_events_tolerate("this PE is not in the active set with PE_start %d, logPE_stride %d "
+                            "and PE_size %d, so the call does nothing; only its members may call",
+                            who->start, who->log_stride, who->size);
+        return NULL;
+    }
+    return iso_active_set_begin((struct iso_members){who->size, who->start, 1 << shift, NULL},
+                                iso_threads_requested() ? identity_of(who->psync, 1) : 0);
 }
 
-static struct iso_team *join_active_set(const struct iso_participants *who)
-{
-    iso_am_allow_collective();
-    uint64_t psync = iso_threads_requested() ? identity_of(who->psync, 1) : 0;
-    return iso_active_set_begin(active_set_of(who), psync);
-}
-
+/* With no team in the result, the call has ended already. */
 static inline struct iso_operands begin(const struct iso_participants *who)
 {
     struct iso_operands call = {0};
@@ -90,7 +89,10 @@ static inline struct iso_operands begin(const struct iso_participants *who)
         call.team = iso_arg_team(who->team);
     else if (!(call.team = iso_active_set_again(who->start, who->log_stride, who->size)))
         call.team = join_active_set(who);
-    iso_team_enter(call.team);
+    if (ISO_LIKELY(call.team))
+        iso_team_enter(call.team);
+    else
+        iso_call_end();
     return call;
 }
 
@@ -125,6 +127,8 @@ void iso_api_sync(const struct iso_participants *who, bool quiet_first)
     if (ISO_UNLIKELY(iso_exiting_here))
         return;
     struct iso_operands call = begin(who);
+    if (!call.team)
+        return;
     struct iso_tag tag = {.kind = ISO_SYNC};
     struct iso_event event;
     if (iso_events_on()) {
@@ -144,6 +148,8 @@ void iso_api_broadcast(const struct iso_participants *who, void *dest, const voi
                        size_t count, size_t width, int root)
 {
     struct iso_operands call = begin(who);
+    if (!call.team)
+        return;
     size_t bytes = iso_saturating_mul(count, width);
     if (root < 0 || root >= call.team->members.size)
         iso_fatal("the root %d is out of range; it counts within the %s, from 0 to %d", root,
@@ -196,6 +202,8 @@ void iso_api_collect(const struct iso_participants *who, void *dest, const void 
                      size_t count, size_t width)
 {
     struct iso_operands call = begin(who);
+    if (!call.team)
+        return;
     size_t bytes = iso_saturating_mul(count, width);
     size_t size = (size_t)call.team->members.size;
     size_t few[64];
@@ -212,6 +220,8 @@ void iso_api_fcollect(const struct iso_participants *who, void *dest, const void
                       size_t count, size_t width)
 {
     struct iso_operands call = begin(who);
+    if (!call.team)
+        return;
     gather(who, &call, dest, source, iso_saturating_mul(count, width), width, NULL);
 }
 
@@ -219,6 +229,8 @@ void iso_api_alltoall(const struct iso_participants *who, void *dest, const void
                       const struct iso_pattern *pattern)
 {
     struct iso_operands call = begin(who);
+    if (!call.team)
+        return;
     size_t size = (size_t)call.team->members.size;
     size_t dest_extent;
     size_t source_extent;
@@ -298,6 +310,8 @@ void iso_api_reduce(const struct iso_participants *who, void *dest, const void *
                     size_t count, enum iso_kernel_id kernel, enum iso_collective kind)
 {
     struct iso_operands call = begin(who);
+    if (!call.team)
+        return;
     size_t width = iso_kernels[kernel].width;
     size_t bytes = iso_saturating_mul(count, width);
     take_arrays(&call, dest, bytes, source, bytes);

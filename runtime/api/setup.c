@@ -19,6 +19,11 @@ void iso_api_finalize(void)
 {
     if (iso_exiting_here)
         return;
+    if (iso_gate == ISO_GATE_FINISHED) {
+        iso_events_tolerate("the library is finalized already, so the call does nothing; call it "
+                            "once for each shmem_init");
+        return;
+    }
     iso_query_begin();
     iso_query_end();
     iso_finalize();

@@ -1,159 +1,177 @@
-/* An active set becomes a team on its first use, and is then as fast as one. Its members have no
- * parent team to agree through, so each posts its proposals in a table in its own arena, and reads
- * its partners'. Nobody writes to a PE that has not arrived, so no state of pSync can matter. */
-#include <stdio.h>
-
+/* An active set becomes a team on its first use, and is then as fast as one. Once the slots for
+ * sets have run out, a new one is made and destroyed in each call.
+ *
+ * Threads that use one set at once tell their calls apart by pSync, so each pSync then has a team
+ * of its own. That costs a little, and so is only done if the program has asked for threads. */
 #include "base/log.h"
+#include "runtime/coll/rendezvous.h"
 #include "runtime/coll/split.h"
 #include "runtime/comm/arena.h"
 #include "runtime/comm/rma.h"
-#include "runtime/comm/wait.h"
-#include "runtime/comm/words.h"
 
-#define ROWS 32          /* for threads that meet new sets at the same time */
-#define POSTS_PER_ROW 64 /* a partner is less than two proposals of under 32 posts ahead */
+#define SET_SLOTS (ISO_SLOT_LIMIT - ISO_TEAM_LIMIT)
+#define CACHE_SIZE (2 * (size_t)SET_SLOTS) /* so a search ends at a free entry */
 
-#define MAX_CACHED 512 /* sets; any more are made and destroyed in each call */
-#define CACHE_SIZE 2048
-
-_Static_assert(MAX_CACHED < CACHE_SIZE, "a search ends at a free entry");
-
-union post {
-    uint64_t word;
-    struct {
-        uint16_t number;
-        struct iso_slot_proposal proposal;
-    };
+/* In the arena: what members need to agree whether pSync matters, after a nested init has asked for
+ * threads on some of them. */
+struct claims {
+    uint64_t has_threads;
+    uint32_t calls_begun[SET_SLOTS]; /* without threads, on the team in each slot */
 };
 
-struct table {
-    uint64_t keys[ROWS];
-    uint64_t posts[ROWS][POSTS_PER_ROW];
+/* A thread that is finding out about a set. */
+struct inquiry {
+    struct inquiry *next;
+    uint64_t key;
 };
-
-static struct iso_place table_place;
 
 static struct {
     struct entry {
         uint64_t key;
         struct iso_team *team;
+        bool by_psync; /* all members have threads, so the set's own team is no longer used */
     } entries[CACHE_SIZE];
     int count;
+    bool is_full;
 } cache;
 
+static struct iso_place claims_place;
+static struct inquiry *inquiries;
+static pthread_mutex_t inquiries_lock = PTHREAD_MUTEX_INITIALIZER;
+
 struct iso_team *iso_last_active_set;
+uint32_t *iso_active_set_calls;
 
-struct rendezvous {
-    struct iso_members members;
-    int index;
-    uint64_t key;
-    unsigned row;
-    unsigned posts;
-    int awaited_pe;
-};
-
-static struct table *own_table(void)
-{
-    return (struct table *)iso_own(table_place);
-}
-
-static void describe(const void *subject, struct iso_wait_details *details)
-{
-    const struct rendezvous *rendezvous = subject;
-    snprintf(details->text, sizeof details->text,
-             "for PE %d to join the active set with start %d, stride %d and size %d",
-             rendezvous->awaited_pe, rendezvous->members.start, rendezvous->members.stride,
-             rendezvous->members.size);
-}
-
-static bool read_post(const struct rendezvous *rendezvous, union post *post)
-{
-    uint64_t keys[ROWS];
-    iso_words_get(rendezvous->awaited_pe, keys, table_place, sizeof keys);
-    __atomic_thread_fence(__ATOMIC_ACQUIRE); /* or a post could be from the row's earlier use */
-    for (size_t row = 0; row < ROWS; row++) {
-        if (keys[row] != rendezvous->key)
-            continue;
-        size_t index = row * POSTS_PER_ROW + rendezvous->posts % POSTS_PER_ROW;
-        iso_get(iso_default_context(), rendezvous->awaited_pe, &post->word,
-                iso_place_plus(table_place, offsetof(struct table, posts) + index * sizeof *post),
-                sizeof *post, 0);
-        return post->number == (uint16_t)rendezvous->posts;
-    }
-    return false;
-}
-
-/* By dissemination, which counts some proposals twice; that does not change a merge. */
-static struct iso_slot_proposal merge_over_tables(void *context, struct iso_slot_proposal proposal)
-{
-    struct rendezvous *rendezvous = context;
-    for (long distance = 1; distance < rendezvous->members.size; distance *= 2) {
-        union post post = {.number = (uint16_t)++rendezvous->posts, .proposal = proposal};
-        __atomic_store_n(&own_table()->posts[rendezvous->row][rendezvous->posts % POSTS_PER_ROW],
-                         post.word, __ATOMIC_RELEASE);
-        rendezvous->awaited_pe = iso_member(
-            &rendezvous->members, (int)((rendezvous->index + distance) % rendezvous->members.size));
-        struct iso_wait wait = {
-            .describe = describe, .subject = rendezvous, .polls_remotely = true};
-        while (!read_post(rendezvous, &post))
-            iso_wait_step(&wait);
-        iso_wait_end(&wait);
-        proposal = iso_slot_proposal_merge(proposal, post.proposal);
-    }
-    return proposal;
-}
-
-static void take_row(struct rendezvous *rendezvous)
-{
-    struct iso_backoff backoff = {0};
-    while (!__sync_bool_compare_and_swap(&own_table()->keys[rendezvous->row], 0, rendezvous->key))
-        if ((rendezvous->row = (rendezvous->row + 1) % ROWS) == 0)
-            iso_backoff_step(&backoff);
-}
-
-static void leave_row(const struct rendezvous *rendezvous)
-{
-    ISO_ASSERT(__atomic_load_n(&own_table()->keys[rendezvous->row], __ATOMIC_RELAXED) ==
-               rendezvous->key);
-    for (size_t i = 0; i < POSTS_PER_ROW; i++)
-        __atomic_store_n(&own_table()->posts[rendezvous->row][i], 0, __ATOMIC_RELAXED);
-    __atomic_store_n(&own_table()->keys[rendezvous->row], 0, __ATOMIC_RELEASE);
-}
-
-static void add_to_cache(uint64_t key, struct iso_team *team)
+/* The key's entry. If it has none, it gets one with `take`, and otherwise the result is NULL. */
+static struct entry *entry_for(uint64_t key, bool take)
 {
     ISO_ASSERT(key != 0); /* which marks a free entry */
-    size_t index = key % CACHE_SIZE;
-    while (!__sync_bool_compare_and_swap(&cache.entries[index].key, 0, key))
-        index = (index + 1) % CACHE_SIZE;
-    __atomic_store_n(&cache.entries[index].team, team, __ATOMIC_RELEASE);
+    for (size_t index = key % CACHE_SIZE;; index = (index + 1) % CACHE_SIZE) {
+        struct entry *entry = &cache.entries[index];
+        uint64_t found = take ? __sync_val_compare_and_swap(&entry->key, 0, key)
+                              : __atomic_load_n(&entry->key, __ATOMIC_ACQUIRE);
+        if (found == key)
+            return entry;
+        if (found == 0)
+            return take ? entry : NULL;
+    }
 }
 
-static ISO_COLD struct iso_team *make_team(struct iso_members members, uint64_t key)
+/* `flags` are this PE's, and then all members'. */
+static ISO_COLD struct iso_team *make_team(struct iso_members members, uint64_t key,
+                                           unsigned *flags)
 {
-    struct rendezvous rendezvous = {members, iso_member_index(&members, iso_facts->pe), .key = key};
     struct iso_team *team = iso_team_describe(members);
-    unsigned flags = team ? 0 : ISO_SLOT_FAILED;
-    if (__atomic_add_fetch(&cache.count, 1, __ATOMIC_RELAXED) > MAX_CACHED)
-        flags |= ISO_SLOT_TRANSIENT;
-
-    take_row(&rendezvous);
-    flags = iso_team_establish(team, flags, key, merge_over_tables, &rendezvous);
-    if (!team || (flags & ISO_SLOT_FAILED))
-        iso_fatal("a PE of the active set has no room for another team; destroy some, as at most "
-                  "%d can be live, and fewer if the heap's file system is full",
-                  ISO_TEAM_LIMIT);
-    struct iso_tag tag = {.kind = ISO_SYNC};
-    iso_exchange(team, tag, NULL); /* nobody reads the table any more */
-    leave_row(&rendezvous);
-
-    team->transient = flags & ISO_SLOT_TRANSIENT;
-    if (team->transient) {
-        __atomic_fetch_sub(&cache.count, 1, __ATOMIC_RELAXED);
-        iso_exchange(team, tag, NULL); /* nor can the next rendezvous of this set find old posts */
-    } else {
-        add_to_cache(key, team);
+    bool is_full = __atomic_load_n(&cache.is_full, __ATOMIC_RELAXED);
+    *flags = iso_team_establish(team, is_full ? ISO_FIRST_TRANSIENT_SLOT : ISO_TEAM_LIMIT,
+                                *flags | (team ? 0 : ISO_SLOT_FAILED), key, iso_rendezvous_merge,
+                                &(struct iso_rendezvous){members, key});
+    if (!team || (*flags & ISO_SLOT_FAILED))
+        iso_fatal("a PE of the active set has no memory for it: malloc has failed there, or the "
+                  "heap's file system is full");
+    team->transient = team->slot >= ISO_FIRST_TRANSIENT_SLOT;
+    if (!team->transient) {
+        __atomic_fetch_add(&cache.count, 1, __ATOMIC_RELAXED);
+        __atomic_store_n(&entry_for(key, true)->team, team, __ATOMIC_RELEASE);
+    } else if (__atomic_load_n(&cache.count, __ATOMIC_RELAXED) > SET_SLOTS / 2) {
+        /* The gaps that are left would make each search long, and seldom suit all members. */
+        __atomic_store_n(&cache.is_full, true, __ATOMIC_RELAXED);
     }
+    return team;
+}
+
+static struct iso_team *team_for(struct iso_members members, uint64_t key, unsigned flags)
+{
+    const struct entry *entry = entry_for(key, false);
+    struct iso_team *team = entry ? __atomic_load_n(&entry->team, __ATOMIC_ACQUIRE) : NULL;
+    if (entry && !team)
+        iso_report_busy();
+    return team ? team : make_team(members, key, &flags);
+}
+
+static bool try_to_inquire(struct inquiry *inquiry)
+{
+    pthread_mutex_lock(&inquiries_lock);
+    struct inquiry **link = &inquiries;
+    while (*link && (*link)->key != inquiry->key)
+        link = &(*link)->next;
+    bool is_first = !*link;
+    if (is_first)
+        *link = inquiry;
+    pthread_mutex_unlock(&inquiries_lock);
+    return is_first;
+}
+
+static void end_inquiry(const struct inquiry *inquiry)
+{
+    pthread_mutex_lock(&inquiries_lock);
+    struct inquiry **link = &inquiries;
+    while (*link != inquiry)
+        link = &(*link)->next;
+    *link = inquiry->next;
+    pthread_mutex_unlock(&inquiries_lock);
+}
+
+/* Waits until the member either has threads, or has begun the team's next call without. */
+static bool member_has_threads(const struct iso_team *team, int index)
+{
+    struct iso_absent_member member = {&team->members, iso_member(&team->members, index)};
+    struct iso_place begun_at =
+        iso_place_plus(claims_place, offsetof(struct claims, calls_begun) +
+                                         (team->slot - ISO_TEAM_LIMIT) * sizeof(uint32_t));
+    struct iso_wait wait = iso_wait_for_member(&member);
+    wait.polls_remotely = true;
+    uint64_t has_threads;
+    uint32_t begun;
+    for (;; iso_wait_step(&wait)) {
+        iso_get(iso_default_context(), member.pe, &has_threads, claims_place, sizeof(uint64_t), 0);
+        iso_get(iso_default_context(), member.pe, &begun, begun_at, sizeof begun, 0);
+        bool has_begun = (int32_t)(begun - (uint32_t)team->calls) > 0;
+        if (has_begun || has_threads) {
+            iso_wait_end(&wait);
+            return !has_begun;
+        }
+    }
+}
+
+/* The set's own team, or NULL if all its members have threads. */
+static struct iso_team *ask_members(struct iso_members members, uint64_t key)
+{
+    struct entry *entry = entry_for(key, false);
+    if (!entry) {
+        unsigned flags = 0;
+        struct iso_team *team = make_team(members, key, &flags);
+        if (flags & ISO_SLOT_ONE_THREAD)
+            return team;
+        if (team->transient) {
+            iso_team_destroy(team);
+            return NULL;
+        }
+        entry = entry_for(key, false);
+    } else {
+        for (int index = 0; !entry->by_psync && index < members.size; index++)
+            if (!member_has_threads(entry->team, index))
+                return entry->team;
+    }
+    __atomic_store_n(&entry->by_psync, true, __ATOMIC_RELEASE);
+    return NULL;
+}
+
+/* A nested init has asked for threads here. It does not synchronise, and others may have none. */
+static struct iso_team *team_despite_threads(struct iso_members members, uint64_t key)
+{
+    const struct entry *entry = entry_for(key, false);
+    if (entry && __atomic_load_n(&entry->by_psync, __ATOMIC_ACQUIRE))
+        return NULL;
+    __atomic_store_n(&((struct claims *)iso_own(claims_place))->has_threads, 1, __ATOMIC_RELEASE);
+    struct inquiry inquiry = {NULL, key};
+    struct iso_absent_member self = {&members, iso_facts->pe};
+    struct iso_wait wait = iso_wait_for_member(&self);
+    while (!try_to_inquire(&inquiry))
+        iso_wait_step(&wait);
+    iso_wait_end(&wait);
+    struct iso_team *team = ask_members(members, key);
+    end_inquiry(&inquiry);
     return team;
 }
 
@@ -164,29 +182,29 @@ struct iso_team *iso_active_set_begin(struct iso_members members, uint64_t psync
     /* Distinct sets have distinct keys: a job has fewer than 2^29 PEs. */
     uint64_t key = iso_mix((uint64_t)members.size << 35 | (uint64_t)members.start << 6 |
                            iso_log2((size_t)members.stride));
-    if (iso_threads_requested())
-        key = iso_mix(key + psync) | 1;
-
-    for (size_t index = key % CACHE_SIZE;; index = (index + 1) % CACHE_SIZE) {
-        uint64_t found = __atomic_load_n(&cache.entries[index].key, __ATOMIC_ACQUIRE);
-        if (found == 0)
-            return make_team(members, key);
-        if (found != key)
-            continue;
-        struct iso_team *team = __atomic_load_n(&cache.entries[index].team, __ATOMIC_ACQUIRE);
-        if (!iso_threads_requested())
-            __atomic_store_n(&iso_last_active_set, team, __ATOMIC_RELEASE);
-        return team;
+    if (iso_threads_requested()) {
+        struct iso_team *team = iso_threads_agreed() ? NULL : team_despite_threads(members, key);
+        return team ? team : team_for(members, iso_mix(key + psync) | 1, 0);
     }
+    struct iso_team *team = team_for(members, key, ISO_SLOT_ONE_THREAD);
+    if (!team->transient) {
+        __atomic_store_n(&iso_active_set_calls,
+                         ((struct claims *)iso_own(claims_place))->calls_begun, __ATOMIC_RELAXED);
+        __atomic_store_n(&iso_last_active_set, team, __ATOMIC_RELEASE);
+        iso_active_set_count_call(team);
+    }
+    return team;
 }
 
 void iso_active_sets_open(void)
 {
-    table_place = iso_arena_reserve(sizeof(struct table));
+    iso_rendezvous_open();
+    claims_place = iso_arena_reserve(sizeof(struct claims));
 }
 
 void iso_active_sets_close(void)
 {
+    iso_rendezvous_close();
     iso_last_active_set = NULL;
     if (cache.count > 0)
         memset(&cache, 0, sizeof cache);

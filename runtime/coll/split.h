@@ -22,6 +22,16 @@ struct iso_team *iso_active_set_begin(struct iso_members members, uint64_t psync
 /* The last set that was used, if its pSync does not matter. */
 extern struct iso_team *iso_last_active_set ISO_HIDDEN;
 
+/* Shows the other members that this PE, which has no threads, is beginning a call. */
+extern uint32_t *iso_active_set_calls ISO_HIDDEN;
+
+static inline void iso_active_set_count_call(const struct iso_team *team)
+{
+    uint32_t *calls = __atomic_load_n(&iso_active_set_calls, __ATOMIC_RELAXED);
+    __atomic_store_n(&calls[team->slot - ISO_TEAM_LIMIT], (uint32_t)team->calls + 1,
+                     __ATOMIC_RELEASE);
+}
+
 /* Most programs keep to one set, which then needs neither checking nor looking up. NULL otherwise.
  */
 static inline struct iso_team *iso_active_set_again(int start, int log_stride, int size)
@@ -29,7 +39,10 @@ static inline struct iso_team *iso_active_set_again(int start, int log_stride, i
     struct iso_team *team = __atomic_load_n(&iso_last_active_set, __ATOMIC_ACQUIRE);
     bool same = team && team->members.start == start && team->members.size == size &&
                 (int)iso_log2((size_t)team->members.stride) == log_stride;
-    return same && !iso_threads_requested() ? team : NULL;
+    if (!same || iso_threads_requested())
+        return NULL;
+    iso_active_set_count_call(team);
+    return team;
 }
 
 #endif

@@ -3,18 +3,33 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/os.h"
 #include "runtime/coll/slot.h"
 
-#define CLAIMED (-1)
+/* A slot's state is one of these, or how many releases it must have had to be free, which is 0 for
+ * a fresh one. */
+#define IN_USE (-1)
+#define RESERVED (-2) /* by a thread that may wait for other PEs for any length of time */
+#define PROPOSED (-3) /* by one whose partners have all come */
 
-struct iso_team *iso_teams[ISO_TEAM_LIMIT];
+/* With so few free, none is reserved: other threads could neither use it nor wait for it. */
+#define SCARCE 64
+
+struct pool {
+    unsigned start;
+    unsigned end;
+    unsigned taken;
+    unsigned in_use_below; /* where a search can begin */
+};
+
+struct iso_team *iso_teams[ISO_SLOT_LIMIT];
 
 static struct {
     struct iso_teams_config config;
     size_t size; /* of each */
     pthread_mutex_t lock;
-    /* CLAIMED; or how many releases a slot must have had to be free, which is 0 for a fresh one. */
-    int states[ISO_TEAM_LIMIT];
+    int states[ISO_SLOT_LIMIT];
+    struct pool pools[3]; /* for teams, for active sets, and for transient ones */
     uintptr_t generation; /* outlives a finalize */
 } slots = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -39,9 +54,33 @@ static struct iso_slot *slot_of(int pe, unsigned slot)
     return (struct iso_slot *)iso_mapped(pe, iso_arena(offset_of(slot)));
 }
 
+static struct pool *pool_of(unsigned slot)
+{
+    return &slots.pools[(slot >= ISO_TEAM_LIMIT) + (slot >= ISO_FIRST_TRANSIENT_SLOT)];
+}
+
+static void set_state(unsigned slot, int state)
+{
+    struct pool *pool = pool_of(slot);
+    pool->taken += (state < 0) - (slots.states[slot] < 0);
+    slots.states[slot] = state;
+    if (state != IN_USE && slot < pool->in_use_below)
+        pool->in_use_below = slot;
+    while (pool->in_use_below < pool->end && slots.states[pool->in_use_below] == IN_USE)
+        pool->in_use_below++;
+}
+
+static void change_state(unsigned slot, int state)
+{
+    pthread_mutex_lock(&slots.lock);
+    set_state(slot, state);
+    pthread_mutex_unlock(&slots.lock);
+}
+
 static void assign_slot(struct iso_team *team, unsigned slot)
 {
-    ISO_ASSERT(slot < ISO_TEAM_LIMIT && !iso_teams[slot]);
+    ISO_ASSERT(slot < ISO_SLOT_LIMIT && !iso_teams[slot]);
+    change_state(slot, IN_USE);
     team->slot = slot;
     team->strict = slots.config.strict;
     for (int i = 0; i < team->local_size; i++)
@@ -49,35 +88,42 @@ static void assign_slot(struct iso_team *team, unsigned slot)
     iso_teams[slot] = team;
 }
 
-/* The lowest free slot from `floor` on, wiped; or ISO_TEAM_LIMIT. */
-static unsigned claim(unsigned floor)
+static unsigned find_free(unsigned slot, unsigned end, unsigned *flags)
 {
-    unsigned slot = floor;
-    pthread_mutex_lock(&slots.lock);
-    for (; slot < ISO_TEAM_LIMIT; slot++) {
-        struct iso_slot *own = slot_of(iso_facts->pe, slot);
+    for (; slot < end; slot++) {
+        slot = (unsigned)iso_max(slot, pool_of(slot)->in_use_below);
+        if (slot >= end)
+            break;
         int state = slots.states[slot];
-        if (state == CLAIMED ||
-            (state > 0 && (int)__atomic_load_n(&own->releases, __ATOMIC_ACQUIRE) < state))
-            continue;
-        if (state > 0)
-            memset(own, 0, slots.size);
-        else if (slots.config.commit_arena(offset_of(slot), slots.size) != ISO_OK)
-            slot = ISO_TEAM_LIMIT;
-        if (slot < ISO_TEAM_LIMIT)
-            slots.states[slot] = CLAIMED;
-        break;
+        const uint32_t *releases = &slot_of(iso_facts->pe, slot)->releases;
+        if (state == 0 || (state > 0 && (int)__atomic_load_n(releases, __ATOMIC_ACQUIRE) >= state))
+            return slot;
+        if (state == PROPOSED || slot >= ISO_FIRST_TRANSIENT_SLOT)
+            *flags |= ISO_SLOT_CONTENDED;
     }
-    pthread_mutex_unlock(&slots.lock);
-    return slot;
+    return end;
 }
 
-static void unclaim(unsigned slot, int releases_needed)
+/* The lowest free slot from `floor` on, wiped and given the state; or `end`. */
+static unsigned claim(unsigned floor, unsigned end, int state, unsigned *flags)
 {
     pthread_mutex_lock(&slots.lock);
-    ISO_ASSERT(slots.states[slot] == CLAIMED);
-    slots.states[slot] = releases_needed;
+    unsigned slot = find_free(floor, end, flags);
+    const struct pool *pool = pool_of(slot);
+    if (state == RESERVED && (slot == end || pool->end - pool->start - pool->taken <= SCARCE)) {
+        *flags |= ISO_SLOT_CONTENDED;
+        slot = end;
+    }
+    if (slot < end && slots.states[slot] > 0) {
+        memset(slot_of(iso_facts->pe, slot), 0, slots.size);
+    } else if (slot < end && slots.config.commit_arena(offset_of(slot), slots.size) != ISO_OK) {
+        *flags |= ISO_SLOT_FAILED;
+        slot = end;
+    }
+    if (slot < end)
+        set_state(slot, state);
     pthread_mutex_unlock(&slots.lock);
+    return slot;
 }
 
 struct iso_slot_proposal iso_slot_proposal_merge(struct iso_slot_proposal a,
@@ -88,36 +134,44 @@ struct iso_slot_proposal iso_slot_proposal_merge(struct iso_slot_proposal a,
 }
 
 /* Each PE claims a slot before it proposes it, so threads that make teams at once cannot get the
- * same one. If the proposals differ, all try again from the highest. */
-unsigned iso_team_establish(struct iso_team *team, unsigned flags, uint64_t salt,
+ * same one. If the proposals differ, all try again from the highest. A search that reaches the end
+ * proves that there is no room only if no other thread got in its way; otherwise it starts over. */
+unsigned iso_team_establish(struct iso_team *team, unsigned first, unsigned flags, uint64_t salt,
                             struct iso_slot_proposal (*merge_all)(void *context,
                                                                   struct iso_slot_proposal mine),
                             void *context)
 {
-    for (unsigned floor = ISO_PREDEFINED_TEAMS, round = 0;; round++) {
-        unsigned slot = team ? claim(floor) : ISO_TEAM_LIMIT;
-        struct iso_slot_proposal mine = {team ? (uint16_t)slot : 0, (uint16_t)slot,
-                                         (uint16_t)flags};
-        if (team && slot == ISO_TEAM_LIMIT)
-            mine.flags |= ISO_SLOT_FAILED;
-        struct iso_slot_proposal all = merge_all(context, mine);
-
-        bool failed = all.flags & ISO_SLOT_FAILED;
-        if (!failed && all.highest <= all.lowest) {
+    unsigned end = first < ISO_TEAM_LIMIT ? ISO_TEAM_LIMIT : ISO_SLOT_LIMIT;
+    for (unsigned floor = first, round = 0, searches = 0;; round++) {
+        unsigned slot = team ? claim(floor, end, round == 0 ? RESERVED : PROPOSED, &flags) : end;
+        struct iso_slot_proposal all =
+            merge_all(context, (struct iso_slot_proposal){team ? (uint16_t)slot : 0, (uint16_t)slot,
+                                                          (uint16_t)flags});
+        flags = all.flags;
+        if (all.highest == end && !(flags & ISO_SLOT_CONTENDED))
+            flags |= ISO_SLOT_FAILED;
+        if (!(flags & ISO_SLOT_FAILED) && all.highest < end && all.highest <= all.lowest) {
             ISO_ASSERT(!team || slot == all.highest);
             if (team)
                 assign_slot(team, slot);
-            return all.flags;
+            return flags;
         }
-        if (slot < ISO_TEAM_LIMIT)
-            unclaim(slot, 0);
-        if (failed) {
+        if (slot < end)
+            change_state(slot, 0);
+        if (flags & ISO_SLOT_FAILED) {
             iso_team_free(team);
-            return all.flags;
+            return flags;
         }
-        /* Two threads that each hold the other's slot on some PE would climb in step for ever. */
-        floor = all.highest + (round > 0 ? (unsigned)(iso_mix(salt + round) % 8) : 0);
-        floor = (unsigned)iso_min(floor, iso_max(all.highest, ISO_TEAM_LIMIT - 8));
+        /* Threads that each hold the other's slot on some PE would stay in step for ever. */
+        uint64_t random = iso_mix(iso_mix(salt) + round);
+        if (all.highest < end) {
+            floor = all.highest + (flags & ISO_SLOT_CONTENDED ? (unsigned)(random % 8) : 0);
+            continue;
+        }
+        if (round > 0)
+            iso_nap(random % (100 * ISO_US << iso_min(searches++, 10)));
+        floor = first;
+        flags &= ~(unsigned)ISO_SLOT_CONTENDED;
     }
 }
 
@@ -135,7 +189,7 @@ void iso_team_destroy(struct iso_team *team)
     iso_teams[team->slot] = NULL;
     for (int i = 0; i < team->local_size; i++)
         __atomic_fetch_add(&team->local_slots[i]->releases, 1, __ATOMIC_RELEASE);
-    unclaim(team->slot, team->local_size);
+    change_state(team->slot, team->local_size);
     iso_team_free(team);
 }
 
@@ -146,7 +200,6 @@ static iso_status predefine(shmem_team_t handle, struct iso_members members)
         return iso_fail("malloc has no memory for the predefined teams");
     team->handle = handle;
     assign_slot(team, (unsigned)(uintptr_t)handle - 1);
-    slots.states[team->slot] = CLAIMED;
     return ISO_OK;
 }
 
@@ -155,6 +208,9 @@ iso_status iso_teams_open(const struct iso_teams_config *config)
     ISO_ASSERT(!iso_world() && config->arena_offset % _Alignof(struct iso_slot) == 0);
     slots.config = *config;
     slots.size = slot_size_for(config->nodes);
+    const unsigned bounds[] = {0, ISO_TEAM_LIMIT, ISO_FIRST_TRANSIENT_SLOT, ISO_SLOT_LIMIT};
+    for (size_t i = 0; i < ISO_COUNT(slots.pools); i++)
+        slots.pools[i] = (struct pool){bounds[i], bounds[i + 1], .in_use_below = bounds[i]};
     if (predefine(SHMEM_TEAM_WORLD, (struct iso_members){iso_facts->n_pes, 0, 1, NULL}) != ISO_OK)
         return ISO_FAILED;
     size_t bytes = (size_t)iso_world()->local_size * sizeof(int);
@@ -169,7 +225,7 @@ iso_status iso_teams_open(const struct iso_teams_config *config)
 
 void iso_teams_close(void)
 {
-    for (unsigned slot = 0; slot < ISO_TEAM_LIMIT; slot++) {
+    for (unsigned slot = 0; slot < ISO_SLOT_LIMIT; slot++) {
         if (!iso_teams[slot] && slots.states[slot] == 0)
             continue; /* so as not to touch the tables' pages */
         iso_team_free(iso_teams[slot]);

@@ -8,6 +8,9 @@
 #include "runtime/comm/members.h"
 
 #define ISO_TEAM_LIMIT 4096
+/* The slots beyond the teams' are for active sets. A set that gets one of the last is transient. */
+#define ISO_SLOT_LIMIT 8192
+#define ISO_FIRST_TRANSIENT_SLOT (ISO_SLOT_LIMIT - 128)
 #define ISO_PREDEFINED_TEAMS 2
 #define ISO_MAX_ROUNDS 32
 
@@ -39,7 +42,7 @@ struct iso_team {
     uint64_t signals_taken[ISO_MAX_ROUNDS];
 };
 
-extern struct iso_team *iso_teams[ISO_TEAM_LIMIT] ISO_HIDDEN; /* by slot */
+extern struct iso_team *iso_teams[ISO_SLOT_LIMIT] ISO_HIDDEN; /* by slot */
 
 /* The bytes of arena that so many teams use, in a job on this many nodes. */
 size_t iso_teams_arena_size(int nodes, unsigned teams);
@@ -83,16 +86,17 @@ struct iso_slot_proposal {
 };
 
 #define ISO_SLOT_FAILED 1
-#define ISO_SLOT_TRANSIENT 2 /* somebody has no room to keep an active set */
+#define ISO_SLOT_CONTENDED 2  /* somebody passed over a slot that may be free again soon */
+#define ISO_SLOT_ONE_THREAD 4 /* somebody did not ask for SHMEM_THREAD_MULTIPLE */
 
 struct iso_slot_proposal iso_slot_proposal_merge(struct iso_slot_proposal a,
                                                  struct iso_slot_proposal b);
 
 /* Collective among the PEs that `merge_all` reaches: gives their teams one slot that is free on
- * all of them. A PE that is in no new team passes NULL. Returns the merged flags; with
- * ISO_SLOT_FAILED, the team has been freed. `salt` is the same on all of them, and differs between
- * calls that threads make at once. */
-unsigned iso_team_establish(struct iso_team *team, unsigned flags, uint64_t salt,
+ * all of them, from `first` on, and among the teams' if `first` is. A PE that is in no new team
+ * passes NULL. Returns the merged flags; with ISO_SLOT_FAILED, the team has been freed. `salt` is
+ * the same on all of them, and differs between calls that threads make at once. */
+unsigned iso_team_establish(struct iso_team *team, unsigned first, unsigned flags, uint64_t salt,
                             struct iso_slot_proposal (*merge_all)(void *context,
                                                                   struct iso_slot_proposal mine),
                             void *context);

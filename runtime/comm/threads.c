@@ -8,8 +8,14 @@ bool iso_threads_multiple_requested;
 
 static struct {
     int level;
+    bool agreed;
     int excluded;
 } threads;
+
+bool iso_threads_agreed(void)
+{
+    return threads.agreed;
+}
 
 int iso_threads_level(void)
 {
@@ -19,7 +25,7 @@ int iso_threads_level(void)
 void iso_threads_set_level(int level, bool requested)
 {
     threads.level = level;
-    iso_threads_multiple_requested = requested;
+    iso_threads_multiple_requested = threads.agreed = requested;
 }
 
 void iso_threads_raise_level(int level, bool requested)

@@ -16,6 +16,9 @@ static inline bool iso_threads_requested(void)
     return iso_threads_multiple_requested;
 }
 
+/* Whether that was so from the start, and so all PEs know it. */
+bool iso_threads_agreed(void);
+
 int iso_threads_level(void);
 
 /* Start-up sets the level; a nested init can only raise it. */

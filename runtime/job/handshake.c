@@ -84,7 +84,7 @@ static size_t own_capacity(const struct iso_agreement *proposal, size_t arena_re
     const struct iso_group *group = &iso_boot.group;
     /* As if the PEs of other nodes were a node each, since they have not been counted yet. */
     size_t arena =
-        arena_reserved + iso_teams_arena_size(group->size - group->local_size + 1, ISO_TEAM_LIMIT);
+        arena_reserved + iso_teams_arena_size(group->size - group->local_size + 1, ISO_SLOT_LIMIT);
     struct iso_heap_config layout = {.arena_size = arena,
                                      .page_size = proposal->page_size,
                                      .huge_page_size = proposal->huge_page_size};

@@ -85,7 +85,7 @@ static void share_globals(const struct startup *startup)
 static size_t messages_offset(const struct startup *startup, bool shares_heap)
 {
     int nodes = shares_heap ? iso_boot.nodes : facts->n_pes;
-    return iso_round_up(startup->arena_reserved + iso_teams_arena_size(nodes, ISO_TEAM_LIMIT),
+    return iso_round_up(startup->arena_reserved + iso_teams_arena_size(nodes, ISO_SLOT_LIMIT),
                         4 * ISO_KIB);
 }
 
