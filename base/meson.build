@@ -5,6 +5,7 @@ base_sources = files(
   'backtrace.c',
   'fortran.c',
   'log.c',
+  'mappings.c',
   'memory.c',
   'os.c',
   'parked.c',

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <link.h>
 #include <linux/futex.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -93,12 +94,62 @@ void iso_signals_restore(const sigset_t *previous)
     pthread_sigmask(SIG_SETMASK, previous, NULL);
 }
 
+static int add_thread_locals(struct dl_phdr_info *object, size_t size, void *total)
+{
+    (void)size;
+    for (int i = 0; i < object->dlpi_phnum; i++)
+        if (object->dlpi_phdr[i].p_type == PT_TLS)
+            *(size_t *)total += object->dlpi_phdr[i].p_memsz + object->dlpi_phdr[i].p_align;
+    return 0;
+}
+
+/* The C library takes a thread's variables out of its stack. */
+static size_t stack_size(void)
+{
+    size_t total = 2 * ISO_MIB;
+    dl_iterate_phdr(add_thread_locals, &total);
+    return iso_round_up(total, iso_page_size());
+}
+
+/* Returns the previous one, or 0. With a `size` of 0, changes nothing. */
+static size_t exchange_default_stack(size_t size)
+{
+    pthread_attr_t attributes;
+    size_t previous = 0;
+    if (pthread_getattr_default_np(&attributes) != 0)
+        return 0;
+    if (pthread_attr_getstacksize(&attributes, &previous) != 0 ||
+        (size > 0 && (pthread_attr_setstacksize(&attributes, size) != 0 ||
+                      pthread_setattr_default_np(&attributes) != 0)))
+        previous = 0;
+    pthread_attr_destroy(&attributes);
+    return previous;
+}
+
+size_t iso_thread_stacks_adjust(void)
+{
+    size_t needed = stack_size();
+    size_t usual = exchange_default_stack(0);
+    return usual < needed || usual > needed + 256 * ISO_MIB ? exchange_default_stack(needed) : 0;
+}
+
+void iso_thread_stacks_restore(size_t previous)
+{
+    exchange_default_stack(previous);
+}
+
 iso_status iso_thread_start(const char *name, void *(*run)(void *), void *argument,
                             pthread_t *thread)
 {
-    sigset_t previous = iso_signals_block();
-    int error = pthread_create(thread, NULL, run, argument);
-    iso_signals_restore(&previous);
+    pthread_attr_t attributes;
+    int error = pthread_attr_init(&attributes);
+    if (!error) {
+        sigset_t previous = iso_signals_block();
+        error = pthread_attr_setstacksize(&attributes, stack_size());
+        error = error ? error : pthread_create(thread, &attributes, run, argument);
+        iso_signals_restore(&previous);
+        pthread_attr_destroy(&attributes);
+    }
     if (error)
         return iso_fail("cannot start the thread %s: %s", name, strerror(error));
     char full_name[16];

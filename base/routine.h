@@ -6,7 +6,7 @@
 #include "base/compiler.h"
 
 #define ISO_ROUTINE_NONE 0
-#define ISO_ROUTINE_LIMIT 2048
+#define ISO_ROUTINE_LIMIT 2560
 #define ISO_ROUTINE_NAME_SIZE 48
 
 extern ISO_THREAD_LOCAL unsigned iso_routine ISO_HIDDEN;

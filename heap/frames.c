@@ -6,6 +6,8 @@
 
 #include "base/arith.h"
 #include "base/assert.h"
+#include "base/os.h"
+#include "heap/capacity.h"
 
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE 25
@@ -13,6 +15,15 @@
 
 /* Less than this is kept, so that a loop which allocates and frees does not fault each time. */
 #define RELEASE_THRESHOLD (32 * ISO_MIB)
+
+#define IDLE_TIME (250 * ISO_MS)
+#define IDLE_SHARE 4 /* of a PE's part of the available memory, at most */
+
+/* The survey of candidates takes turns this long, and rests for longer while it finds nothing. */
+#define TURN (5 * ISO_MS)
+#define LEAST_REST (20 * ISO_MS)
+#define MOST_REST (2 * ISO_SECOND)
+#define REST_PER_WORK 200
 
 #define AUTO_HUGE_SHARE_OF_CAPACITY 4
 
@@ -44,6 +55,8 @@ static void forget(struct iso_heap *heap, size_t first, size_t end)
     for (size_t frame = iso_bitset_from(&heap->frames, first); frame < end;
          frame = iso_bitset_after(&heap->frames, frame)) {
         iso_bitset_remove(&heap->frames, frame);
+        if (iso_bitset_has(&heap->candidates, frame))
+            iso_bitset_remove(&heap->candidates, frame);
         if (iso_bitset_has(&heap->huge_frames, frame))
             forget_huge_page(heap, frame);
     }
@@ -61,6 +74,16 @@ static void discard(struct iso_heap *heap, size_t first, size_t end)
         if (stop > first && madvise(heap->base + first * unit, (stop - first) * unit, advice) == 0)
             forget(heap, first, stop);
     }
+}
+
+static void discard_idle(struct iso_heap *heap)
+{
+    for (size_t first, end; (first = iso_bitset_from(&heap->idle, 0)) != ISO_BITSET_NONE;) {
+        for (end = first; iso_bitset_has(&heap->idle, end); end++)
+            iso_bitset_remove(&heap->idle, end);
+        discard(heap, first, end);
+    }
+    heap->idle_bytes = heap->idle_until = 0;
 }
 
 static bool wants_huge_pages(const struct iso_heap *heap, size_t size, bool zeroed)
@@ -106,6 +129,19 @@ static void make_huge_within(struct iso_heap *heap, size_t from, size_t to, stru
     }
 }
 
+/* Makes candidates of the huge pages that lie within the bytes [from, to). */
+static void nominate(struct iso_heap *heap, size_t from, size_t to)
+{
+    size_t at = iso_round_up(from, heap->huge_unit);
+    if (at + heap->huge_unit > to)
+        return;
+    for (; at + heap->huge_unit <= to; at += heap->huge_unit)
+        iso_bitset_add(&heap->candidates, at / heap->frame_size);
+    heap->survey.rest = LEAST_REST;
+    heap->survey.due = iso_now() + LEAST_REST;
+    heap->config.wake_tender();
+}
+
 /* Handles the frames [first, end), none of which is in use. */
 static iso_status acquire_fresh(struct iso_heap *heap, size_t first, size_t end,
                                 struct iso_chunk range, bool huge)
@@ -123,15 +159,37 @@ static iso_status acquire_fresh(struct iso_heap *heap, size_t first, size_t end,
     }
     if (huge)
         make_huge_within(heap, first * unit, end * unit, range);
+    else if (heap->huge_pages == ISO_HUGE_AUTO && heap->huge_unit > 0 && heap->config.wake_tender)
+        nominate(heap, iso_max(first * unit, range.offset),
+                 iso_min(end * unit, range.offset + range.size));
     return ISO_OK;
 }
 
-iso_status iso_frames_acquire(struct iso_heap *heap, struct iso_chunk range, bool zeroed)
+/* Takes the idle frames among [first, end) back into use. The others go before the heap grows. */
+static void reclaim(struct iso_heap *heap, size_t first, size_t end)
+{
+    bool grows = false;
+    for (size_t frame = first; frame < end; frame++) {
+        grows |= !iso_bitset_has(&heap->frames, frame);
+        if (iso_bitset_has(&heap->idle, frame)) {
+            iso_bitset_remove(&heap->idle, frame);
+            heap->idle_bytes -= heap->frame_size;
+        }
+    }
+    if (grows)
+        discard_idle(heap);
+}
+
+static iso_status acquire(struct iso_heap *heap, struct iso_chunk range, bool zeroed)
 {
     size_t unit = heap->frame_size;
     size_t range_end = range.offset + range.size;
     ISO_ASSERT(range.size > 0 && range_end <= heap->opened);
     size_t end = ((range_end - 1) >> iso_log2(unit)) + 1;
+    if (ISO_UNLIKELY(heap->idle_bytes > 0) && zeroed && range.size > unit)
+        discard_idle(heap); /* clearing them might commit pages that have never been touched */
+    else if (ISO_UNLIKELY(heap->idle_bytes > 0))
+        reclaim(heap, range.offset >> iso_log2(unit), end);
 
     for (size_t frame = range.offset >> iso_log2(unit); frame < end;) {
         if (iso_bitset_has(&heap->frames, frame)) {
@@ -150,11 +208,48 @@ iso_status iso_frames_acquire(struct iso_heap *heap, struct iso_chunk range, boo
     return ISO_OK;
 }
 
-void iso_frames_release(struct iso_heap *heap, struct iso_chunk free_chunk, bool at_once)
+iso_status iso_frames_acquire(struct iso_heap *heap, struct iso_chunk range, bool zeroed)
+{
+    pthread_mutex_lock(&heap->lock);
+    iso_status status = acquire(heap, range, zeroed);
+    pthread_mutex_unlock(&heap->lock);
+    return status;
+}
+
+/* In a file system, a neighbour may need the room at once. */
+static size_t most_idle_bytes(const struct iso_heap *heap)
+{
+    static size_t node_memory; /* it takes several files to find */
+    uint64_t kib;
+    if (!heap->config.wake_tender || iso_segment_can_fill_up(&heap->segment) ||
+        !iso_read_number("/proc/meminfo", "MemAvailable:", &kib))
+        return 0;
+    if (node_memory == 0)
+        node_memory = iso_capacity_node_memory("");
+    return iso_min(kib * ISO_KIB, node_memory) / (size_t)heap->slices / IDLE_SHARE;
+}
+
+static void make_idle(struct iso_heap *heap, size_t first, size_t end)
+{
+    bool is_first = heap->idle_bytes == 0;
+    for (size_t frame = first; frame < end; frame = iso_bitset_after(&heap->frames, frame)) {
+        heap->idle_bytes += iso_bitset_has(&heap->idle, frame) ? 0 : heap->frame_size;
+        iso_bitset_add(&heap->idle, frame);
+    }
+    if (heap->idle_bytes > most_idle_bytes(heap)) {
+        discard_idle(heap);
+        return;
+    }
+    if (heap->idle_until == 0)
+        heap->config.wake_tender();
+    /* Unless all have been used again, some have been idle since the earlier time. */
+    if (is_first)
+        heap->idle_until = iso_now() + IDLE_TIME;
+}
+
+static void release(struct iso_heap *heap, struct iso_chunk free_chunk, bool at_once)
 {
     size_t unit = heap->frame_size;
-    if (free_chunk.size < RELEASE_THRESHOLD && !at_once)
-        return;
     size_t chunk_end = free_chunk.offset + free_chunk.size;
     size_t end =
         (chunk_end == heap->allocator.capacity ? heap->opened : iso_min(chunk_end, heap->opened)) >>
@@ -166,5 +261,86 @@ void iso_frames_release(struct iso_heap *heap, struct iso_chunk free_chunk, bool
         frame = iso_bitset_after(&heap->frames, frame);
     if (held == 0 || (held < RELEASE_THRESHOLD && !at_once))
         return;
-    discard(heap, first, end);
+    if (at_once) {
+        discard_idle(heap);
+        discard(heap, first, end);
+    } else {
+        make_idle(heap, first, end);
+    }
+}
+
+void iso_frames_release(struct iso_heap *heap, struct iso_chunk free_chunk, bool at_once)
+{
+    if (free_chunk.size < RELEASE_THRESHOLD && !at_once)
+        return;
+    pthread_mutex_lock(&heap->lock);
+    release(heap, free_chunk, at_once);
+    pthread_mutex_unlock(&heap->lock);
+}
+
+/* Whether a huge page here would commit at most a sixteenth more than has been touched. */
+static bool is_nearly_resident(const struct iso_heap *heap, size_t offset)
+{
+    unsigned char resident[64];
+    size_t page = iso_page_size();
+    size_t piece = iso_min(sizeof resident * page, heap->huge_unit);
+    size_t missing = 0;
+    for (size_t at = offset; at < offset + heap->huge_unit; at += piece) {
+        if (mincore(heap->base + at, piece, resident) != 0)
+            return false;
+        for (size_t i = 0; i < piece / page; i++)
+            missing += resident[i] & 1 ? 0 : page;
+        if (missing > heap->huge_unit / 16)
+            return false;
+    }
+    return true;
+}
+
+/* Looks at one candidate, or ends a pass. */
+static void survey_next(struct iso_heap *heap, uint64_t now)
+{
+    struct iso_survey *survey = &heap->survey;
+    size_t frame = iso_bitset_from(&heap->candidates, survey->next);
+    if (frame == ISO_BITSET_NONE || heap->huge_pages == ISO_HUGE_NEVER) {
+        bool is_over = survey->next == 0 || heap->huge_pages == ISO_HUGE_NEVER;
+        uint64_t rest = iso_max(survey->rest, survey->spent * REST_PER_WORK);
+        *survey =
+            (struct iso_survey){0, is_over ? 0 : now + rest, iso_min(2 * survey->rest, MOST_REST)};
+        return;
+    }
+    survey->next = frame + 1;
+    if (iso_bitset_has(&heap->idle, frame) || !is_nearly_resident(heap, frame * heap->frame_size)) {
+        survey->spent += iso_now() - now;
+        return;
+    }
+    iso_bitset_remove(&heap->candidates, frame);
+    make_huge(heap, frame * heap->frame_size);
+    survey->rest = LEAST_REST;
+}
+
+uint64_t iso_frames_tend(struct iso_heap *heap)
+{
+    uint64_t began = iso_now();
+    for (uint64_t now = began; now - began < TURN; now = iso_now()) {
+        /* The holder may never let go, if it is exiting from a signal handler. */
+        if (pthread_mutex_trylock(&heap->lock) != 0)
+            return LEAST_REST;
+        if (heap->idle_until && now >= heap->idle_until)
+            discard_idle(heap);
+        if (heap->survey.due && now >= heap->survey.due)
+            survey_next(heap, now);
+        uint64_t next = iso_min(heap->idle_until - 1, heap->survey.due - 1); /* 0 is never */
+        pthread_mutex_unlock(&heap->lock);
+        if (next >= now)
+            return next == UINT64_MAX ? ISO_FOREVER : next + 1 - now;
+    }
+    return 100 * ISO_US; /* for a heap call to get the lock */
+}
+
+size_t iso_frames_huge_bytes(struct iso_heap *heap)
+{
+    pthread_mutex_lock(&heap->lock);
+    size_t bytes = heap->huge_bytes;
+    pthread_mutex_unlock(&heap->lock);
+    return bytes;
 }

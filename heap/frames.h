@@ -5,14 +5,21 @@
 
 #include "heap/heap.h"
 
-/* Huge pages are committed at once, so a vast block, which may well be sparse, goes without. */
+/* Huge pages are committed at once, so a vast block, which may well be sparse, gets each
+ * only when it has used nearly all of it. */
 #define ISO_AUTO_HUGE_BLOCK_LIMIT (256 * ISO_MIB)
 
 /* Readies a range that becomes part of a block. */
 iso_status iso_frames_acquire(struct iso_heap *heap, struct iso_chunk range, bool zeroed);
 
-/* Gives back the frames within a free chunk, if there are many of them or `at_once` is set. */
+/* Gives back the frames within a free chunk: `at_once`, or else in a while if there are many. */
 void iso_frames_release(struct iso_heap *heap, struct iso_chunk free_chunk, bool at_once);
+
+/* For a thread of the library: gives back what has been free for a while, and makes huge pages of
+ * what has come to be used. Returns how long it can wait to be called again. */
+uint64_t iso_frames_tend(struct iso_heap *heap);
+
+size_t iso_frames_huge_bytes(struct iso_heap *heap);
 
 /* Keeps the frames that hold any of these bytes, from now on. Any thread may call. */
 void iso_frames_note_pinned(const struct iso_heap *heap, const void *start, size_t bytes);

@@ -8,15 +8,19 @@
 
 #include "base/arith.h"
 #include "base/log.h"
+#include "base/mappings.h"
 #include "base/os.h"
 #include "heap/address_space.h"
 #include "heap/segment.h"
 
+#define MOST_EXCEPTIONS 32768 /* half of the mappings that Linux allows by default */
+
 static struct {
     struct iso_image image;
-    struct iso_segment segment; /* one slot for each local PE, holding its spans back to back */
+    struct iso_region slots;    /* one for each local PE, holding its spans back to back */
+    struct iso_segment segment; /* behind all of them, or only this PE's if it has moved alone */
     size_t slot_size;
-    size_t own_slot; /* its offset */
+    size_t own_slot; /* its offset in the segment */
     int moved_spans;
     bool shared; /* on every PE */
     bool fork_is_safe;
@@ -70,6 +74,72 @@ static bool replace_pages(const struct iso_span *span, char *replacement)
                    MREMAP_MAYMOVE | MREMAP_FIXED, span->pages.base) != -1;
 }
 
+/* The parts of a span that the program has made other than plain data, such as guard pages. */
+struct exceptions {
+    struct iso_region pages;
+    size_t count;
+    struct iso_mapping parts[MOST_EXCEPTIONS];
+};
+
+static void note_exception(struct iso_mapping mapping, void *argument)
+{
+    struct exceptions *exceptions = argument;
+    uintptr_t start = (uintptr_t)exceptions->pages.base;
+    mapping.start = iso_max(mapping.start, start);
+    mapping.end = iso_min(mapping.end, start + exceptions->pages.size);
+    if (mapping.start < mapping.end && mapping.protection != (PROT_READ | PROT_WRITE) &&
+        exceptions->count++ < MOST_EXCEPTIONS)
+        exceptions->parts[exceptions->count - 1] = mapping;
+}
+
+/* The result is not on the stack, for its size; and only one thread moves pages at a time. */
+static const struct exceptions *exceptions_in(const struct iso_span *span)
+{
+    static struct exceptions *found;
+    if (!found)
+        found =
+            mmap(NULL, sizeof *found, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (found == MAP_FAILED)
+        return NULL;
+    found->pages = span->pages;
+    found->count = 0;
+    iso_mappings_visit(note_exception, found);
+    return found->count <= MOST_EXCEPTIONS ? found : NULL;
+}
+
+/* Gives them their protection and `more`, in a copy of the span at `base`. */
+static bool protect(const struct exceptions *exceptions, char *base, int more)
+{
+    bool done = true;
+    for (size_t i = 0; i < exceptions->count; i++) {
+        const struct iso_mapping *part = &exceptions->parts[i];
+        done &= mprotect(base + (part->start - (uintptr_t)exceptions->pages.base),
+                         part->end - part->start, part->protection | more) == 0;
+    }
+    return done;
+}
+
+static iso_status move_span(const struct iso_span *span, char *replacement, int pagemap)
+{
+    const struct exceptions *exceptions = exceptions_in(span);
+    if (!exceptions)
+        return iso_fail("the program has changed the protection of too many of its variables");
+    /* Tried on the copy, as the system may forbid executable shared memory. */
+    if (!protect(exceptions, replacement, 0) ||
+        mprotect(replacement, span->pages.size, PROT_READ | PROT_WRITE) != 0)
+        return iso_fail("shared variables cannot keep the program's protections: %m");
+    iso_status status = protect(exceptions, span->pages.base, PROT_READ)
+                            ? ISO_OK
+                            : iso_fail("cannot read the variables: %m");
+    if (status == ISO_OK) {
+        copy_span(replacement, span, pagemap);
+        status = replace_pages(span, replacement) ? ISO_OK : iso_fail("mremap: %m");
+    }
+    if (!protect(exceptions, span->pages.base, 0))
+        iso_say("warning: some variables have lost the protection that the program gave them: %m");
+    return status;
+}
+
 /* Takes the pages from a second mapping of the segment, which works for every kind. */
 static iso_status move_spans(void)
 {
@@ -84,12 +154,10 @@ static iso_status move_spans(void)
     sigset_t signals = iso_signals_block(); /* a write between copy and remap would be lost */
     for (int i = 0; i < globals.image.span_count && status == ISO_OK; i++) {
         const struct iso_span *span = &globals.image.spans[i];
-        copy_span(next, span, pagemap);
-        if (replace_pages(span, next)) {
+        status = move_span(span, next, pagemap);
+        if (status == ISO_OK) {
             globals.moved_spans++;
             next += span->pages.size;
-        } else {
-            status = iso_fail("mremap: %m");
         }
     }
     iso_signals_restore(&signals);
@@ -132,8 +200,10 @@ static void after_fork_in_parent(void)
 static void after_fork_in_child(void)
 {
     for (int i = 0; i < globals.moved_spans; i++) {
-        if (snapshot == MAP_FAILED ||
-            !replace_pages(&globals.image.spans[i], snapshot + offset_in_slot(i))) {
+        const struct iso_span *span = &globals.image.spans[i];
+        const struct exceptions *exceptions = exceptions_in(span);
+        if (snapshot == MAP_FAILED || !replace_pages(span, snapshot + offset_in_slot(i)) ||
+            (exceptions && !protect(exceptions, span->pages.base, 0))) {
             iso_say("fork: no memory for the child's copy of the global variables");
             _exit(127);
         }
@@ -150,26 +220,76 @@ __attribute__((constructor(101))) static void prepare_for_fork(void)
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0;
 }
 
-iso_status iso_globals_share(const struct iso_group *group, const struct iso_image *image,
-                             size_t slot_size)
+void iso_globals_move_alone(const struct iso_image *image)
+{
+    if (!globals.fork_is_safe || image->writable_size == 0 ||
+        iso_segment_create_alone(image->writable_size, &globals.segment) != ISO_OK)
+        return;
+    globals.image = *image;
+    globals.slot_size = image->writable_size;
+    if (move_spans() != ISO_OK)
+        iso_debug("the globals stay private: %s", iso_failure());
+}
+
+bool iso_globals_are_moved(void)
+{
+    return globals.moved_spans > 0 && globals.moved_spans == globals.image.span_count;
+}
+
+/* Collective, for PEs that have each moved alone. */
+static iso_status map_each_other(const struct iso_group *node, size_t slot_size)
+{
+    uintptr_t start = 0;
+    size_t size = slot_size * (size_t)node->size;
+    iso_status status = iso_globals_are_moved()
+                            ? iso_space_reserve_anywhere(size, 0, iso_page_size(), &start)
+                            : iso_fail("only some PEs of this node have MPI");
+    for (int rank = 0; rank < node->size; rank++) {
+        struct iso_segment theirs = globals.segment;
+        node->broadcast(rank, &theirs, sizeof theirs);
+        if (status == ISO_OK)
+            status = iso_segment_map_other(&theirs, (char *)start + slot_size * (size_t)rank);
+    }
+    if (node->vote(status) != ISO_OK) {
+        if (start && iso_space_release(start, size) != ISO_OK)
+            iso_say("warning: %s", iso_failure());
+        return ISO_FAILED;
+    }
+    globals.slots = (struct iso_region){(char *)start, size};
+    globals.slot_size = slot_size;
+    return ISO_OK;
+}
+
+/* Collective. */
+static iso_status move_together(const struct iso_group *node, const struct iso_image *image,
+                                size_t slot_size)
 {
     /* Only kinds that cannot fill up: a store to a variable has no way to fail but SIGBUS. */
-    struct iso_segment_request request = {ISO_SEGMENT_MEMFD, slot_size * (size_t)group->local_size};
-    if (iso_segment_share(group, &request, &globals.segment) != ISO_OK) {
+    struct iso_segment_request request = {ISO_SEGMENT_MEMFD, slot_size * (size_t)node->size};
+    if (iso_segment_share(node, &request, &globals.segment) != ISO_OK) {
         request.kind = ISO_SEGMENT_SYSV;
-        if (iso_segment_share(group, &request, &globals.segment) != ISO_OK)
+        if (iso_segment_share(node, &request, &globals.segment) != ISO_OK)
             return ISO_FAILED;
     }
     globals.image = *image;
+    globals.slots = (struct iso_region){globals.segment.address, globals.segment.size};
     globals.slot_size = slot_size;
-    globals.own_slot = slot_size * (size_t)group->local_rank;
-    /* These never change, so a copy serves. */
-    copy_sparsely(iso_globals_relocated_of(group->local_rank), image->relocated.base,
+    globals.own_slot = slot_size * (size_t)node->pe;
+    return node->vote(globals.fork_is_safe ? move_spans() : iso_fail("pthread_atfork failed"));
+}
+
+iso_status iso_globals_share(const struct iso_group *node, const struct iso_image *image,
+                             size_t slot_size)
+{
+    bool some_have_moved = node->vote(globals.segment.address ? ISO_TAKEN : ISO_OK) != ISO_OK;
+    if ((some_have_moved ? map_each_other(node, slot_size)
+                         : move_together(node, image, slot_size)) != ISO_OK)
+        return ISO_FAILED;
+    /* These never change, so a copy serves. Nobody reads it before the end of start-up. */
+    copy_sparsely(iso_globals_relocated_of(node->pe), image->relocated.base,
                   iso_round_up(image->relocated.size, sizeof(uint64_t)));
-    iso_status status =
-        group->vote(globals.fork_is_safe ? move_spans() : iso_fail("pthread_atfork failed"));
-    globals.shared = status == ISO_OK;
-    return status;
+    globals.shared = true;
+    return ISO_OK;
 }
 
 bool iso_globals_are_shared(void)
@@ -185,17 +305,17 @@ void iso_globals_stop_sharing(void)
 char *iso_globals_of(int local_rank, int span)
 {
     const struct iso_span *own = &globals.image.spans[span];
-    return (char *)globals.segment.address + globals.slot_size * (size_t)local_rank +
-           offset_in_slot(span) + (own->bytes.base - own->pages.base);
+    return globals.slots.base + globals.slot_size * (size_t)local_rank + offset_in_slot(span) +
+           (own->bytes.base - own->pages.base);
 }
 
 char *iso_globals_relocated_of(int local_rank)
 {
-    return (char *)globals.segment.address + globals.slot_size * (size_t)local_rank +
+    return globals.slots.base + globals.slot_size * (size_t)local_rank +
            offset_in_slot(globals.image.span_count);
 }
 
 struct iso_region iso_globals_mapping(void)
 {
-    return (struct iso_region){globals.segment.address, globals.segment.size};
+    return globals.slots;
 }

@@ -6,9 +6,14 @@
 #include "base/group.h"
 #include "heap/image.h"
 
-/* Collective. `slot_size` is the largest writable_size in the job. No thread but the caller may be
- * writing the variables. Fails on every PE or on none; they remain usable either way. */
-iso_status iso_globals_share(const struct iso_group *group, const struct iso_image *image,
+/* Moves them ahead of time, while the process has one thread. If that fails, they stay private. */
+void iso_globals_move_alone(const struct iso_image *image);
+bool iso_globals_are_moved(void);
+
+/* Collective on a node. `slot_size` is the largest writable_size in the job. Unless they have been
+ * moved, no thread but the caller may be writing the variables. Fails on every PE or on none; they
+ * remain usable either way. */
+iso_status iso_globals_share(const struct iso_group *node, const struct iso_image *image,
                              size_t slot_size);
 
 bool iso_globals_are_shared(void);

@@ -8,10 +8,13 @@
 #include "base/arith.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/os.h"
 #include "base/size.h"
 #include "heap/address_space.h"
 #include "heap/frames.h"
+#include "heap/locking.h"
 
+#define SPARSE_FROM (8 * ISO_MIB) /* a smaller block is not worth looking for holes in */
 #define LARGEST_HEAP ((size_t)1 << 56)
 
 size_t iso_heap_usable_huge_page(size_t system_size)
@@ -168,8 +171,11 @@ static iso_status init_slice(struct iso_heap *heap)
     if (open_range(heap, heap->arena_offset, heap->stride - heap->arena_offset) != ISO_OK ||
         open_up_to(heap, iso_min(heap->config.capacity, 1)) != ISO_OK ||
         iso_bitset_create(last_frame, &heap->frames) != ISO_OK ||
+        iso_bitset_create(last_frame, &heap->idle) != ISO_OK ||
+        iso_bitset_create(last_frame, &heap->candidates) != ISO_OK ||
         iso_bitset_create(last_frame, &heap->huge_frames) != ISO_OK)
         return ISO_FAILED;
+    iso_locking_exempt(heap->window.start, heap->window.size);
     return iso_allocator_create(heap->config.capacity, &heap->allocator);
 }
 
@@ -181,6 +187,7 @@ iso_status iso_heap_open(const struct iso_group *group, const struct iso_heap_co
         .config = *config,
         .segment.fd = -1,
         .frame_size = frame,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
         .annotated = iso_under_memory_tool(),
         .huge_pages = (enum iso_huge_pages)iso_settings[ISO_SET_HUGE_PAGES].number,
         .huge_unit = huge_unit_for(config, config->capacity),
@@ -211,7 +218,10 @@ void iso_heap_close(struct iso_heap *heap)
     iso_segment_close(&heap->segment);
     iso_allocator_destroy(&heap->allocator);
     iso_bitset_destroy(&heap->frames);
+    iso_bitset_destroy(&heap->idle);
+    iso_bitset_destroy(&heap->candidates);
     iso_bitset_destroy(&heap->huge_frames);
+    iso_locking_exempt(0, 0);
     free(heap->pinned);
     *heap = (struct iso_heap){.segment.fd = -1};
 }
@@ -284,6 +294,45 @@ iso_status iso_heap_resize(struct iso_heap *heap, struct iso_chunk *block, size_
         return ISO_OK;
     iso_heap_undo_growth(heap, block, old_size);
     return ISO_FAILED;
+}
+
+/* Reading a hole in private memory commits nothing. */
+static void copy_nonzero_pages(char *to, const char *from, size_t bytes)
+{
+    for (size_t at = 0, page = iso_page_size(); at < bytes; at += page) {
+        size_t length = iso_min(page, bytes - at);
+        if (from[at] != 0 || memcmp(from + at, from + at + 1, length - 1) != 0)
+            memcpy(to + at, from + at, length);
+    }
+}
+
+static void copy_data(const struct iso_heap *heap, size_t to, size_t from, size_t bytes)
+{
+    size_t slice = (size_t)heap->slice * heap->stride;
+    for (size_t done = 0; done < bytes;) {
+        size_t start = slice + iso_round_down(from + done, iso_page_size());
+        size_t end = slice + iso_round_up(from + bytes, iso_page_size());
+        iso_segment_find_data(&heap->segment, &start, &end);
+        size_t data = iso_min(iso_max(start - slice, from + done) - from, bytes);
+        done = iso_min(end - slice - from, bytes);
+        copy_nonzero_pages(heap->base + to + data, heap->base + from + data, done - data);
+    }
+}
+
+iso_status iso_heap_allocate_copy(struct iso_heap *heap, size_t size, struct iso_chunk original,
+                                  struct iso_chunk *block)
+{
+    size_t bytes = iso_min(original.size, size);
+    bool may_be_sparse = bytes >= SPARSE_FROM;
+    if (iso_heap_allocate(heap, size, ISO_GRANULE, may_be_sparse, block) != ISO_OK)
+        return ISO_FAILED;
+    if (!may_be_sparse)
+        memcpy(heap->base + block->offset, heap->base + original.offset, bytes);
+    else if (heap->segment.kind == ISO_SEGMENT_UCX)
+        copy_nonzero_pages(heap->base + block->offset, heap->base + original.offset, bytes);
+    else
+        copy_data(heap, block->offset, original.offset, bytes);
+    return ISO_OK;
 }
 
 void iso_heap_undo_growth(struct iso_heap *heap, struct iso_chunk *block, size_t old_size)

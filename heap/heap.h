@@ -6,6 +6,8 @@
 #ifndef ISO_HEAP_H
 #define ISO_HEAP_H
 
+#include <pthread.h>
+
 #include "base/arith.h"
 #include "base/group.h"
 #include "heap/allocator.h"
@@ -30,6 +32,8 @@ struct iso_heap_config {
     iso_status (*provide)(void *start, size_t bytes);
     /* Hears of each range of this PE's slice as it opens. */
     void (*opened)(void *start, size_t bytes);
+    /* Asks for a call of iso_frames_tend. With NULL, free memory is given back at once. */
+    void (*wake_tender)(void);
 };
 
 struct iso_heap {
@@ -47,7 +51,18 @@ struct iso_heap {
     size_t high_water; /* raised by the caller, once all PEs have their block */
 
     size_t frame_size;
+    pthread_mutex_t lock;     /* over the frames, which another thread tends */
     struct iso_bitset frames; /* those handed out since they were last zero */
+    struct iso_bitset idle;   /* those of them that are due to be given back */
+    uint64_t idle_until;      /* 0 if none is */
+    size_t idle_bytes;
+    struct iso_bitset candidates; /* the first frames of what becomes a huge page once it is used */
+    struct iso_survey {
+        size_t next;   /* candidate to look at */
+        uint64_t due;  /* 0 if there are none */
+        uint64_t rest; /* after a pass over all of them */
+        uint64_t spent;
+    } survey;
     enum iso_huge_pages huge_pages;
     size_t huge_unit;  /* what is made huge at a time; 0 if nothing can be */
     size_t huge_bytes; /* in frames that the kernel made huge */
@@ -75,6 +90,11 @@ iso_status iso_heap_allocate(struct iso_heap *heap, size_t size, size_t alignmen
 
 /* ISO_TAKEN if the block cannot grow where it is. */
 iso_status iso_heap_resize(struct iso_heap *heap, struct iso_chunk *block, size_t size);
+
+/* A new block with as much of the original's contents as fits. Pages that the original has never
+ * touched stay uncommitted in both. */
+iso_status iso_heap_allocate_copy(struct iso_heap *heap, size_t size, struct iso_chunk original,
+                                  struct iso_chunk *block);
 
 void iso_heap_free(struct iso_heap *heap, struct iso_chunk block);
 

@@ -12,6 +12,7 @@ heap_sources = files(
   'globals.c',
   'heap.c',
   'image.c',
+  'locking.c',
   'placement.c',
   'segment.c',
 )

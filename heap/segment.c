@@ -201,6 +201,28 @@ void iso_segment_close(struct iso_segment *segment)
     segment->fd = -1;
 }
 
+iso_status iso_segment_create_alone(size_t size, struct iso_segment *segment)
+{
+    *segment = (struct iso_segment){ISO_SEGMENT_MEMFD, size, .fd = -1};
+    if (create_file(segment, false) == ISO_OK)
+        return ISO_OK;
+    iso_segment_close(segment);
+    return ISO_FAILED;
+}
+
+iso_status iso_segment_map_other(const struct iso_segment *theirs, void *address)
+{
+    struct iso_segment here = {theirs->kind, theirs->size, address, -1, theirs->ticket};
+    iso_status status = join(&here);
+    iso_segment_close(&here);
+    return status;
+}
+
+bool iso_segment_can_fill_up(const struct iso_segment *segment)
+{
+    return is_in_folder(segment->kind);
+}
+
 iso_status iso_segment_commit(const struct iso_segment *segment, size_t offset, size_t bytes)
 {
     if (!is_in_folder(segment->kind))

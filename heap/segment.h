@@ -45,11 +45,19 @@ iso_status iso_segment_share(const struct iso_group *group,
                              const struct iso_segment_request *request,
                              struct iso_segment *segment);
 
+/* A memfd of this process's own, mapped whole. */
+iso_status iso_segment_create_alone(size_t size, struct iso_segment *segment);
+
+/* Maps another process's such segment over part of a reservation. */
+iso_status iso_segment_map_other(const struct iso_segment *theirs, void *address);
+
 /* Maps all of it once more. With *address NULL, the kernel chooses where. */
 iso_status iso_segment_attach(const struct iso_segment *segment, void **address);
 
 /* Mappings outlive this; their owner detaches by unmapping them. */
 void iso_segment_close(struct iso_segment *segment);
+
+bool iso_segment_can_fill_up(const struct iso_segment *segment);
 
 /* Makes sure that a range can be written without a SIGBUS, where a file system can fill up. */
 iso_status iso_segment_commit(const struct iso_segment *segment, size_t offset, size_t bytes);

@@ -31,6 +31,11 @@ typedef struct isoheap_am *shmemx_am_t;
 #define SHMEMX_AM_INVALID ISOHEAP_CAST(shmemx_am_t, 0)
 #define SHMEMX_AM_MAX_SIZE 4096
 
+/* A non-blocking collective that has been started, until a test or a wait has seen it finish. */
+typedef struct isoheap_request *shmemx_req_h;
+
+#define SHMEMX_REQ_INVALID ISOHEAP_CAST(shmemx_req_h, 0)
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,6 +1,13 @@
-/* Constants that the standard has deprecated. Include <shmem.h> instead of this file. */
+/* Names that the standard has deprecated. Include <shmem.h> instead of this file. */
 #ifndef ISOHEAP_DEPRECATED_H
 #define ISOHEAP_DEPRECATED_H
+
+/* For routines whose names have no prefix. It lets the program define a static one of its own. */
+#if defined(__GNUC__) && !defined(__cplusplus)
+#define ISOHEAP_REPLACEABLE extern __inline__ __attribute__((__gnu_inline__))
+#else
+#define ISOHEAP_REPLACEABLE
+#endif
 
 /* All sizes are equal, so one pSync serves any collective. */
 #define SHMEM_SYNC_VALUE 0L

@@ -135,6 +135,8 @@ struct iso_participants {
     const void *psync;
     size_t psync_width; /* of an element: a long in C, and 4 bytes in Fortran */
     const void *pwrk;
+    bool is_nonblocking; /* only a sync, a broadcast, an alltoall or a reduction, on a team */
+    shmemx_req_h *request;
 };
 
 void iso_api_sync(const struct iso_participants *who, bool quiet_first);
@@ -150,5 +152,11 @@ void iso_api_alltoallv(const struct iso_participants *who, void *dest, const siz
                        size_t *dest_sizes, const void *source, struct iso_pieces pieces);
 void iso_api_reduce(const struct iso_participants *who, void *dest, const void *source,
                     size_t count, enum iso_kernel_id kernel, enum iso_collective kind);
+
+/* requests.c. The first gives a collective call a plan; `event` is read if there are listeners. */
+struct iso_operands;
+struct iso_task *iso_api_begin_request(const shmemx_req_h *request, struct iso_operands *call,
+                                       const struct iso_event *event);
+int iso_api_finish_request(shmemx_req_h *request, bool block);
 
 #endif

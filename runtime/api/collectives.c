@@ -5,6 +5,7 @@
 #include "runtime/api/api.h"
 #include "runtime/coll/collectives.h"
 #include "runtime/coll/split.h"
+#include "runtime/coll/tasks.h"
 
 /* A number for the memory at an address, which is the same on every PE if it is symmetric. */
 static uint64_t identity_of(const void *address, size_t bytes)
@@ -52,6 +53,8 @@ static uint32_t announce(struct iso_event *event, const struct iso_participants 
                          struct iso_team *team)
 {
     event->collective.team = team;
+    event->collective.number = team->calls;
+    event->collective.nonblocking = who->is_nonblocking;
     if (who->is_active_set)
         event->collective.psync = (struct iso_extent){
             "pSync", who->psync, SHMEM_SYNC_SIZE * who->psync_width, who->psync_width};
@@ -89,11 +92,28 @@ static inline struct iso_operands begin(const struct iso_participants *who)
         call.team = iso_arg_team(who->team);
     else if (!(call.team = iso_active_set_again(who->start, who->log_stride, who->size)))
         call.team = join_active_set(who);
-    if (ISO_LIKELY(call.team))
-        iso_team_enter(call.team);
-    else
+    if (ISO_UNLIKELY(!call.team))
         iso_call_end();
+    else if (ISO_UNLIKELY(who->is_nonblocking))
+        iso_team_hold(call.team);
+    else
+        iso_team_enter(call.team);
     return call;
+}
+
+/* Comes before the algorithm of a call that may be non-blocking, and the next after it. */
+static inline struct iso_task *plan(const struct iso_participants *who, struct iso_operands *call,
+                                    const struct iso_event *event)
+{
+    return ISO_UNLIKELY(who->is_nonblocking) ? iso_api_begin_request(who->request, call, event)
+                                             : NULL;
+}
+
+static inline void start(const struct iso_participants *who, const struct iso_operands *call,
+                         struct iso_task *task)
+{
+    if (ISO_UNLIKELY(task))
+        *who->request = iso_task_start(task, call);
 }
 
 static inline void end(const struct iso_operands *call, struct iso_event *event)
@@ -140,7 +160,15 @@ void iso_api_sync(const struct iso_participants *who, bool quiet_first)
     }
     if (quiet_first) /* the exchange itself publishes stores */
         iso_complete(iso_default_context());
-    iso_exchange(call.team, tag, NULL);
+    struct iso_task *task = plan(who, &call, &event);
+    if (ISO_UNLIKELY(task)) {
+        call.tag = tag;
+        call.tag.routine = iso_routine;
+        iso_step_exchange(&call, NULL);
+        start(who, &call, task);
+    } else {
+        iso_exchange(call.team, tag, NULL);
+    }
     end(&call, &event);
 }
 
@@ -159,9 +187,12 @@ void iso_api_broadcast(const struct iso_participants *who, void *dest, const voi
     if (iso_events_on()) {
         describe(&event, ISO_BROADCAST, dest, source, bytes, width);
         event.collective.root = root;
-        call.arrays = announce(&event, who, call.team);
+        event.collective.spares_root = who->is_active_set;
+        call.tag.arrays = announce(&event, who, call.team);
     }
+    struct iso_task *task = plan(who, &call, &event);
     iso_broadcast(&call, bytes, root, !who->is_active_set);
+    start(who, &call, task);
     end(&call, &event);
 }
 
@@ -192,7 +223,7 @@ static inline void gather(const struct iso_participants *who, struct iso_operand
     if (iso_events_on()) {
         describe(&event, offsets ? ISO_COLLECT : ISO_FCOLLECT, dest, source, bytes, width);
         event.collective.dest.bytes = total;
-        call->arrays = announce(&event, who, call->team);
+        call->tag.arrays = announce(&event, who, call->team);
     }
     iso_gather_all(call, bytes, offsets);
     end(call, &event);
@@ -243,9 +274,11 @@ void iso_api_alltoall(const struct iso_participants *who, void *dest, const void
         event.collective.dest.bytes = dest_extent;
         event.collective.source.bytes = source_extent;
         event.collective.pattern = pattern;
-        call.arrays = announce(&event, who, call.team);
+        call.tag.arrays = announce(&event, who, call.team);
     }
+    struct iso_task *task = plan(who, &call, &event);
     iso_alltoall(&call, &strides);
+    start(who, &call, task);
     end(&call, &event);
 }
 
@@ -281,9 +314,9 @@ void iso_api_alltoallv(const struct iso_participants *who, void *dest, const siz
         describe(&event, ISO_ALLTOALL, NULL, source, 0, 1);
         event.collective.source.bytes = source_span;
         event.collective.source_pieces = pieces;
-        call.arrays = announce(&event, who, call.team);
+        call.tag.arrays = announce(&event, who, call.team);
     }
-    iso_alltoallv_survey(call.team, call.arrays, offsets_place, sizes_place, offsets, sizes);
+    iso_alltoallv_survey(call.team, call.tag.arrays, offsets_place, sizes_place, offsets, sizes);
     if (iso_events_on())
         iso_event_after(&event);
 
@@ -298,7 +331,7 @@ void iso_api_alltoallv(const struct iso_participants *who, void *dest, const siz
         event.collective.dest_pieces = arrivals;
         for (size_t i = 0; i < size; i++)
             event.collective.bytes += pieces.sizes[i];
-        call.arrays = announce(&event, who, call.team);
+        call.tag.arrays = announce(&event, who, call.team);
     }
     iso_alltoallv(&call, dest_offsets, offsets, sizes);
     end(&call, &event);
@@ -321,11 +354,13 @@ void iso_api_reduce(const struct iso_participants *who, void *dest, const void *
         if (who->pwrk)
             event.collective.pwrk =
                 (struct iso_extent){"pWrk", who->pwrk, iso_saturating_mul(count / 2 + 1, width), 1};
-        call.arrays = announce(&event, who, call.team);
+        call.tag.arrays = announce(&event, who, call.team);
     }
+    struct iso_task *task = plan(who, &call, &event);
     if (kind == ISO_REDUCE)
         iso_reduce(&call, count, kernel);
     else
         iso_scan(&call, count, kernel, kind == ISO_INSCAN);
+    start(who, &call, task);
     end(&call, &event);
 }

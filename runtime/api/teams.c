@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "runtime/api/api.h"
 #include "runtime/coll/split.h"
+#include "runtime/coll/tasks.h"
 #include "runtime/comm/am/handles.h"
 
 int iso_api_team_size(shmem_team_t handle)
@@ -161,6 +162,7 @@ void iso_api_team_destroy(shmem_team_t handle)
         iso_call_end();
         return;
     }
+    iso_tasks_require_none(team);
     iso_team_enter(team);
     struct iso_event event;
     if (iso_events_on()) {

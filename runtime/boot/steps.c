@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/mappings.h"
 #include "runtime/boot/boot.h"
 #include "runtime/boot/client.h"
 #include "runtime/boot/node_steps.h"
@@ -59,6 +60,8 @@ static void merge_tallies(void *into, const void *from)
 static iso_status vote(const struct iso_group *voters, iso_status mine,
                        void (*reduce)(void *, size_t, iso_boot_merger *))
 {
+    if (mine == ISO_FAILED)
+        iso_mappings_explain_failure();
     struct tally tally = {mine, group->pe, voters->pe};
     reduce(&tally, sizeof tally, merge_tallies);
     if (tally.worst == ISO_FAILED) {

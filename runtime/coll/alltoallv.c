@@ -39,5 +39,5 @@ void iso_alltoallv(const struct iso_operands *operands, const size_t *dest_offse
                     iso_place_plus(operands->source, offsets[peer]), sizes[peer], FETCH);
     }
     iso_complete(iso_default_context());
-    iso_exchange(team, tag_with(operands->arrays), NULL);
+    iso_exchange(team, tag_with(operands->tag.arrays), NULL);
 }

@@ -4,26 +4,20 @@
 #ifndef ISO_COLLECTIVES_H
 #define ISO_COLLECTIVES_H
 
-#include "runtime/coll/exchange.h"
 #include "runtime/coll/kernels.h"
+#include "runtime/coll/slot.h"
+#include "runtime/coll/steps.h"
 
-struct iso_operands {
-    struct iso_team *team;
-    struct iso_place dest; /* meaningless if there is no data */
-    struct iso_place source;
-    uint32_t arrays; /* for the tag */
-};
-
-void iso_broadcast(const struct iso_operands *operands, size_t bytes, int root, bool to_root_too);
+/* These three may have a plan. */
+void iso_broadcast(struct iso_operands *call, size_t bytes, int root, bool to_root_too);
+void iso_reduce(struct iso_operands *call, size_t count, enum iso_kernel_id kernel);
+void iso_alltoall(struct iso_operands *call, const struct iso_strides *for_one_peer);
 
 /* `offsets` has each member's place in dest and then the total, or is NULL if all give `bytes`. */
-void iso_gather_all(const struct iso_operands *operands, size_t bytes, const size_t *offsets);
+void iso_gather_all(struct iso_operands *call, size_t bytes, const size_t *offsets);
 
 /* Collective: fills in such offsets. */
 void iso_gather_offsets(struct iso_team *team, size_t bytes, size_t *offsets);
-
-/* `strides` describes the data for one peer. */
-void iso_alltoall(const struct iso_operands *operands, const struct iso_strides *strides);
 
 /* Collective: learns where in its source each member has a piece for this PE, and how long that is.
  * The two places are the members' tables of those. */
@@ -34,9 +28,27 @@ void iso_alltoallv_survey(struct iso_team *team, uint32_t arrays, struct iso_pla
 void iso_alltoallv(const struct iso_operands *operands, const size_t *dest_offsets,
                    const size_t *offsets, const size_t *sizes);
 
-void iso_reduce(const struct iso_operands *operands, size_t count, enum iso_kernel_id kernel);
-void iso_scan(const struct iso_operands *operands, size_t count, enum iso_kernel_id kernel,
-              bool inclusive);
+void iso_scan(struct iso_operands *call, size_t count, enum iso_kernel_id kernel, bool inclusive);
+
+/* The rest is for the algorithms. */
+
+static inline void iso_label(struct iso_operands *call, enum iso_collective kind, uint64_t amount,
+                             uint32_t detail)
+{
+    call->tag = (struct iso_tag){iso_routine, kind, call->tag.arrays, detail, amount};
+}
+
+static inline void iso_leader_wait(const struct iso_operands *call, unsigned round)
+{
+    iso_pair_wait(call, iso_partner(call->team, round), round);
+}
+
+/* Whether a member of this node that took its share of the data from each neighbour would mostly
+ * wait for cache lines. */
+static inline bool iso_shares_are_short(const struct iso_team *team, size_t bytes)
+{
+    return bytes / (size_t)team->local_size < 8 * ISO_CACHE_LINE;
+}
 
 /* The part of `count` elements that falls to one of `parts`: whole cache lines, where it can be. */
 struct iso_share {
@@ -52,6 +64,6 @@ static inline struct iso_share iso_share_of(size_t count, size_t width, int part
 }
 
 /* Once the leader's dest is complete, gives it to its neighbours. */
-void iso_copy_from_leader(const struct iso_operands *operands, struct iso_tag tag, size_t bytes);
+void iso_copy_from_leader(const struct iso_operands *call, size_t bytes);
 
 #endif

@@ -43,6 +43,11 @@ struct iso_tag {
 
 _Static_assert(ISO_FINALIZE < 16 && ISO_ROUTINE_LIMIT <= 4096, "they fit in a tag");
 
+static inline bool iso_tags_agree(struct iso_tag a, struct iso_tag b)
+{
+    return a.kind == b.kind && a.arrays == b.arrays && a.detail == b.detail && a.amount == b.amount;
+}
+
 /* `out` may be `a` or `b`, and otherwise overlaps neither. */
 typedef void iso_combiner(void *out, const void *a, const void *b, size_t count);
 
@@ -57,26 +62,37 @@ struct iso_payload {
 /* `payload` may be NULL. */
 void iso_exchange(struct iso_team *team, struct iso_tag tag, const struct iso_payload *payload);
 
-/* Among the team's members on this node only. */
-void iso_node_barrier(struct iso_team *team, struct iso_tag tag);
-
 /* Gives every member the bytes that each has put at its own place in a buffer of zeros. */
 void iso_exchange_pieces(struct iso_team *team, struct iso_tag tag, void *buffer, size_t bytes);
 
 /* mismatch.c: ends the job with the difference between two tags. */
 _Noreturn void iso_report_mismatch(struct iso_tag mine, struct iso_tag theirs, int pe) ISO_COLD;
 
+/* mismatch.c: the same, when the other PE's call is no longer known. */
+_Noreturn void iso_report_unknown_mismatch(struct iso_tag mine) ISO_COLD;
+
 /* mismatch.c: ends the job because two threads are in a team's collectives. */
 _Noreturn void iso_report_busy(void) ISO_COLD;
 
-/* These bracket each collective call. */
-static inline void iso_team_enter(struct iso_team *team)
+/* tasks.c */
+void iso_team_finish_tasks(const struct iso_team *team);
+
+/* Begins a non-blocking collective call. */
+static inline void iso_team_hold(struct iso_team *team)
 {
     iso_am_allow_collective();
     if (ISO_UNLIKELY(team->strict ? __atomic_exchange_n(&team->busy, true, __ATOMIC_ACQUIRE)
                                   : team->busy))
         iso_report_busy();
     team->busy = true;
+}
+
+/* Begins any other, which must come after those. */
+static inline void iso_team_enter(struct iso_team *team)
+{
+    iso_team_hold(team);
+    if (ISO_UNLIKELY(__atomic_load_n(&team->newest_task, __ATOMIC_ACQUIRE)))
+        iso_team_finish_tasks(team);
 }
 
 static inline void iso_team_leave(struct iso_team *team)

@@ -1,9 +1,10 @@
 /* Words for PEs that are not in the same collective call. */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/log.h"
 #include "base/routine.h"
-#include "runtime/coll/exchange.h"
+#include "runtime/coll/journal.h"
 
 static bool is_heap_call(struct iso_tag tag)
 {
@@ -72,6 +73,23 @@ void iso_report_mismatch(struct iso_tag mine, struct iso_tag theirs, int pe)
     iso_text_add(&text, ", but PE %d calls ", pe);
     add_arguments(&text, theirs);
     iso_fatal("%s; %s", text.chars, remedy(mine, theirs));
+}
+
+void iso_report_unknown_mismatch(struct iso_tag mine)
+{
+    struct iso_text text = {0};
+    add_arguments(&text, mine);
+    iso_fatal("PE %d calls %s, but the broadcast that reached it has another size or root; all PEs "
+              "must pass the same arguments",
+              iso_facts->pe, text.chars);
+}
+
+void iso_describe_awaited(char *text, size_t room, const struct iso_team *team, int pe)
+{
+    if (pe < 0)
+        snprintf(text, room, "for other PEs, in a collective of %d PEs", team->members.size);
+    else
+        snprintf(text, room, "for PE %d, in a collective of %d PEs", pe, team->members.size);
 }
 
 void iso_report_busy(void)

@@ -1,216 +1,280 @@
-/* Reductions and scans. Each element of a long vector is computed by one PE, in an order that only
- * the layout decides, and copied to the others: so all get the same bits, in every run. */
+/* Reductions. The operands of each element meet in an order that only the team's layout and the
+ * length decide, so all members get the same bits, in every run. */
 #include <stdlib.h>
 
-#include "base/log.h"
 #include "runtime/coll/collectives.h"
-#include "runtime/coll/slot.h"
 #include "runtime/comm/rma.h"
 
 #define CHUNK (8 * ISO_KIB) /* stays in the first-level cache while it is combined and copied */
 #define REMOTE_CHUNK ISO_MIB
 
 struct reduction {
-    const struct iso_operands *operands;
+    const struct iso_operands *call;
     size_t count;
     size_t width;
     iso_combiner *combine;
 };
 
-static void *scratch_of(size_t bytes)
+/* Reduces this PE's share over the node: for all its members, or for the leader if there are other
+ * nodes. In place is safe: only this PE touches the share, and it starts with its own operand. */
+static void reduce_share(const struct iso_operands *call, const struct iso_step *step)
 {
-    void *memory = malloc(iso_max(bytes, 1));
-    if (!memory)
-        iso_fatal("malloc has no memory for a buffer of %zu bytes", bytes);
-    return memory;
-}
-
-/* Reduces this PE's share over the node, for the first `receivers` of its members. In place is
- * safe: only this PE touches the share, and it starts with its own operand. */
-static void reduce_on_node(const struct reduction *reduction, int receivers)
-{
-    const struct iso_team *team = reduction->operands->team;
+    const struct iso_team *team = call->team;
+    struct iso_context *context = iso_context_of(call);
+    int receivers = team->node_count > 1 ? 1 : team->local_size;
+    size_t width = step->sum.width;
     struct iso_share share =
-        iso_share_of(reduction->count, reduction->width, team->local_index, team->local_size);
-    size_t end = (share.first + share.count) * reduction->width;
+        iso_share_of(step->bytes / width, width, team->local_index, team->local_size);
+    size_t end = (share.first + share.count) * width;
     _Alignas(ISO_CACHE_LINE) char scratch[CHUNK];
 
-    for (size_t at = share.first * reduction->width; at < end; at += CHUNK) {
+    for (size_t at = share.first * width; at < end; at += CHUNK) {
         size_t bytes = iso_min(CHUNK, end - at);
-        struct iso_place source = iso_place_plus(reduction->operands->source, at);
-        struct iso_place dest = iso_place_plus(reduction->operands->dest, at);
+        struct iso_place source = iso_place_plus(call->source, at);
+        struct iso_place dest = iso_place_plus(call->dest, at);
         const char *sum = iso_own(source);
         for (int i = 1; i < team->local_size; i++) {
             int pe = team->local_pes[(team->local_index + i) % team->local_size];
-            const void *operand = iso_get_or_map(iso_default_context(), pe, scratch, source, bytes);
-            reduction->combine(iso_own(dest), sum, operand, bytes / reduction->width);
+            const void *operand = iso_get_or_map(context, pe, scratch, source, bytes);
+            step->sum.combine(iso_own(dest), sum, operand, bytes / width);
             sum = iso_own(dest);
         }
         for (int i = 0; i < receivers; i++)
             if (i != team->local_index || sum != iso_own(dest))
-                iso_put(iso_default_context(), team->local_pes[i], dest, sum, bytes, ISO_RMA_MORE);
+                iso_put(context, team->local_pes[i], dest, sum, bytes, ISO_RMA_MORE);
     }
-    iso_complete_on_node(iso_default_context());
+    iso_complete_on_node(context);
 }
 
-/* Where a node's sum is as a round begins. If every PE has a node to itself, that is its source
- * until it has combined something, which spares a copy of the whole vector. */
-static struct iso_place sum_of_node(const struct reduction *reduction, int node, unsigned round)
+/* Combines the step's own operand, `from`, with what its PE has at its place. */
+static void fetch_and_combine(const struct iso_operands *call, const struct iso_step *step)
 {
-    const struct iso_team *team = reduction->operands->team;
+    char *dest = step->to;
+    const char *mine = step->from;
+    bool needs_scratch = mine == dest && !iso_mapped(step->pe, step->place);
+    char *scratch = needs_scratch ? iso_scratch(iso_min(REMOTE_CHUNK, step->bytes)) : NULL;
+    for (size_t at = 0; at < step->bytes; at += REMOTE_CHUNK) {
+        size_t bytes = iso_min(REMOTE_CHUNK, step->bytes - at);
+        const char *theirs =
+            iso_get_or_map(iso_context_of(call), step->pe, scratch ? scratch : dest + at,
+                           iso_place_plus(step->place, at), bytes);
+        bool swaps = step->sum.other_is_first;
+        step->sum.combine(dest + at, swaps ? theirs : mine + at, swaps ? mine + at : theirs,
+                          bytes / step->sum.width);
+    }
+    free(scratch);
+}
+
+/* The step for a part of dest, which becomes the sum of two PEs' arrays. */
+static struct iso_step fetching(const struct reduction *reduction, struct iso_share part,
+                                struct iso_place mine, int pe, struct iso_place theirs)
+{
+    size_t start = part.first * reduction->width;
+    return (struct iso_step){.pe = pe,
+                             .act = fetch_and_combine,
+                             .bytes = part.count * reduction->width,
+                             .to = iso_own(reduction->call->dest) + start,
+                             .from = iso_own(mine) + start,
+                             .place = iso_place_plus(theirs, start),
+                             .sum = {reduction->combine, .width = reduction->width}};
+}
+
+/* Leaves the node's sum in its leader's dest, which must have a neighbour. */
+static void reduce_up_tree(const struct reduction *reduction)
+{
+    const struct iso_operands *call = reduction->call;
+    struct iso_team *team = call->team;
+    const struct iso_branch *branches = team->tree.branches;
+    uint64_t done = ++team->progress;
+    for (int i = 0; i < branches[team->local_index].child_count; i++) {
+        int child = team->tree.children[i];
+        bool is_leaf = branches[child].child_count == 0;
+        struct iso_step step = fetching(reduction, (struct iso_share){0, reduction->count},
+                                        i == 0 ? call->source : call->dest, team->local_pes[child],
+                                        is_leaf ? call->source : call->dest);
+        step.counter = is_leaf ? NULL : &team->local_slots[child]->progress;
+        step.wanted = done;
+        iso_step(call, &step);
+    }
+    if (team->local_index > 0 && branches[team->local_index].child_count > 0)
+        iso_step_publish(call, &iso_own_slot(team)->progress, done);
+}
+
+/* Whether a node's sum is still its leader's source as a round begins. If every PE has a node to
+ * itself it is, until it has combined something, which spares a copy of the whole vector. */
+static bool is_untouched(const struct iso_team *team, int node, unsigned round)
+{
     struct iso_cube cube = iso_cube_of(team);
     bool folds = (node ^ cube.corners) < team->node_count;
-    bool untouched =
-        team->members.size == team->node_count && round == (folds ? cube.fold_round : 0);
-    return untouched ? reduction->operands->source : reduction->operands->dest;
+    return team->members.size == team->node_count && round == (folds ? cube.fold_round : 0);
 }
 
-/* Once the round's partner is ready, combines a part of its sum with this leader's, into dest. */
-static void combine_partner_part(const struct reduction *reduction, unsigned round,
-                                 struct iso_share part, void *scratch)
+static struct iso_place sum_of_node(const struct iso_operands *call, int node, unsigned round)
 {
-    struct iso_team *team = reduction->operands->team;
-    struct iso_place theirs = sum_of_node(reduction, team->node_index ^ (1 << round), round);
-    const char *mine = iso_own(sum_of_node(reduction, team->node_index, round));
-    char *dest = iso_own(reduction->operands->dest);
-    size_t end = (part.first + part.count) * reduction->width;
-    iso_pair_wait(team, round);
-    for (size_t at = part.first * reduction->width; at < end; at += REMOTE_CHUNK) {
-        size_t bytes = iso_min(REMOTE_CHUNK, end - at);
-        const void *fetched =
-            iso_get_or_map(iso_default_context(), iso_partner(team, round),
-                           mine == dest ? scratch : dest + at, iso_place_plus(theirs, at), bytes);
-        reduction->combine(dest + at, mine + at, fetched, bytes / reduction->width);
-    }
+    return is_untouched(call->team, node, round) ? call->source : call->dest;
 }
 
 static void send_part(const struct reduction *reduction, unsigned round, struct iso_share part)
 {
-    struct iso_place place =
-        iso_place_plus(reduction->operands->dest, part.first * reduction->width);
-    iso_pair_send(reduction->operands->team, round, place, iso_own(place),
+    const struct iso_operands *call = reduction->call;
+    struct iso_place place = iso_place_plus(call->dest, part.first * reduction->width);
+    iso_pair_send(call, iso_partner(call->team, round), round, place, iso_own(place),
                   part.count * reduction->width);
+}
+
+/* Lets the round's partner fetch this leader's sum. The opening exchange did that for a source. */
+static void offer_sum(const struct reduction *reduction, unsigned round)
+{
+    const struct iso_team *team = reduction->call->team;
+    if (!is_untouched(team, team->node_index, round))
+        send_part(reduction, round, (struct iso_share){0, 0});
+}
+
+/* Combines a part of the partner's sum with this leader's, the lower node's first, into dest. */
+static void combine_partner_part(const struct reduction *reduction, unsigned round,
+                                 struct iso_share part)
+{
+    const struct iso_operands *call = reduction->call;
+    int node = call->team->node_index;
+    int other = node ^ (1 << round);
+    if (!is_untouched(call->team, other, round))
+        iso_leader_wait(call, round);
+    struct iso_step step =
+        fetching(reduction, part, sum_of_node(call, node, round), iso_partner(call->team, round),
+                 sum_of_node(call, other, round));
+    step.sum.other_is_first = other < node;
+    iso_step(call, &step);
 }
 
 /* Rabenseifner's algorithm: halve the vector in each round while reducing it, then double it back.
  * Each leader moves about twice the data, however many there are. */
-static void reduce_among_leaders(const struct reduction *reduction)
+static void halve_and_double(const struct reduction *reduction)
 {
-    struct iso_team *team = reduction->operands->team;
+    const struct iso_team *team = reduction->call->team;
     struct iso_cube cube = iso_cube_of(team);
-    const struct iso_share none = {0, 0};
     struct iso_share parts[ISO_MAX_ROUNDS] = {{0, reduction->count}};
     if (cube.is_extra) {
-        send_part(reduction, cube.fold_round, none);
-        iso_pair_wait(team, cube.fold_round);
+        offer_sum(reduction, cube.fold_round);
+        iso_leader_wait(reduction->call, cube.fold_round);
         return;
     }
 
     ISO_ASSERT(cube.fold_round < ISO_MAX_ROUNDS);
-    void *scratch = scratch_of(iso_min(REMOTE_CHUNK, reduction->count * reduction->width));
     if (cube.fold_partner >= 0)
-        combine_partner_part(reduction, cube.fold_round, parts[0], scratch);
+        combine_partner_part(reduction, cube.fold_round, parts[0]);
     for (unsigned round = 0; round < cube.fold_round; round++) {
         parts[round + 1] =
             iso_share_of(parts[round].count, reduction->width, (team->node_index >> round) & 1, 2);
         parts[round + 1].first += parts[round].first;
-        send_part(reduction, round, none);
-        combine_partner_part(reduction, round, parts[round + 1], scratch);
+        offer_sum(reduction, round);
+        combine_partner_part(reduction, round, parts[round + 1]);
     }
-    free(scratch);
-
     for (unsigned round = cube.fold_round; round-- > 0;) {
         send_part(reduction, round, parts[round + 1]);
-        iso_pair_wait(team, round);
+        iso_leader_wait(reduction->call, round);
     }
     if (cube.fold_partner >= 0)
         send_part(reduction, cube.fold_round, parts[0]);
 }
 
-void iso_reduce(const struct iso_operands *operands, size_t count, enum iso_kernel_id kernel)
+/* Each round has its own place in the work area. */
+static size_t staged_size(const struct reduction *reduction, unsigned rounds)
 {
-    struct iso_team *team = operands->team;
-    struct reduction reduction = {operands, count, iso_kernels[kernel].width, iso_kernel(kernel)};
-    struct iso_tag tag = {
-        .kind = ISO_REDUCE, .amount = count, .detail = kernel, .arrays = operands->arrays};
+    return iso_saturating_mul(iso_round_up(reduction->count * reduction->width, ISO_CACHE_LINE),
+                              rounds);
+}
+
+static void send_staged(const struct reduction *reduction, unsigned round)
+{
+    const struct iso_operands *call = reduction->call;
+    const struct iso_team *team = call->team;
+    iso_pair_send(call, iso_partner(team, round), round,
+                  iso_slot_place(iso_work_area(team) + staged_size(reduction, round)),
+                  iso_own(sum_of_node(call, team->node_index, round)),
+                  reduction->count * reduction->width);
+}
+
+/* Both partners start from a copy of the lower node's operand, so both get the same bits. */
+static void combine_staged(const struct reduction *reduction, unsigned round)
+{
+    const struct iso_operands *call = reduction->call;
+    const struct iso_team *team = call->team;
+    struct iso_payload vector = {.bytes = reduction->count * reduction->width,
+                                 .count = reduction->count,
+                                 .combine = reduction->combine};
+    char *dest = iso_own(call->dest);
+    const char *mine = iso_own(sum_of_node(call, team->node_index, round));
+    char *theirs = iso_work_area(team) + staged_size(reduction, round);
+    if (team->node_index & (1 << round)) {
+        iso_leader_wait(call, round);
+        iso_step_combine(call, &vector, theirs, mine);
+        iso_step_copy(call, dest, theirs, vector.bytes);
+    } else {
+        iso_step_copy(call, dest, mine, vector.bytes);
+        iso_leader_wait(call, round);
+        iso_step_combine(call, &vector, dest, theirs);
+    }
+}
+
+/* Recursive doubling, which sends the whole vector in each round, but takes one hop for it where
+ * halving and doubling take four. */
+static void double_through_stage(const struct reduction *reduction)
+{
+    struct iso_cube cube = iso_cube_of(reduction->call->team);
+    if (cube.is_extra) {
+        send_staged(reduction, cube.fold_round);
+        iso_leader_wait(reduction->call, cube.fold_round);
+        return;
+    }
+    if (cube.fold_partner >= 0)
+        combine_staged(reduction, cube.fold_round);
+    for (unsigned round = 0; round < cube.fold_round; round++) {
+        send_staged(reduction, round);
+        combine_staged(reduction, round);
+    }
+    if (cube.fold_partner >= 0)
+        send_part(reduction, cube.fold_round, (struct iso_share){0, reduction->count});
+}
+
+static void reduce_among_leaders(const struct reduction *reduction)
+{
+    const struct iso_team *team = reduction->call->team;
+    struct iso_cube cube = iso_cube_of(team);
+    unsigned rounds = cube.fold_round + (team->node_count > cube.corners);
+    if (staged_size(reduction, rounds) <= team->stage.work_bytes)
+        double_through_stage(reduction);
+    else
+        halve_and_double(reduction);
+}
+
+void iso_reduce(struct iso_operands *call, size_t count, enum iso_kernel_id kernel)
+{
+    struct iso_team *team = call->team;
+    struct reduction reduction = {call, count, iso_kernels[kernel].width, iso_kernel(kernel)};
     size_t bytes = count * reduction.width;
+    iso_label(call, ISO_REDUCE, count, kernel);
     if (bytes <= ISO_EXCHANGE_BYTES) {
-        iso_exchange(team, tag,
-                     &(struct iso_payload){iso_own(operands->source), iso_own(operands->dest),
-                                           bytes, count, reduction.combine});
+        struct iso_payload payload = {iso_own(call->source), iso_own(call->dest), bytes, count,
+                                      reduction.combine};
+        if (call->plan)
+            iso_step_exchange(call, &payload);
+        else
+            iso_exchange(team, call->tag, &payload);
         return;
     }
 
-    iso_exchange(team, tag, NULL);
-    if (team->node_count == 1 || team->node_count < team->members.size)
-        reduce_on_node(&reduction, team->node_count > 1 ? 1 : team->local_size);
-    iso_node_barrier(team, tag);
-    if (team->node_count == 1)
-        return;
-    if (team->local_index == 0)
+    iso_step_exchange(call, NULL);
+    bool by_tree = !team->tree.is_flat && iso_shares_are_short(team, bytes);
+    if (by_tree) {
+        reduce_up_tree(&reduction);
+    } else if (team->node_count == 1 || team->node_count < team->members.size) {
+        iso_step(call, &(struct iso_step){.act = reduce_share,
+                                          .bytes = bytes,
+                                          .sum = {reduction.combine, .width = reduction.width}});
+        iso_step_node_barrier(call);
+    }
+    if (team->node_count > 1 && team->local_index == 0)
         reduce_among_leaders(&reduction);
-    iso_copy_from_leader(operands, tag, bytes);
-}
-
-/* Turns rows of `bytes`, one for each member, into their running sums. */
-static void accumulate(const struct reduction *reduction, char *rows, size_t bytes, int count)
-{
-    for (int row = 1; row < count; row++, rows += bytes)
-        reduction->combine(rows + bytes, rows, rows + bytes, bytes / reduction->width);
-}
-
-/* This PE scans its share of the vector for the whole team. */
-static void scan_share(const struct reduction *reduction, bool inclusive)
-{
-    const struct iso_operands *operands = reduction->operands;
-    const struct iso_members *members = &operands->team->members;
-    struct iso_share share =
-        iso_share_of(reduction->count, reduction->width, operands->team->index, members->size);
-    size_t end = (share.first + share.count) * reduction->width;
-    size_t chunk = iso_min(iso_round_up(REMOTE_CHUNK / (size_t)members->size + 1, ISO_CACHE_LINE),
-                           share.count * reduction->width);
-    char *rows = scratch_of(chunk * ((size_t)members->size + 1)); /* the first is zeros */
-
-    for (size_t at = share.first * reduction->width; at < end; at += chunk) {
-        size_t bytes = iso_min(chunk, end - at);
-        memset(rows, 0, bytes);
-        for (int i = 0; i < members->size; i++)
-            iso_get(iso_default_context(), iso_member(members, i), rows + (size_t)(i + 1) * bytes,
-                    iso_place_plus(operands->source, at), bytes,
-                    ISO_RMA_MORE | ISO_RMA_NONBLOCKING);
-        iso_complete(iso_default_context());
-        accumulate(reduction, rows + bytes, bytes, members->size);
-        for (int i = 0; i < members->size; i++)
-            iso_put(iso_default_context(), iso_member(members, i),
-                    iso_place_plus(operands->dest, at), rows + (size_t)(i + inclusive) * bytes,
-                    bytes, ISO_RMA_MORE);
-    }
-    iso_complete(iso_default_context());
-    free(rows);
-}
-
-void iso_scan(const struct iso_operands *operands, size_t count, enum iso_kernel_id kernel,
-              bool inclusive)
-{
-    struct iso_team *team = operands->team;
-    struct reduction reduction = {operands, count, iso_kernels[kernel].width, iso_kernel(kernel)};
-    struct iso_tag tag = {.kind = inclusive ? ISO_INSCAN : ISO_EXSCAN,
-                          .amount = count,
-                          .detail = kernel,
-                          .arrays = operands->arrays};
-    size_t bytes = count * reduction.width;
-    size_t total = iso_saturating_mul(bytes, (size_t)team->members.size);
-    if (total > ISO_EXCHANGE_BYTES) {
-        iso_exchange(team, tag, NULL);
-        scan_share(&reduction, inclusive);
-        iso_exchange(team, tag, NULL);
-        return;
-    }
-
-    _Alignas(ISO_CACHE_LINE) char rows[2 * ISO_EXCHANGE_BYTES]; /* the first is zeros */
-    memset(rows, 0, bytes + total);
-    memcpy(rows + (size_t)(team->index + 1) * bytes, iso_own(operands->source), bytes);
-    iso_exchange_pieces(team, tag, rows + bytes, total);
-    accumulate(&reduction, rows + bytes, bytes, team->index + 1);
-    memcpy(iso_own(operands->dest), rows + (size_t)(team->index + inclusive) * bytes, bytes);
+    if (team->node_count > 1 || by_tree)
+        iso_copy_from_leader(call, bytes);
 }

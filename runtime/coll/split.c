@@ -46,7 +46,8 @@ bool iso_team_split(struct iso_team *parent, struct iso_tag tag, struct iso_memb
     struct iso_team *team = member ? describe_subset(&parent->members, subset) : NULL;
     unsigned flags =
         iso_team_establish(team, ISO_PREDEFINED_TEAMS, member && !team ? ISO_SLOT_FAILED : 0,
-                           iso_mix(parent->slot), merge_over_parent, &(struct split){parent, tag});
+                           iso_mix(parent->turns * ISO_SLOT_LIMIT + parent->slot),
+                           merge_over_parent, &(struct split){parent, tag});
     *made = flags & ISO_SLOT_FAILED ? NULL : team;
     return !(flags & ISO_SLOT_FAILED);
 }

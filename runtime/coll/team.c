@@ -15,6 +15,8 @@
 /* With so few free, none is reserved: other threads could neither use it nor wait for it. */
 #define SCARCE 64
 
+#define STAGED_SLOTS 32 /* of the teams', and of the active sets' */
+
 struct pool {
     unsigned start;
     unsigned end;
@@ -39,14 +41,36 @@ static size_t slot_size_for(int nodes)
     return sizeof(struct iso_slot) + rounds * 2 * sizeof(struct iso_cell);
 }
 
-size_t iso_teams_arena_size(int nodes, unsigned teams)
+/* Its work area also holds a size for each member of a collect. */
+static struct iso_stage stage_for(int nodes)
 {
-    return teams * slot_size_for(nodes);
+    size_t sizes = iso_round_up((size_t)iso_facts->n_pes * sizeof(size_t), ISO_KIB);
+    return (struct iso_stage){slot_size_for(nodes), (nodes > 1 ? 32 : 8) * ISO_KIB,
+                              iso_max(sizes, nodes > 1 ? 64 * ISO_KIB : 0)};
+}
+
+static unsigned stages_below(unsigned slot)
+{
+    size_t of_sets = slot > ISO_TEAM_LIMIT ? slot - ISO_TEAM_LIMIT : 0;
+    return (unsigned)(iso_min(slot, STAGED_SLOTS) + iso_min(of_sets, STAGED_SLOTS));
+}
+
+size_t iso_teams_arena_size(int nodes, unsigned count)
+{
+    struct iso_stage stage = stage_for(nodes);
+    return count * slot_size_for(nodes) +
+           stages_below(count) * (stage.broadcast_bytes + stage.work_bytes);
 }
 
 static size_t offset_of(unsigned slot)
 {
-    return slots.config.arena_offset + slot * slots.size;
+    return slots.config.arena_offset + iso_teams_arena_size(slots.config.nodes, slot);
+}
+
+/* With its stage. */
+static size_t extent_of(unsigned slot)
+{
+    return offset_of(slot + 1) - offset_of(slot);
 }
 
 static struct iso_slot *slot_of(int pe, unsigned slot)
@@ -77,14 +101,18 @@ static void change_state(unsigned slot, int state)
     pthread_mutex_unlock(&slots.lock);
 }
 
-static void assign_slot(struct iso_team *team, unsigned slot)
+/* `identity` is the same on all members, and unlike that of the slot's earlier teams. */
+static void assign_slot(struct iso_team *team, unsigned slot, uint64_t identity)
 {
     ISO_ASSERT(slot < ISO_SLOT_LIMIT && !iso_teams[slot]);
     change_state(slot, IN_USE);
     team->slot = slot;
     team->strict = slots.config.strict;
+    if (extent_of(slot) > slots.size)
+        team->stage = stage_for(slots.config.nodes);
     for (int i = 0; i < team->local_size; i++)
         team->local_slots[i] = slot_of(team->local_pes[i], slot);
+    __atomic_store_n(&iso_own_slot(team)->journal.team, identity, __ATOMIC_RELAXED);
     iso_teams[slot] = team;
 }
 
@@ -116,7 +144,8 @@ static unsigned claim(unsigned floor, unsigned end, int state, unsigned *flags)
     }
     if (slot < end && slots.states[slot] > 0) {
         memset(slot_of(iso_facts->pe, slot), 0, slots.size);
-    } else if (slot < end && slots.config.commit_arena(offset_of(slot), slots.size) != ISO_OK) {
+    } else if (slot < end &&
+               slots.config.commit_arena(offset_of(slot), extent_of(slot)) != ISO_OK) {
         *flags |= ISO_SLOT_FAILED;
         slot = end;
     }
@@ -153,7 +182,7 @@ unsigned iso_team_establish(struct iso_team *team, unsigned first, unsigned flag
         if (!(flags & ISO_SLOT_FAILED) && all.highest < end && all.highest <= all.lowest) {
             ISO_ASSERT(!team || slot == all.highest);
             if (team)
-                assign_slot(team, slot);
+                assign_slot(team, slot, salt);
             return flags;
         }
         if (slot < end)
@@ -199,7 +228,7 @@ static iso_status predefine(shmem_team_t handle, struct iso_members members)
     if (!team)
         return iso_fail("malloc has no memory for the predefined teams");
     team->handle = handle;
-    assign_slot(team, (unsigned)(uintptr_t)handle - 1);
+    assign_slot(team, (unsigned)(uintptr_t)handle - 1, 1);
     return ISO_OK;
 }
 

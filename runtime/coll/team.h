@@ -4,6 +4,7 @@
 #ifndef ISO_TEAM_H
 #define ISO_TEAM_H
 
+#include "runtime/coll/tree.h"
 #include "runtime/comm/facts.h"
 #include "runtime/comm/members.h"
 
@@ -15,11 +16,34 @@
 #define ISO_MAX_ROUNDS 32
 
 struct iso_slot;
+struct iso_task;
+
+/* Room behind a slot, where data can wait for a PE that has not come to it yet. Only the lowest
+ * slots have one, and the algorithms take more hops without. */
+struct iso_stage {
+    size_t offset; /* from the slot */
+    size_t broadcast_bytes;
+    size_t work_bytes; /* for one collective at a time */
+};
+
+/* The broadcasts that have run ahead since the team's last exchange. */
+struct iso_unconfirmed {
+    unsigned count;
+    size_t staged;
+    uint16_t digest;
+};
+
+/* Consecutive members on one node. */
+struct iso_run {
+    int first;
+    int node;
+};
 
 struct iso_team {
     struct iso_members members;
     int index; /* of this PE */
     unsigned slot;
+    struct iso_stage stage;
     shmem_team_t handle; /* SHMEM_TEAM_INVALID for an active set */
     int num_contexts;
     bool transient; /* an active set that lasts for one call */
@@ -27,25 +51,35 @@ struct iso_team {
     int local_size; /* in team order; the first is the leader */
     int local_index;
     int *local_pes;
+    int *local_members;
     struct iso_slot **local_slots;
+    struct iso_tree tree;
 
     int node_count; /* in the order of their leaders */
     int node_index;
     int *leaders;
-    int *node_of; /* for each member; NULL if there is one node */
+    struct iso_run *runs; /* and then one that starts at the team's size */
+    int run_count;
 
-    bool strict;    /* as in iso_teams_config */
-    bool busy;      /* a thread is in one of its collectives */
-    uint64_t calls; /* collectives completed */
-    uint32_t steps; /* exchanges on this node */
-    uint32_t leader_steps;
+    bool strict;                  /* as in iso_teams_config */
+    bool busy;                    /* a thread is in one of its collectives */
+    struct iso_task *newest_task; /* NULL if no non-blocking one is under way */
+
+    /* How far the calls made so far take the counters in the slots. */
+    uint64_t calls;
+    uint64_t turns;
+    uint64_t steps; /* exchanges on this node */
+    uint64_t leader_steps;
+    uint64_t progress;
+    uint64_t deliveries;
     uint64_t signals_taken[ISO_MAX_ROUNDS];
+    struct iso_unconfirmed unconfirmed;
 };
 
 extern struct iso_team *iso_teams[ISO_SLOT_LIMIT] ISO_HIDDEN; /* by slot */
 
-/* The bytes of arena that so many teams use, in a job on this many nodes. */
-size_t iso_teams_arena_size(int nodes, unsigned teams);
+/* The bytes of arena that so many slots use, in a job on this many nodes. */
+size_t iso_teams_arena_size(int nodes, unsigned count);
 
 struct iso_teams_config {
     int nodes;
@@ -74,6 +108,11 @@ static inline struct iso_team *iso_team_find(shmem_team_t handle)
 
 /* A team without a slot, which takes over the members' list. NULL if memory ran out. */
 struct iso_team *iso_team_describe(struct iso_members members);
+
+/* Where a member is. The last needs one of this node. */
+int iso_team_run_of(const struct iso_team *team, int member);
+int iso_team_node_of(const struct iso_team *team, int member);
+int iso_team_local_index_of(const struct iso_team *team, int member);
 
 /* Frees the memory alone; a team that has a slot is destroyed instead. Accepts NULL. */
 void iso_team_free(struct iso_team *team);

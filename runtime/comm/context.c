@@ -5,13 +5,16 @@
 #include "base/assert.h"
 #include "runtime/comm/rma.h"
 
+#define TEAM_LISTS 4096
+
 struct iso_context *iso_contexts;
 
 static struct {
     pthread_mutex_t lock;
     unsigned ever_used;
     unsigned first_free;
-    uintptr_t generation; /* outlives a finalize */
+    unsigned first_of[TEAM_LISTS]; /* live teams have handles that differ in these bits */
+    uintptr_t generation;          /* outlives a finalize */
 } table = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 uintptr_t isoheap_contexts_v1[ISOHEAP_INLINE_CONTEXTS];
@@ -31,6 +34,11 @@ static void offer_to_inlined_calls(const struct iso_context *context)
         return;
     iso_word_lanes.lanes[iso_context_index(context)] = context->lane;
     __atomic_store_n(inline_entry(context->handle), (uintptr_t)context->handle, __ATOMIC_RELAXED);
+}
+
+static unsigned *first_of(shmem_team_t team)
+{
+    return &table.first_of[(uintptr_t)team % TEAM_LISTS];
 }
 
 iso_status iso_contexts_open(void)
@@ -54,11 +62,29 @@ iso_status iso_contexts_open(void)
 void iso_contexts_close(void)
 {
     for (unsigned index = 1; iso_contexts && index <= table.ever_used; index++)
-        if (iso_contexts[index].handle)
+        if (iso_contexts[index].handle) {
             iso_lane_destroy(iso_contexts[index].lane);
+            *first_of(iso_contexts[index].team) = 0;
+        }
     memset(isoheap_contexts_v1, 0, sizeof isoheap_contexts_v1);
     free(iso_contexts);
     iso_contexts = NULL;
+}
+
+/* Entry 0 is no context, so it takes the writes that have no neighbour to go to. */
+static void link_to_team(unsigned index)
+{
+    unsigned *first = first_of(iso_contexts[index].team);
+    iso_contexts[index].next = *first;
+    iso_contexts[*first].previous = index;
+    *first = index;
+}
+
+static void unlink_from_team(const struct iso_context *context)
+{
+    iso_contexts[context->next].previous = context->previous;
+    *(context->previous ? &iso_contexts[context->previous].next : first_of(context->team)) =
+        context->next;
 }
 
 shmem_ctx_t iso_context_create(shmem_team_t team, const struct iso_members *members, long options)
@@ -70,7 +96,7 @@ shmem_ctx_t iso_context_create(shmem_team_t team, const struct iso_members *memb
     pthread_mutex_lock(&table.lock);
     unsigned index = table.first_free;
     if (index)
-        table.first_free = iso_contexts[index].next_free;
+        table.first_free = iso_contexts[index].next;
     else if (table.ever_used + 1 < ISO_CONTEXT_LIMIT)
         index = ++table.ever_used;
     if (index) {
@@ -78,6 +104,7 @@ shmem_ctx_t iso_context_create(shmem_team_t team, const struct iso_members *memb
         handle = (shmem_ctx_t)(++table.generation * ISO_CONTEXT_LIMIT + index);
         iso_contexts[index] =
             (struct iso_context){handle, lane, team, *members, options, .creator = pthread_self()};
+        link_to_team(index);
         offer_to_inlined_calls(&iso_contexts[index]);
     }
     pthread_mutex_unlock(&table.lock);
@@ -95,22 +122,26 @@ void iso_context_destroy(struct iso_context *context)
     if (*inline_entry(context->handle) == (uintptr_t)context->handle)
         __atomic_store_n(inline_entry(context->handle), 0, __ATOMIC_RELAXED);
     context->handle = SHMEM_CTX_INVALID;
-    context->next_free = table.first_free;
+    unlink_from_team(context);
+    context->next = table.first_free;
     table.first_free = (unsigned)iso_context_index(context);
     pthread_mutex_unlock(&table.lock);
 }
 
-void iso_contexts_destroy_of(shmem_team_t team)
+static struct iso_context *any_of(shmem_team_t team)
 {
     pthread_mutex_lock(&table.lock);
-    for (unsigned index = 1; index <= table.ever_used; index++) {
-        if (iso_contexts[index].handle && iso_contexts[index].team == team) {
-            pthread_mutex_unlock(&table.lock); /* completing may wait for other PEs */
-            iso_context_destroy(&iso_contexts[index]);
-            pthread_mutex_lock(&table.lock);
-        }
-    }
+    unsigned index = *first_of(team);
+    while (index && iso_contexts[index].team != team)
+        index = iso_contexts[index].next;
     pthread_mutex_unlock(&table.lock);
+    return index ? &iso_contexts[index] : NULL;
+}
+
+void iso_contexts_destroy_of(shmem_team_t team)
+{
+    for (struct iso_context *context; (context = any_of(team));)
+        iso_context_destroy(context);
 }
 
 void iso_context_start_batch(struct iso_context *context)
@@ -130,10 +161,12 @@ int iso_contexts_count_private(shmem_team_t team)
 {
     int count = 0;
     pthread_mutex_lock(&table.lock);
-    for (unsigned index = 1; index <= table.ever_used; index++) {
+    bool all = team == SHMEM_TEAM_INVALID;
+    for (unsigned index = all ? table.ever_used : *first_of(team); index > 0;
+         index = all ? index - 1 : iso_contexts[index].next) {
         const struct iso_context *context = &iso_contexts[index];
         count += context->handle && (context->options & SHMEM_CTX_PRIVATE) &&
-                 (team == SHMEM_TEAM_INVALID || context->team == team);
+                 (all || context->team == team);
     }
     pthread_mutex_unlock(&table.lock);
     return count;

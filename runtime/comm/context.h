@@ -18,7 +18,8 @@ struct iso_context {
     long options;
     unsigned flags; /* iso_rma_flags that a session adds to the program's operations */
     pthread_t creator;
-    unsigned next_free;
+    unsigned next; /* index among the free ones, or among its team's; 0 ends both */
+    unsigned previous;
 };
 
 extern struct iso_context *iso_contexts ISO_HIDDEN;

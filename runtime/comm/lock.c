@@ -36,7 +36,27 @@ _Static_assert(MOST_TICKETS < 1 << (LENGTH_SHIFT - TURN_SHIFT), "tickets that ar
 
 #define DRAIN_TIME (100 * ISO_US)
 
+/* A thread that sets its lock again may be relying on another to clear it. */
+#define HANDOVER_TIME (3 * ISO_SECOND)
+
 static bool is_strict;
+
+/* Which thread last asked for a lock, by a hash of its place. */
+static struct {
+    _Alignas(ISO_CACHE_LINE) uintptr_t mark;
+} askers[16];
+
+static ISO_THREAD_LOCAL char this_thread;
+
+static uintptr_t *asker_of(struct iso_place lock)
+{
+    return &askers[lock.offset / sizeof(long) % ISO_COUNT(askers)].mark;
+}
+
+static uintptr_t own_mark(struct iso_place lock)
+{
+    return (uintptr_t)&this_thread + (lock.offset << 24);
+}
 
 void iso_locks_open(bool strict)
 {
@@ -175,6 +195,8 @@ static inline bool claim_node(const struct entry *entry)
     uint32_t node = __sync_val_compare_and_swap(entry->node, 0, QUEUED);
     if (node != 0 && (!(node & QUEUED) || ((node & SUCCESSOR) && !is_link(node & SUCCESSOR))))
         corrupt(lock, node, iso_facts->pe);
+    if (node == 0)
+        __atomic_store_n(asker_of(lock), own_mark(lock), __ATOMIC_RELAXED);
     return node == 0;
 }
 
@@ -193,6 +215,9 @@ static ISO_COLD void wait_for_node(struct entry entry)
     struct iso_wait wait = {.describe = describe, .subject = &entry};
     while (!claim_node(&entry)) {
         if (wait.reported_at && iso_threads_count() <= 1 && *entry.node != 0)
+            already_held(entry.lock);
+        if (wait.backoff.waited > HANDOVER_TIME &&
+            __atomic_load_n(asker_of(entry.lock), __ATOMIC_RELAXED) == own_mark(entry.lock))
             already_held(entry.lock);
         iso_wait_step(&wait);
     }

@@ -38,11 +38,16 @@ void iso_threads_raise_level(int level, bool requested)
 
 void iso_threads_exclude(int count)
 {
-    threads.excluded = count;
+    __atomic_store_n(&threads.excluded, count, __ATOMIC_RELAXED);
+}
+
+void iso_threads_exclude_more(int count)
+{
+    __atomic_fetch_add(&threads.excluded, count, __ATOMIC_RELAXED);
 }
 
 int iso_threads_count(void)
 {
     int count = iso_thread_count();
-    return count > 0 ? count - threads.excluded : INT_MAX;
+    return count > 0 ? count - __atomic_load_n(&threads.excluded, __ATOMIC_RELAXED) : INT_MAX;
 }

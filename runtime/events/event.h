@@ -75,9 +75,14 @@ struct iso_pieces {
 struct iso_collective_event {
     enum iso_collective kind;
     struct iso_team *team;
-    bool completes; /* the default context, as a barrier does and a sync does not */
-    int root;       /* of a broadcast, numbered in the team */
-    size_t bytes;   /* of this PE's part */
+    uint64_t number; /* of the team's calls before it */
+    /* The call only starts it, and listeners must make no exchange. It lasts until the program has
+     * seen its request finish, when an ISO_EVENT_REQUEST repeats these fields but the pattern. */
+    bool nonblocking;
+    bool spares_root; /* a broadcast does not write the root's dest */
+    bool completes;   /* the default context, as a barrier does and a sync does not */
+    int root;         /* of a broadcast, numbered in the team */
+    size_t bytes;     /* of this PE's part */
     struct iso_extent dest;
     struct iso_extent source;
     const struct iso_pattern *pattern; /* of an all-to-all, for one member */
@@ -185,6 +190,7 @@ enum iso_event_kind {
     ISO_EVENT_ACCESS,
     ISO_EVENT_ORDER,
     ISO_EVENT_COLLECTIVE,
+    ISO_EVENT_REQUEST,
     ISO_EVENT_WAIT,
     ISO_EVENT_LOCK,
     ISO_EVENT_HEAP,

@@ -120,6 +120,11 @@ void iso_ending_arm(void)
     iso_monitor_raise(&iso_monitor.armed);
 }
 
+void iso_ending_wake(void)
+{
+    iso_monitor_ring(iso_facts->pe);
+}
+
 void iso_ending_close(void)
 {
     if (!self.process)

@@ -20,6 +20,8 @@ struct iso_ending_config {
     void (*suspend_inlining)(bool suspended);
     /* Called by the monitor when the job ends without an error, while every PE is still there. */
     void (*before_exit)(void);
+    /* Work that the monitor does in between. It returns how long it can wait to be called again. */
+    uint64_t (*chore)(void);
 };
 
 /* Before the heap opens. */
@@ -29,6 +31,9 @@ void iso_ending_open(const struct iso_ending_config *config);
 iso_status iso_ending_start(void);
 void iso_ending_arm(void);
 void iso_ending_close(void);
+
+/* Has the monitor call the chore soon. */
+void iso_ending_wake(void);
 
 /* The caller goes on to exit, and its exit handlers are given some time to run. */
 void iso_ending_announce_exit(int status);

@@ -134,9 +134,9 @@ void *iso_monitor_run(void *unused)
         } else if (deadlock_timeout) {
             poll_for_deadlock(&stall, deadlock_timeout);
         }
+        bool polls = iso_facts->networked || departing || deadlock_timeout;
         iso_futex_wait(&words->doorbell, rings,
-                       iso_facts->networked || departing || deadlock_timeout ? POLL_EVERY
-                                                                             : ISO_FOREVER);
+                       iso_min(iso_monitor.config.chore(), polls ? POLL_EVERY : ISO_FOREVER));
     }
     iso_dump_poll(); /* a SIGTERM may have come at the last moment */
     iso_stall_close(&stall);

@@ -10,12 +10,14 @@
 #include "base/routine.h"
 #include "runtime/boot/boot.h"
 #include "runtime/coll/drain.h"
+#include "runtime/coll/tasks.h"
 #include "runtime/comm/network.h"
 #include "runtime/comm/rma.h"
 #include "runtime/comm/threads.h"
 #include "runtime/events/events.h"
 #include "runtime/exit/ending.h"
 #include "runtime/exit/signals.h"
+#include "runtime/job/last_thread.h"
 #include "runtime/job/startup.h"
 
 static struct {
@@ -84,8 +86,9 @@ void iso_init_or_exit(bool finalize_at_exit)
 
 static void barrier(enum iso_collective kind)
 {
-    struct iso_event event = {ISO_EVENT_COLLECTIVE,
-                              .collective = {kind, iso_world(), .completes = true}};
+    struct iso_event event = {
+        ISO_EVENT_COLLECTIVE,
+        .collective = {kind, iso_world(), iso_world()->calls, .completes = true}};
     iso_team_enter(iso_world());
     iso_event_before(&event);
     iso_complete_all_contexts();
@@ -113,6 +116,7 @@ void iso_finalize(void)
 {
     ISO_ASSERT(life.depth > 0);
     if (life.depth == 1) {
+        iso_tasks_require_none(NULL);
         finalize_last(ISO_END_FINALIZE);
         return;
     }
@@ -143,6 +147,11 @@ static bool may_be_in_signal_handler(void)
             return true;
     }
     return false;
+}
+
+__attribute__((constructor(101))) static void at_load(void)
+{
+    iso_last_thread_follow_main();
 }
 
 /* A destructor, because those run after the program's own exit handlers, which may still finalize.

@@ -2,6 +2,7 @@
 
 #include "base/annotate.h"
 #include "base/log.h"
+#include "base/mappings.h"
 #include "base/os.h"
 #include "base/size.h"
 #include "heap/device/blocks.h"
@@ -46,14 +47,15 @@ const struct iso_heap *iso_memory_heap(void)
 
 void iso_memory_describe(shmemx_heap_info_t *info)
 {
+    size_t huge_bytes = iso_frames_huge_bytes(&heap);
     *info = (shmemx_heap_info_t){
         .capacity = heap.allocator.capacity,
         .in_use = heap.allocator.in_use,
         .high_water = heap.high_water,
         .largest_free = iso_allocator_largest_free(&heap.allocator),
         .page_size =
-            heap.huge_bytes ? heap.config.huge_page_size : iso_segment_page_size(heap.segment.kind),
-        .huge_bytes = heap.huge_bytes,
+            huge_bytes ? heap.config.huge_page_size : iso_segment_page_size(heap.segment.kind),
+        .huge_bytes = huge_bytes,
         .segment = iso_segment_kind_name(heap.segment.kind),
     };
 }
@@ -68,6 +70,11 @@ void iso_memory_publish(void)
     *known = open;
     iso_fast_table_grow();
     iso_network_grow_heap();
+}
+
+uint64_t iso_memory_tend(void)
+{
+    return iso_frames_tend(&heap);
 }
 
 void iso_memory_note_pinned(void *start, size_t bytes)
@@ -138,6 +145,8 @@ static struct ballot vote(struct iso_tag tag, size_t size, iso_status mine)
 /* Only the first failure is reported, as programs probe for the largest block that fits. */
 static ISO_COLD void report_failure(const struct ballot *ballot, bool for_gpu)
 {
+    if (iso_facts->pe == ballot->failed_pe && !calls.warned_of_failure[for_gpu])
+        iso_mappings_explain_failure();
     if (iso_facts->pe == ballot->failed_pe)
         (calls.warned_of_failure[for_gpu] ? iso_debug : iso_say)(
             "warning: returning NULL on all PEs for %s (%zu bytes): %s",
@@ -300,8 +309,9 @@ static iso_status grow_or_copy(struct iso_chunk old, size_t size, bool for_gpu,
                                            : ISO_TAKEN;
     if (status != ISO_TAKEN)
         return status;
-    status = for_gpu ? iso_gpu_blocks_allocate(&gpu_blocks, room, block)
-                     : iso_heap_allocate(&heap, room, ISO_GRANULE, false, block);
+    if (!for_gpu)
+        return iso_heap_allocate_copy(&heap, room, old, block);
+    status = iso_gpu_blocks_allocate(&gpu_blocks, room, block);
     if (status == ISO_OK)
         memcpy(heap.base + block->offset, heap.base + old.offset, iso_min(old.size, size));
     return status;

@@ -31,6 +31,9 @@ void iso_memory_describe(shmemx_heap_info_t *info);
 /* Tells the facts, the fast table and the network how much of the heap is open. */
 void iso_memory_publish(void);
 
+/* As iso_frames_tend. */
+uint64_t iso_memory_tend(void);
+
 /* A device is about to pin these bytes, which may lie anywhere. Any thread may call. */
 void iso_memory_note_pinned(void *start, size_t bytes);
 

@@ -5,13 +5,16 @@
 
 #include "base/backoff.h"
 #include "base/log.h"
+#include "base/mappings.h"
 #include "base/os.h"
 #include "base/parked.h"
 #include "base/size.h"
 #include "heap/globals.h"
+#include "heap/locking.h"
 #include "runtime/boot/boot.h"
 #include "runtime/coll/kernels.h"
 #include "runtime/coll/split.h"
+#include "runtime/coll/tasks.h"
 #include "runtime/comm/am/am.h"
 #include "runtime/comm/arena.h"
 #include "runtime/comm/lock.h"
@@ -51,6 +54,8 @@ static struct {
     struct iso_pe_facts *pes;
 } tables;
 
+static int launcher_threads; /* PMIx's stays when the job stops */
+
 static uint64_t setting(enum iso_setting which)
 {
     return iso_settings[which].number;
@@ -73,7 +78,7 @@ static void share_globals(const struct startup *startup)
         iso_debug("a PE has busy threads, so globals stay private and are reached through UCX");
         return;
     }
-    if (iso_globals_share(startup->group, image, agreement->globals_size) != ISO_OK) {
+    if (iso_globals_share(&iso_boot.node, image, agreement->globals_size) != ISO_OK) {
         iso_debug("globals are reached through UCX: %s", iso_failure());
         return;
     }
@@ -109,6 +114,7 @@ static iso_status open_heap(const struct startup *startup)
                       .seed = agreement->seed},
         .provide = iso_network_allocate,
         .opened = iso_affinity_place_memory,
+        .wake_tender = iso_ending_wake,
     };
     struct iso_memory_options options = {
         .padded = startup->needs.padded_blocks || agreement->memory_tool,
@@ -173,6 +179,7 @@ static iso_status open_before_heap(struct startup *startup)
         .handles_signals = setting(ISO_SET_SIGNALS),
         .suspend_inlining = iso_fast_table_suspend,
         .before_exit = announce_exit,
+        .chore = iso_memory_tend,
     });
     iso_wait_report_open();
     iso_active_sets_open();
@@ -189,6 +196,7 @@ static iso_status open_after_heap(const struct startup *startup)
     iso_backoff_configure(iso_boot.group.local_size > iso_affinity_cpu_count(), nodes > 1,
                           startup->needs.timed_waits);
     iso_kernels_choose();
+    iso_tasks_open(iso_affinity_place_thread);
     iso_locks_open(startup->needs.strict_locks);
     iso_status status = iso_teams_open(&(struct iso_teams_config){
         .nodes = nodes,
@@ -215,6 +223,9 @@ static iso_status open_after_heap(const struct startup *startup)
 static void close_modules(void)
 {
     iso_boot_end_steps();
+    iso_tasks_close();
+    iso_threads_exclude(
+        launcher_threads); /* before they end, or the program would seem to have too few */
     iso_ending_close();
     iso_fast_table_empty();
     iso_events_close();
@@ -231,6 +242,18 @@ static void close_modules(void)
     free(tables.peers);
     free(tables.pes);
     *facts = (struct iso_facts){0};
+}
+
+/* MPI_Init starts threads, which would then keep the globals from being moved. */
+__attribute__((constructor(102))) static void move_globals_before_mpi(void)
+{
+    if (!iso_boot_is_launched() || !iso_boot_has_mpi() || iso_thread_count() != 1 ||
+        iso_settings_read() != ISO_OK || !setting(ISO_SET_SHARE_GLOBALS) ||
+        setting(ISO_SET_SEGMENT) == ISO_SEGMENT_UCX || iso_occupy_standard_streams() != ISO_OK)
+        return;
+    struct iso_image image;
+    iso_image_inspect(&image);
+    iso_globals_move_alone(&image);
 }
 
 static void print_banner(void)
@@ -303,26 +326,29 @@ static iso_status start_again_together(struct startup *startup)
     return status;
 }
 
-iso_status iso_start_job(bool is_first)
+static iso_status start_job(bool is_first)
 {
     struct startup startup = {
         .group = &iso_boot.node,
         .threads_requested = iso_threads_requested(),
         /* Once in a process, and before PMIx starts its thread, which leaves them alone. */
-        .can_move_globals = is_first && iso_other_threads_are_parked(),
+        .can_move_globals = is_first && (iso_globals_are_moved() || iso_other_threads_are_parked()),
     };
-    startup.program_threads = iso_thread_count();
+    startup.program_threads = iso_thread_count() - launcher_threads;
     iso_status status = iso_settings_read();
     if (status == ISO_OK)
         status = iso_occupy_standard_streams();
     iso_log.debug = setting(ISO_SET_DEBUG);
     if (iso_boot_start() != ISO_OK) {
+        iso_mappings_explain_failure();
         iso_ending_say_alone(iso_failure());
         iso_boot_stop();
         iso_threads_set_level(iso_threads_level(), false);
         return ISO_FAILED;
     }
 
+    if (is_first)
+        launcher_threads = iso_thread_count() > startup.program_threads;
     iso_log.pe = iso_boot.group.pe;
     if (iso_boot.group.pe == 0)
         iso_settings_warn_unknown();
@@ -350,6 +376,16 @@ iso_status iso_start_job(bool is_first)
     print_banner();
     iso_ending_arm();
     return ISO_OK;
+}
+
+iso_status iso_start_job(bool is_first)
+{
+    size_t stacks = iso_thread_stacks_adjust();
+    bool locks_future = iso_locking_suspend();
+    iso_status status = start_job(is_first);
+    iso_locking_resume(locks_future);
+    iso_thread_stacks_restore(stacks);
+    return status;
 }
 
 struct iso_event iso_end_event_of(enum iso_end_cause cause)

@@ -15,6 +15,11 @@ EXTENSIONS = {
     *(f"shmemx_am_{verb}" for verb in ("create", "send", "poll", "drain", "destroy")),
     "shmemx_heap_info",
     "shmemx_wtime",
+    "shmemx_req_test",
+    "shmemx_req_wait",
+    *(name.replace("shmem_", "shmemx_") + "_nb" for name in FUNCTIONS
+      if re.search(r"(_broadcast|_alltoall|(broadcast|alltoall)mem|_reduce|team_sync)$", name)),
+    "shmem_swap",
 }
 HANDLES = [name for name in CONSTANTS if re.search("_(WORLD|SHARED|DEFAULT|INVALID)$", name)]
 
@@ -50,7 +55,7 @@ def test_exports_are_the_api_and_nothing_else(exported):
         for vector in ("", "_vector")
     }
     functions = {*ROUTINES, *short_waits, *EXTENSIONS}
-    others = {"isoheap_fast_v1", "isoheap_contexts_v1", "PMIx_Initialized"}
+    others = {"isoheap_fast_v1", "isoheap_contexts_v1", "PMIx_Initialized", "mlockall"}
     in_c = {name for name in exported if not name.endswith("_")}  # tests/fortran has the rest
     assert in_c == {*functions, *(f"p{name}" for name in functions), *others}
 

@@ -72,12 +72,13 @@ static void give_back(void)
     char *after = filled(100, 3);
     CHECK(resident(large, 48 * MIB) >= 48 * MIB);
     shmem_free(large);
-    CHECK(resident(large, 48 * MIB) <= 4 * MIB);
+    EVENTUALLY(resident(large, 48 * MIB) <= 4 * MIB);
     CHECK(is_filled(before, 1, 100) && is_filled(after, 3, 100));
 
     CHECK(filled(48 * MIB, 4) == large);
     CHECK(shmem_realloc(large, MIB) == large);
-    CHECK(resident(large, 48 * MIB) <= 4 * MIB && is_filled(large, 4, MIB));
+    EVENTUALLY(resident(large, 48 * MIB) <= 4 * MIB);
+    CHECK(is_filled(large, 4, MIB));
     shmem_free(large);
     shmem_free(before);
     shmem_free(after);

@@ -52,7 +52,7 @@ int main(int argc, char **argv)
     check_ends(block, bytes);
     shmem_free(block);
     if (bytes >= 32 * MIB)
-        CHECK_EQUAL(heap_info().huge_bytes, 0);
+        EVENTUALLY(heap_info().huge_bytes == 0);
     shmem_finalize();
     return 0;
 }

@@ -70,6 +70,11 @@ static inline size_t resident(const void *start, size_t bytes)
     return total;
 }
 
+/* Waits for up to ten seconds for something that a thread of the library does. */
+#define EVENTUALLY(condition)                                                                      \
+    for (int tries = 0; !(condition); tries++, usleep(5000))                                       \
+    CHECK(tries < 2000)
+
 /* A field that a file of /proc gives in KiB, in bytes. */
 static inline size_t proc_bytes(const char *path, const char *label)
 {

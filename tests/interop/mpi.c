@@ -30,6 +30,12 @@ static void use_both(void)
     MPI_Allreduce(word, &sum, 1, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
     CHECK_EQUAL(sum, size * (size + 1) / 2);
     shmem_free(word);
+
+    /* MPI's threads do not keep the globals from being shared. */
+    static long global;
+    for (int pe = 0; pe < size; pe++)
+        CHECK(!shmem_ptr(&global, pe) ==
+              (shmem_team_translate_pe(SHMEM_TEAM_WORLD, pe, SHMEM_TEAM_SHARED) < 0));
     exchange();
 }
 

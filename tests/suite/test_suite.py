@@ -47,3 +47,10 @@ def test_locks_on_either_side_of_the_limit_for_tickets(layout):
 @pytest.mark.parametrize("layout", ["1+1", "1+1+1+1+1+1"])
 def test_collectives_of_pes_that_each_have_a_host(layout):
     assert run(build("suite/team_collectives_match_a_model.c"), layout).ok().messages == []
+
+
+@pytest.mark.parametrize("layout", ["11", "10+1+3/cyclic", "1+9+2+5+1", "+".join("4" * 16)])
+@pytest.mark.parametrize("kind", ["team", "nonblocking"])
+def test_collectives_along_trees_and_on_many_hosts(kind, layout):
+    program = build(f"suite/{kind}_collectives_match_a_model.c")
+    assert run(program, layout, env={"ISOHEAP_PEER_TIMEOUT": "0"}, timeout=300).ok().messages == []

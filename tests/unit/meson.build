@@ -16,6 +16,7 @@ unit_tests = {
   'transport_model': ['cluster.c', 'fabric.c'],
   'transport_rules': ['cluster.c', 'fabric.c'],
   'transport_scale': ['fabric.c'],
+  'tree': [],
   'wire': ['wire_model.c'],
 }
 foreach name, others : unit_tests

@@ -115,8 +115,9 @@ static void place_each(const struct iso_group *group)
     for (size_t i = 0; i < trial_count; i++) {
         trial = &trials[i];
         mine = &trials[i].pes[my_pe];
-        struct iso_placement placement = {
-            STRIDE, 2 * ISO_MIB, my_pe, PES, trial->attempts, 2, trial->seed != 0, trial->seed};
+        struct iso_placement placement = {STRIDE,     2 * ISO_MIB,     my_pe, PES,
+                                          PES,        trial->attempts, 2,     trial->seed != 0,
+                                          trial->seed};
         iso_failure()[0] = '\0';
         mine->status = iso_place_window(group, &placement, &mine->window);
         memcpy(mine->failure, iso_failure(), sizeof mine->failure - 1);

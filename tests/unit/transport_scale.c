@@ -73,7 +73,7 @@ static void scatter(struct iso_net *net, int pes, size_t adds)
 static void simulate(int remote_nodes, size_t adds)
 {
     int pes = (remote_nodes + 1) * RANKS;
-    fabric_open(&(struct fabric_config){pes, 1, 50 * ISO_US, .serve = serve});
+    fabric_open(&(struct fabric_config){pes, 1, .longest_delay = 50 * ISO_US, .serve = serve});
     assert_non_null(nodes = calloc((size_t)remote_nodes + 1, sizeof *nodes));
     for (int index = 1; index <= remote_nodes; index++)
         open_node(index, pes);

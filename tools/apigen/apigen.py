@@ -34,6 +34,9 @@ def prototypes(routines: list[Routine], prefix: str) -> str:
         # Programs older than the fixed-width forms define these themselves.
         if not prefix and re.fullmatch(r"shmem_u?int\d+_[pg]", routine.name):
             line = f"#ifndef {routine.name}\n{line}#endif\n"
+        # Others define these, and may make them static.
+        if not prefix and not routine.name.startswith("shmem"):
+            line = "ISOHEAP_REPLACEABLE " + line
         text += line
     return (
         '#ifdef __cplusplus\nextern "C" {\n#endif\n#pragma GCC visibility push(default)\n\n'
@@ -43,14 +46,19 @@ def prototypes(routines: list[Routine], prefix: str) -> str:
 
 def standard(routines: list[Routine]) -> list[Routine]:
     """What <shmem.h> declares. That includes the waits on shorts, which its generics select."""
-    return [r for r in routines if not r.name.startswith("shmemx_") or generics.takes_ivars(r)]
+    return [
+        r
+        for r in routines
+        if r.name != "shmem_swap" and (not r.name.startswith("shmemx_") or generics.takes_ivars(r))
+    ]
 
 
 def extensions_header(routines: list[Routine]) -> str:
     declared = set(standard(routines))
-    extensions = [routine for routine in routines if routine not in declared]
+    extensions = [r for r in routines if r.name.startswith("shmemx_") and r not in declared]
     purpose = "The extensions and their profiling twins. Include <shmemx.h> instead of this file."
     body = prototypes(extensions, "") + prototypes(extensions, "p")
+    body += generics.extensions(extensions)
     return guarded("ISOHEAP_EXTENSIONS_H", purpose, body)
 
 

@@ -82,13 +82,19 @@ def _signed_twins(typed: list[Typed]) -> list[tuple[Typed, str]]:
     ]
 
 
-def _families(typed: list[Typed]) -> dict[tuple[str, bool], list[Typed]]:
+def _by_verb(typed: list[Typed]) -> dict[tuple[str, bool], dict[str, Typed]]:
     """For each verb, with and without a context, one routine for each distinct type."""
     families: dict[tuple[str, bool], dict[str, Typed]] = {}
     for each in typed:
         if each.verb != "wait" and not each.verb.endswith("_to_all"):
             family = families.setdefault((each.verb, each.has_context), {})
             family.setdefault(TYPES[each.type_name][1], each)
+    return families
+
+
+def _families(typed: list[Typed]) -> dict[tuple[str, bool], list[Typed]]:
+    """The same with the old generics."""
+    families = _by_verb(typed)
     for old, current in OLD_VERBS.items():
         for base, each in families[current, False].items():
             families[old, False].setdefault(base, replace(each, verb=old))
@@ -175,6 +181,27 @@ def _volatile_macros(routines: list[Routine]) -> str:
     return functions + text
 
 
+def extensions(routines: list[Routine]) -> str:
+    """The generic names of the non-blocking collectives."""
+    typed = typed_routines(routines)
+    twins = _signed_twins(typed)
+    families = _by_verb(typed + [twin for twin, _ in twins])
+    sync = next(routine for routine in routines if routine.name == "shmemx_team_sync_nb")
+    overloads = _overload("shmemx_sync_nb", sync)
+    selections = f"#define shmemx_sync_nb {sync.name}\n"
+    for (verb, _), family in families.items():
+        overloads += "".join(_overload(f"shmemx_{verb}", each.routine) for each in family.values())
+        selections += _selection(f"shmemx_{verb}", list(family.values()))
+    return f"""
+{"".join(text for _, text in twins)}
+#if defined(__cplusplus)
+extern "C++" {{
+{overloads}}}
+#elif defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L
+{selections}#endif
+"""
+
+
 def header(routines: list[Routine]) -> str:
     typed = typed_routines(routines)
     twins = _signed_twins(typed)
@@ -200,6 +227,8 @@ extern "C++" {{
 #define ISOHEAP_UNQUALIFIED(pointer) ((void *)(uintptr_t)(pointer))
 {_c11(families, by_name)}
 #else
+
+long shmem_swap(long *dest, long value, int pe);
 
 #define ISOHEAP_PLAIN_WAIT_UNTIL
 #define shmem_wait_until(ivar, ...) shmem_wait_until(isoheap_long_ivar(ivar), __VA_ARGS__)

@@ -49,6 +49,8 @@ OLD_REDUCE = "short int long longlong"
 
 BITWISE = {"and": "a & b", "or": "a | b", "xor": "a ^ b"}
 ORDERING = {"max": "a > b ? a : b", "min": "a < b ? a : b"}
+# A NaN wins, wherever it stands.
+REAL_ORDERING = {"max": "(a > b) | (a != a) ? a : b", "min": "(a < b) | (a != a) ? a : b"}
 ARITHMETIC = {"sum": "a + b", "prod": "a * b"}
 
 
@@ -141,7 +143,8 @@ KERNELS = [
     # The loops' operands are the same array or disjoint, which the compiler cannot know.
     {**row, "SIMD": "" if row["NAME"] in NOT_VECTORISED else "#pragma omp simd"}
     for row in operations(BITWISE, INTEGERS)
-    + operations(ORDERING, f"{INTEGERS} {REAL} quad")
+    + operations(ORDERING, INTEGERS)
+    + operations(REAL_ORDERING, f"{REAL} quad")
     + operations(ARITHMETIC, f"{INTEGERS} {REAL} quad {COMPLEX}")
 ]
 

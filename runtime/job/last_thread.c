@@ -1,0 +1,39 @@
+#include "runtime/job/last_thread.h"
+
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/os.h"
+#include "base/parked.h"
+#include "runtime/comm/facts.h"
+#include "runtime/comm/threads.h"
+
+static void *exit_after_program(void *unused)
+{
+    while (iso_threads_count() > 2) /* this one; and the main one, which Linux still counts */
+        iso_nap(10 * ISO_MS);
+    exit(EXIT_SUCCESS);
+    return unused;
+}
+
+static void note_end_of_main_thread(void *unused)
+{
+    (void)unused;
+    pthread_t thread;
+    if (iso_thread_start("last", exit_after_program, NULL, &thread) != ISO_OK)
+        iso_say("warning: the process will outlive the program's threads: %s", iso_failure());
+    /* UCX reads /proc/net to connect, which goes with the main thread. So that one stays while
+     * there is a network, unless the others all wait, as they may be waiting for it. */
+    for (uint64_t digest = 0; __atomic_load_n(&iso_facts->networked, __ATOMIC_RELAXED) &&
+                              iso_parked_threads(&digest) < iso_threads_count() - 2;)
+        iso_nap(50 * ISO_MS);
+}
+
+void iso_last_thread_follow_main(void)
+{
+    static pthread_key_t key;
+    if (syscall(SYS_gettid) == getpid() && pthread_key_create(&key, note_end_of_main_thread) == 0)
+        pthread_setspecific(key, &key);
+}
