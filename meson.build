@@ -133,6 +133,7 @@ internals_dep = declare_dependency(
 )
 executable('isoheap-info', 'tools/info/info.c', dependencies: internals_dep, install: true)
 
+subdir('runtime/inspect/race/program')
 if has_fortran
   subdir('fortran')
 endif

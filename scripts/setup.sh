@@ -67,7 +67,7 @@ need_build_packages() { # [PACKAGE...]
 
 need_test_packages() {
   need_build_packages autoconf chromium clang cmake g++ git iproute2 libclang-rt-dev libcmocka-dev \
-    libopenmpi-dev locales make man-db nftables procps python3-pytest util-linux valgrind xz-utils
+    libomp-dev libopenmpi-dev locales make man-db nftables procps python3-pytest util-linux valgrind xz-utils
   need_packages hipcc libamdhip64-dev # only to compile against
 }
 

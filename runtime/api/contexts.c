@@ -94,6 +94,7 @@ void iso_api_fence(shmem_ctx_t ctx)
         return;
     struct iso_event event;
     announce_order(&event, ISO_ORDER_FENCE, context, NULL, 0);
+    iso_late_issue(context, ISO_LATE_FENCE);
     iso_fence(context);
     iso_call_end_with(&event);
 }

@@ -47,8 +47,9 @@ static void run_observed(const void *message, size_t bytes, int source, void *ar
 static void end_collective(struct iso_team *team, bool completes)
 {
     if (iso_events_on()) {
-        struct iso_event event = {ISO_EVENT_COLLECTIVE, .collective = {ISO_SYNC, team, team->calls,
-                                                                       .completes = completes}};
+        struct iso_event event = {
+            ISO_EVENT_COLLECTIVE,
+            .collective = {ISO_SYNC, team, team->calls, .is_over = true, .completes = completes}};
         iso_event_before(&event);
         iso_event_after(&event);
     }

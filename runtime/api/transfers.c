@@ -43,6 +43,11 @@ static void describe(struct iso_event *event, enum iso_access_kind kind, struct 
     };
 }
 
+static inline bool may_be_late(unsigned flags)
+{
+    return iso_events_on() && (flags & ISO_RMA_NONBLOCKING);
+}
+
 static __attribute__((noinline)) void put(shmem_ctx_t ctx, void *dest, const void *source,
                                           size_t bytes, int pe, struct iso_form form)
 {
@@ -54,7 +59,9 @@ static __attribute__((noinline)) void put(shmem_ctx_t ctx, void *dest, const voi
         describe(&event, ISO_ACCESS_PUT, target, dest, source, bytes, form);
         iso_event_before(&event);
     }
-    if (bytes > 0)
+    if (bytes > 0 && !(may_be_late(form.flags) &&
+                       iso_late_hold(&(struct iso_late_operation){
+                           ISO_LATE_PUT, target.context, target.pe, place, (void *)source, bytes})))
         iso_put(target.context, target.pe, place, source, bytes,
                 form.flags | target.context->flags);
     iso_call_end_with(&event);
@@ -79,7 +86,9 @@ static __attribute__((noinline)) void get(shmem_ctx_t ctx, void *dest, const voi
         describe(&event, ISO_ACCESS_GET, target, dest, source, bytes, form);
         iso_event_before(&event);
     }
-    if (bytes > 0)
+    if (bytes > 0 && !(may_be_late(form.flags) &&
+                       iso_late_hold(&(struct iso_late_operation){ISO_LATE_GET, target.context,
+                                                                  target.pe, place, dest, bytes})))
         iso_get(target.context, target.pe, dest, place, bytes, form.flags | target.context->flags);
     iso_call_end_with(&event);
 }
@@ -113,8 +122,11 @@ void iso_api_put_signal(shmem_ctx_t ctx, void *dest, const void *source, size_t 
         event.access.atomic = &update;
         iso_event_before(&event);
     }
-    iso_put_signal(target.context, target.pe, place, source, bytes, flag, &update,
-                   form.flags | target.context->flags);
+    if (!may_be_late(form.flags) ||
+        !iso_late_hold(&(struct iso_late_operation){ISO_LATE_PUT_SIGNAL, target.context, target.pe,
+                                                    place, (void *)source, bytes, flag, update}))
+        iso_put_signal(target.context, target.pe, place, source, bytes, flag, &update,
+                       form.flags | target.context->flags);
     iso_call_end_with(&event);
 }
 
@@ -185,7 +197,11 @@ static __attribute__((noinline)) void update(shmem_ctx_t ctx, void *fetched, con
         event.access.fetched = fetched;
         iso_event_before(&event);
     }
-    iso_atomic(target.context, target.pe, place, atomic, fetched, flags | target.context->flags);
+    if (!may_be_late(flags) ||
+        !iso_late_hold(&(struct iso_late_operation){ISO_LATE_ATOMIC, target.context, target.pe,
+                                                    place, fetched, .atomic = *atomic}))
+        iso_atomic(target.context, target.pe, place, atomic, fetched,
+                   flags | target.context->flags);
     iso_call_end_with(&event);
 }
 

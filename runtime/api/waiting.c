@@ -26,6 +26,7 @@ static inline void announce_wait(struct iso_event *event, const struct iso_condi
         event->kind = ISO_EVENT_WAIT;
         event->wait = (struct iso_wait_event){condition, block, .indices = indices};
         iso_event_before(event);
+        iso_late_issue(NULL, ISO_LATE_WAIT);
     }
 }
 

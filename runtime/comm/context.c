@@ -157,6 +157,15 @@ void iso_context_end_batch(struct iso_context *context)
     iso_flush();
 }
 
+void iso_contexts_visit(shmem_team_t team, void (*visit)(const struct iso_context *context))
+{
+    pthread_mutex_lock(&table.lock);
+    for (unsigned index = *first_of(team); index; index = iso_contexts[index].next)
+        if (iso_contexts[index].team == team)
+            visit(&iso_contexts[index]);
+    pthread_mutex_unlock(&table.lock);
+}
+
 int iso_contexts_count_private(shmem_team_t team)
 {
     int count = 0;

@@ -66,6 +66,9 @@ void iso_contexts_destroy_of(shmem_team_t team);
 void iso_context_start_batch(struct iso_context *context);
 void iso_context_end_batch(struct iso_context *context);
 
+/* `visit` must neither create nor destroy one. */
+void iso_contexts_visit(shmem_team_t team, void (*visit)(const struct iso_context *context));
+
 /* Of one team, or of all with SHMEM_TEAM_INVALID. */
 int iso_contexts_count_private(shmem_team_t team);
 

@@ -66,6 +66,7 @@ void iso_fence(struct iso_context *context)
 
 void iso_complete_all_contexts(void)
 {
+    iso_late_issue(NULL, ISO_LATE_QUIET);
     if (iso_network)
         iso_net_complete_all(iso_network);
 }

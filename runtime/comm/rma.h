@@ -6,6 +6,7 @@
 
 #include "base/assert.h"
 #include "runtime/comm/context.h"
+#include "runtime/comm/late.h"
 #include "runtime/comm/network.h"
 #include "transport/net.h"
 
@@ -109,6 +110,7 @@ static inline void iso_flush(void)
 static inline void iso_complete(struct iso_context *context)
 {
     ISO_ASSERT(context->handle != SHMEM_CTX_INVALID);
+    iso_late_issue(context, ISO_LATE_QUIET);
     if (context->lane)
         iso_lane_quiet(context->lane, ISO_NET_ALL_PES);
 }
@@ -116,6 +118,7 @@ static inline void iso_complete(struct iso_context *context)
 static inline void iso_complete_pe(struct iso_context *context, int pe)
 {
     ISO_ASSERT(iso_rma_is_valid(context, pe, (struct iso_place){0}, 0));
+    iso_late_issue(context, ISO_LATE_QUIET);
     if (context->lane)
         iso_lane_quiet(context->lane, pe);
 }

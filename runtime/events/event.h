@@ -79,6 +79,7 @@ struct iso_collective_event {
     /* The call only starts it, and listeners must make no exchange. It lasts until the program has
      * seen its request finish, when an ISO_EVENT_REQUEST repeats these fields but the pattern. */
     bool nonblocking;
+    bool is_over;     /* the members have met before it was announced */
     bool spares_root; /* a broadcast does not write the root's dest */
     bool completes;   /* the default context, as a barrier does and a sync does not */
     int root;         /* of a broadcast, numbered in the team */

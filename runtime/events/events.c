@@ -4,15 +4,16 @@
 #include <stdio.h>
 
 #include "base/assert.h"
-
-#define MAX_LISTENERS 8
+#include "base/log.h"
 
 bool iso_events_have_listeners;
+bool iso_events_paused;
+struct iso_event_handlers iso_event_handlers;
 
 static struct {
-    const struct iso_listener *listeners[MAX_LISTENERS]; /* those that are open */
+    const struct iso_listener *listeners[ISO_MAX_LISTENERS]; /* those that are open */
     size_t count;
-    bool paused;
+    bool warns_late;
     bool failed;
 } events;
 
@@ -20,13 +21,14 @@ iso_status iso_events_open(struct iso_listener_needs *needs)
 {
     ISO_ASSERT(events.count == 0);
     for (const struct iso_listener *const *each = iso_listeners; *each; each++) {
-        ISO_ASSERT(each - iso_listeners < MAX_LISTENERS);
+        ISO_ASSERT(each - iso_listeners < ISO_MAX_LISTENERS);
         if (!(*each)->is_wanted())
             continue;
         events.listeners[events.count++] = *each;
         if ((*each)->open(needs) != ISO_OK)
             return ISO_FAILED;
     }
+    events.warns_late = needs->late_warnings;
     return ISO_OK;
 }
 
@@ -35,41 +37,36 @@ void iso_events_start(void)
     for (size_t i = 0; i < events.count; i++)
         if (events.listeners[i]->start)
             events.listeners[i]->start();
+    for (int kind = 0; kind < ISO_EVENT_KINDS; kind++) {
+        iso_event_handler **before = iso_event_handlers.before[kind];
+        iso_event_handler **after = iso_event_handlers.after[kind];
+        for (size_t i = 0; i < events.count; i++) {
+            before += (*before = events.listeners[i]->before[kind]) != NULL;
+            after += (*after = events.listeners[events.count - 1 - i]->after[kind]) != NULL;
+        }
+    }
     iso_events_have_listeners = events.count > 0;
 }
 
 void iso_events_close(void)
 {
     iso_events_have_listeners = false;
+    iso_event_handlers = (struct iso_event_handlers){0};
     while (events.count > 0)
         events.listeners[--events.count]->close();
 }
 
-void iso_event_before(const struct iso_event *event)
-{
-    ISO_ASSERT(event->kind < ISO_EVENT_KINDS);
-    for (size_t i = 0; i < events.count; i++)
-        if (events.listeners[i]->before[event->kind])
-            events.listeners[i]->before[event->kind](event);
-}
-
-void iso_event_after(const struct iso_event *event)
-{
-    ISO_ASSERT(event->kind < ISO_EVENT_KINDS);
-    for (size_t i = events.count; i-- > 0;)
-        if (events.listeners[i]->after[event->kind])
-            events.listeners[i]->after[event->kind](event);
-}
-
 void iso_events_tolerate(const char *format, ...)
 {
-    if (!iso_events_on())
+    if (!iso_events_on() && !events.warns_late)
         return;
     char message[ISO_FAILURE_SIZE];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    if (!iso_events_on() && iso_log.pe == 0)
+        iso_say("warning: %s", message);
     struct iso_event event = {ISO_EVENT_TOLERATED, .tolerated.message = message};
     iso_event_before(&event);
     iso_event_after(&event);
@@ -87,10 +84,5 @@ bool iso_events_job_has_failed(void)
 
 void iso_events_pause(bool paused)
 {
-    __atomic_store_n(&events.paused, paused, __ATOMIC_RELAXED);
-}
-
-bool iso_events_are_paused(void)
-{
-    return __atomic_load_n(&events.paused, __ATOMIC_RELAXED);
+    __atomic_store_n(&iso_events_paused, paused, __ATOMIC_RELAXED);
 }

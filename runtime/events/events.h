@@ -15,8 +15,18 @@
 
 #include "runtime/events/listener.h"
 
-/* Only events.c writes it. It never changes while the job runs. */
+#define ISO_MAX_LISTENERS 7
+
+/* For each kind, those that the listeners have, and then NULL. */
+struct iso_event_handlers {
+    iso_event_handler *before[ISO_EVENT_KINDS][ISO_MAX_LISTENERS + 1];
+    iso_event_handler *after[ISO_EVENT_KINDS][ISO_MAX_LISTENERS + 1];
+};
+
+/* Only events.c writes these. The first two never change while the job runs. */
 extern bool iso_events_have_listeners ISO_HIDDEN;
+extern struct iso_event_handlers iso_event_handlers ISO_HIDDEN;
+extern bool iso_events_paused ISO_HIDDEN;
 
 static inline bool iso_events_on(void)
 {
@@ -28,8 +38,19 @@ iso_status iso_events_open(struct iso_listener_needs *needs);
 void iso_events_start(void);
 void iso_events_close(void);
 
-void iso_event_before(const struct iso_event *event);
-void iso_event_after(const struct iso_event *event);
+static inline void iso_event_before(const struct iso_event *event)
+{
+    ISO_ASSERT(event->kind < ISO_EVENT_KINDS);
+    for (iso_event_handler **each = iso_event_handlers.before[event->kind]; *each; each++)
+        (*each)(event);
+}
+
+static inline void iso_event_after(const struct iso_event *event)
+{
+    ISO_ASSERT(event->kind < ISO_EVENT_KINDS);
+    for (iso_event_handler **each = iso_event_handlers.after[event->kind]; *each; each++)
+        (*each)(event);
+}
 
 /* Announces ISO_EVENT_TOLERATED, which the checker turns into a warning. */
 void iso_events_tolerate(const char *format, ...) ISO_PRINTF(1, 2) ISO_COLD;
@@ -41,6 +62,10 @@ bool iso_events_job_has_failed(void);
 /* What the program last asked for with shmem_pcontrol, which it may call at any time. Events are
  * announced regardless: a listener that only measures should ignore them. */
 void iso_events_pause(bool paused);
-bool iso_events_are_paused(void);
+
+static inline bool iso_events_are_paused(void)
+{
+    return __atomic_load_n(&iso_events_paused, __ATOMIC_RELAXED);
+}
 
 #endif

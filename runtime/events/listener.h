@@ -11,6 +11,8 @@ struct iso_listener_needs {
     bool padded_blocks;        /* a gap follows each block, so that an overrun lands in no other */
     bool strict_collectives;   /* any difference between the PEs' arguments ends the job */
     bool strict_locks;         /* so does a misuse of a lock that is otherwise tolerated */
+    bool late_transfers;       /* non-blocking operations are made as late as they may be */
+    bool late_warnings;        /* a call that is tolerated after the last finalize is reported */
     bool timed_waits;          /* each wait adds to iso_time_waited */
     bool call_sites;           /* a report of waiting PEs says where each was called from */
     uint64_t deadlock_timeout; /* in seconds, after which a job in which all PEs wait is ended */

@@ -19,6 +19,7 @@ struct message {
     int pe;
     bool failed;
     bool capacity_is_set;
+    size_t arena_reserved;
     uint64_t settings[ISO_SETTING_COUNT];
     struct iso_agreement proposal;
     char conflict[CONFLICT_SIZE];
@@ -34,6 +35,11 @@ static void compare(struct message *first, const struct message *theirs)
                      iso_setting_name(i), iso_setting_format(i, first->settings[i]).chars,
                      first->pe, iso_setting_format(i, theirs->settings[i]).chars, theirs->pe,
                      iso_setting_name(i));
+    if (!first->conflict[0] && first->arena_reserved != theirs->arena_reserved)
+        snprintf(first->conflict, sizeof first->conflict,
+                 "PE %d and PE %d run programs that were built for different tools; build all with "
+                 "oshcc --race, or none",
+                 first->pe, theirs->pe);
 }
 
 static void merge(struct message *merged, const struct message *theirs)
@@ -99,6 +105,7 @@ static void compose(const struct iso_handshake_input *input, struct message *min
     for (int i = 0; i < ISO_SETTING_COUNT; i++)
         mine->settings[i] = iso_settings[i].number;
     mine->pe = iso_boot.group.pe;
+    mine->arena_reserved = input->arena_reserved;
 
     struct iso_agreement *proposal = &mine->proposal;
     proposal->page_size =

@@ -17,6 +17,7 @@
 #include "runtime/coll/tasks.h"
 #include "runtime/comm/am/am.h"
 #include "runtime/comm/arena.h"
+#include "runtime/comm/late.h"
 #include "runtime/comm/lock.h"
 #include "runtime/comm/network.h"
 #include "runtime/comm/spare_nodes.h"
@@ -169,6 +170,11 @@ static void announce_exit(void)
     iso_event_after(&event);
 }
 
+static uint64_t do_chores(void)
+{
+    return iso_min(iso_memory_tend(), iso_late_tend());
+}
+
 /* These reserve space in the arena, so the heap's size depends on them. */
 static iso_status open_before_heap(struct startup *startup)
 {
@@ -179,7 +185,7 @@ static iso_status open_before_heap(struct startup *startup)
         .handles_signals = setting(ISO_SET_SIGNALS),
         .suspend_inlining = iso_fast_table_suspend,
         .before_exit = announce_exit,
-        .chore = iso_memory_tend,
+        .chore = do_chores,
     });
     iso_wait_report_open();
     iso_active_sets_open();
@@ -197,6 +203,8 @@ static iso_status open_after_heap(const struct startup *startup)
                           startup->needs.timed_waits);
     iso_kernels_choose();
     iso_tasks_open(iso_affinity_place_thread);
+    if (startup->needs.late_transfers)
+        iso_late_open();
     iso_locks_open(startup->needs.strict_locks);
     iso_status status = iso_teams_open(&(struct iso_teams_config){
         .nodes = nodes,
@@ -227,6 +235,7 @@ static void close_modules(void)
     iso_threads_exclude(
         launcher_threads); /* before they end, or the program would seem to have too few */
     iso_ending_close();
+    iso_late_close();
     iso_fast_table_empty();
     iso_events_close();
     iso_memory_close_gpu();
@@ -308,8 +317,10 @@ static iso_status start(struct startup *startup, iso_status status)
         complete_facts(startup);
         status = open_after_heap(startup);
     }
-    /* Those of PMIx, UCX, the network and the ending: never more, whatever the program started. */
-    iso_threads_exclude((int)iso_min((size_t)(iso_thread_count() - startup->program_threads), 4));
+    /* Those of PMIx, UCX, the network, the ending and a listener: never more, whatever the program
+     * started. */
+    iso_threads_exclude(
+        (int)iso_min((size_t)(iso_thread_count() - startup->program_threads), 4 + iso_events_on()));
     return iso_outcome_compare(heap, status);
 }
 

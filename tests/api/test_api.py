@@ -56,7 +56,8 @@ def test_exports_are_the_api_and_nothing_else(exported):
     }
     functions = {*ROUTINES, *short_waits, *EXTENSIONS}
     others = {"isoheap_fast_v1", "isoheap_contexts_v1", "PMIx_Initialized", "mlockall"}
-    in_c = {name for name in exported if not name.endswith("_")}  # tests/fortran has the rest
+    # tests/fortran has the names that end in _, and only libisoheap_race calls the others.
+    in_c = {name for name in exported if not re.search("_$|^isoheap_race_", name)}
     assert in_c == {*functions, *(f"p{name}" for name in functions), *others}
 
 

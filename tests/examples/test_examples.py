@@ -3,7 +3,8 @@
 import pytest
 from harness import build, run
 
-SIZES = {"stencil": 61, "histogram": 50021, "sort": 20011}  # primes: no PE count divides them
+# Primes, so that no PE count divides them.
+SIZES = {"stencil": 61, "histogram": 50021, "sort": 20011, "kmers": 3001, "bfs": 1009}
 
 CONFIGURATIONS = {
     "alone": ("alone", 1, {}),

@@ -40,8 +40,11 @@ class Job:
         words = [self.case, self.number, self.layout, self.launcher, *settings]
         return "-".join(str(word) for word in words if word)
 
+    def program(self):
+        return program(self.source)
+
     def command(self):
-        words = [program(self.source), self.case, self.number]
+        words = [self.program(), self.case, self.number]
         if self.layout == "alone":
             return ["env", *(f"{name}={value}" for name, value in self.env.items()), *words]
         words = [*harness.launch_command(self.layout, self.launcher, self.env), *words]

@@ -47,6 +47,16 @@ static void put_from_threads(void)
         pthread_join(threads[i], NULL);
 }
 
+static void get_in_loops(void)
+{
+    long sum = 0;
+    for (int i = 0; shmem_my_pe() == 0 && i < 3000; i++) {
+        sum += shmem_long_g(&word, i % 3 ? 2 : 1); /* mostly remote */
+        sum += shmem_long_g(&word, 1);             /* on the node */
+    }
+    CHECK(sum >= 0);
+}
+
 int main(int argc, char **argv)
 {
     const char *scene = argc > 1 ? argv[1] : "";
@@ -81,6 +91,11 @@ int main(int argc, char **argv)
         shmem_finalize();
         shmem_init();
         put(2);
+    } else if (strcmp(scene, "gets") == 0) {
+        get_in_loops();
+    } else if (strcmp(scene, "barriers") == 0) {
+        for (int i = 0; i < 5000; i++, usleep(i == 100 && shmem_my_pe() == LATE_PE ? 300000 : 0))
+            shmem_barrier_all();
     } else if (strcmp(scene, "chdir") == 0) {
         CHECK(chdir("elsewhere") == 0);
     }

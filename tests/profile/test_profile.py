@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 
-from harness import build, execute, run
+from harness import TESTS, build, execute, run
 from support.browser import DATA, Rendered
 
 LAYOUTS = ["3", "2+1"]
@@ -238,3 +238,45 @@ def test_hostile_names_and_arguments_stay_text_even_in_an_empty_profile(tmp_path
     assert shown.rows("routines") == []
     assert "No call was counted" in shown.texts("findings")[0]
     assert not re.search("NaN|undefined|Infinity", shown.markup("summary") + shown.markup("split"))
+
+
+def line_of(mark):
+    lines = (TESTS / "profile" / "scenes.c").read_text().splitlines()
+    (number,) = (number for number, line in enumerate(lines, 1) if mark in line)
+    return number
+
+
+def test_calls_are_counted_by_line_and_blocking_remote_gets_draw_advice(tmp_path):
+    page = page_of(tmp_path, scenes(), "2+1", "gets")
+    profile = json.loads(DATA.search(page.read_text("utf-8"))[0])
+    gets = {site["line"]: site for site in profile["sites"] if site["routine"] == "shmem_long_g"}
+    far, near = gets.pop(line_of("mostly remote")), gets.pop(line_of("on the node"))
+    assert not gets and far["function"] == "get_in_loops"
+    assert [(site[part]["calls"], site[part]["bytes"]) for site in (far, near)
+            for part in ("on_node", "remote")] == [(1000, 8000), (2000, 16000), (3000, 24000), (0, 0)]
+    (advice,) = (each for each in profile["advice"] if each["pattern"] == "blocking-remote")
+    assert profile["sites"][advice["site"]] == far and "_nbi" in advice["text"]
+
+    shown = Rendered(page)
+    place = f"scenes.c:{far['line']} in get_in_loops"
+    assert f"shmem_long_g at {place}" in shown.texts("advice")
+    assert [place, "shmem_long_g"] in [row[:2] for row in shown.rows("sites")]
+
+
+def test_the_timeline_keeps_the_longest_waits_in_a_bounded_trace(tmp_path):
+    profile = profile_of(tmp_path, scenes(), "3", "barriers")
+    assert next(iter(profile)) == "traceEvents"
+    for pe in 0, 2:
+        lengths = [event["dur"] for event in profile["traceEvents"]
+                   if (event["ph"], event["pid"]) == ("X", pe)]
+        assert max(lengths) > 200_000 and len(lengths) <= 2048
+    for event in (event for event in profile["traceEvents"] if event["ph"] == "X"):
+        assert profile["sites"][event["args"]["site"]]["routine"] == event["name"]
+
+
+def test_names_from_the_source_stay_text(tmp_path):
+    source = tmp_path / "<img src=x onerror=document.write(1)>.c"
+    source.write_text((TESTS / "profile" / "scenes.c").read_text())
+    shown = Rendered(page_of(tmp_path, build(source), "2+1", "gets"))
+    assert "<img" not in shown.markup("advice") and source.name in shown.rows("sites")[0][0]
+    assert not re.search("<img", re.sub('title="[^"]*"', "", shown.dom))

@@ -77,7 +77,7 @@ def test_only_the_job_writes_the_facts():
 
 def test_a_listener_is_known_only_to_its_folder_and_the_list():
     folders = [path.name for path in (ROOT / "runtime/inspect").iterdir() if path.is_dir()]
-    assert {"check", "profile"} <= set(folders)
+    assert {"check", "profile", "race"} <= set(folders)
     for folder in folders:
         home = f"runtime/inspect/{folder}/"
         users = naming(rf"{home}|\biso_{folder}|\bISO_SET_{folder.upper()}\b")
@@ -92,6 +92,7 @@ def test_only_entry_points_and_the_life_cycle_announce_events():
 WORKAROUNDS = {
     "PMIx_Initialized": "runtime/boot/open_mpi.",
     "/proc/self/task": "base/parked.",
+    "SYS_mlockall": "heap/locking.",
     "_IO_list": "runtime/exit/streams.",
 }
 

@@ -209,6 +209,37 @@ LISTS: dict[str, list[Row]] = {
     "kernels": KERNELS,
     "instruction_sets": [{"SET": "portable", "BUILT": "1"}]
     + [{"SET": name, "BUILT": "defined(__x86_64__)"} for name in ("avx2", "avx512")],
+    # The race detector's hooks.
+    "hook_sizes": [{"SIZE": str(size)} for size in (1, 2, 4, 8, 16)],
+    "hook_alignments": [{"ALIGNMENT": ""}, {"ALIGNMENT": "unaligned_"}],
+    "hook_words": [{"BITS": str(bits)} for bits in (8, 16, 32, 64)],
+    "hook_updates": [{"VERB": "exchange", "BUILTIN": "exchange_n"}]
+    + [
+        {"VERB": f"fetch_{op}", "BUILTIN": f"fetch_{op}"}
+        for op in "add sub and or xor nand".split()
+    ],
+    "hook_prefixes": [{"PREFIX": "wrap"}, {"PREFIX": "tsan"}],
+    "openmp_schedules": [
+        {"SCHEDULE": name}
+        for name in "static dynamic guided nonmonotonic_dynamic nonmonotonic_guided".split()
+    ],
+    "openmp_runtime_schedules": [
+        {"SCHEDULE": f"{kind}runtime"} for kind in ("", "nonmonotonic_", "maybe_nonmonotonic_")
+    ],
+    "openmp_barriers": named("barrier loop_end sections_end"),
+    "openmp_exclusions": [
+        {"NAME": "critical", "OBJECT": "&outermost.start"},
+        {"NAME": "atomic", "OBJECT": "&outermost.end"},
+        {"NAME": "ordered", "OBJECT": "&region()->ordered"},
+    ],
+    "openmp_locks": [{"SET": "GOMP_critical_name_start", "UNSET": "GOMP_critical_name_end"}]
+    + [
+        {"SET": f"omp_set_{kind}", "UNSET": f"omp_unset_{kind}"}
+        for kind in ("lock", "nest_lock", "lock_", "nest_lock_")
+    ],
+    "openmp_lock_tests": named(
+        "omp_test_lock omp_test_nest_lock omp_test_lock_ omp_test_nest_lock_"
+    ),
     # What is inlined.
     "scalar_stores": all_spellings(
         typed(WORDS, VERB="p") + typed(EXTENDED_AMO, VERB="atomic_set"),

@@ -16,6 +16,8 @@ static iso_status open_checker(struct iso_listener_needs *needs)
     needs->strict_collectives = true;
     needs->strict_locks = true;
     needs->call_sites = true;
+    needs->late_transfers = true;
+    needs->late_warnings = true;
     needs->deadlock_timeout = iso_settings[ISO_SET_DEADLOCK_TIMEOUT].number;
     return iso_findings_open() == ISO_OK ? iso_check_threads_open() : ISO_FAILED;
 }

@@ -12,25 +12,38 @@
 #include "runtime/comm/arena.h"
 #include "runtime/comm/rma.h"
 #include "runtime/events/events.h"
-#include "runtime/inspect/profile/counts.h"
+#include "runtime/inspect/profile/tally.h"
+
+/* Every call is counted, and every wait is timed. But reading the clock costs more than a small
+ * operation, so at a site that has made many quick calls, one stands for about STRIDE. */
+#define ALL_TIMED_AT_FIRST 64
+#define QUICK ISO_US
+#define STRIDE 128
+#define MOST_REPRESENTED (50 * ISO_US) /* of a timed call; the rest was an accident */
+#define ALWAYS_TIMED_BYTES (4 * ISO_KIB)
+
+#define HANDOVER_TIME (2 * ISO_SECOND) /* for a PE that may have been stopped */
 
 static struct {
     struct iso_place place;         /* of every PE's counts */
-    struct iso_counts *counts;      /* NULL unless it is running */
-    struct iso_counts *earlier;     /* as the last finalize left them */
     struct iso_job_summary summary; /* of every init so far */
     uint64_t started;
+    uint64_t clock_cost;
+    int group_size;
     bool untimed[ISO_ROUTINE_LIMIT];
     char *path;
     FILE *file;
 } profile;
 
-static ISO_THREAD_LOCAL uint64_t call_began; /* 0 if the call is not being measured */
-
-static void add(uint64_t *counter, uint64_t amount)
-{
-    __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED);
-}
+static ISO_THREAD_LOCAL struct {
+    struct iso_tally *tally;
+    struct iso_tally_site *site; /* of the latest call */
+    bool is_counted;
+    bool is_on_timeline;
+    enum iso_reach reach;
+    uint64_t began;  /* 0 if it is not timed */
+    uint32_t weight; /* the calls that it stands for; 0 if it is not the sample */
+} call;
 
 /* These cost one load when they are not profiled, and programs call them in inner loops. Timing
  * them would put the cost of reading the clock at the top of the profile. */
@@ -39,16 +52,40 @@ static bool is_too_quick_to_time(const char *routine)
     return strstr(routine, "my_pe") || strstr(routine, "_n_pes") || strstr(routine, "num_pes");
 }
 
-/* Counts the time since `call_began`, and moves that mark on. */
-static void count_time(void)
+static void count_time(struct iso_tally_site *site, struct iso_call_counts *counts)
 {
-    uint64_t now = iso_now();
-    uint64_t time = now - call_began;
-    add(&profile.counts->routines[iso_routine].time, time);
-    add(&profile.counts->time_in_library, time);
-    if (iso_time_waited)
-        add(&profile.counts->time_waiting, iso_min(iso_time_waited, time));
-    call_began = now;
+    uint64_t length = iso_now() - call.began;
+    uint64_t waited = iso_min(iso_time_waited, length);
+    uint64_t work = iso_max(length - waited, profile.clock_cost + 1) - profile.clock_cost;
+    counts->time += waited + work;
+    site->counts.waiting += waited;
+    if (call.weight > 1 && !call.is_on_timeline)
+        counts->time += iso_min(work, MOST_REPRESENTED) * (call.weight - 1);
+    if (call.weight > 0) {
+        bool samples = work < QUICK && iso_site_total(&site->counts).calls >= ALL_TIMED_AT_FIRST;
+        /* Irregular, so as not to fall in step with a loop. */
+        site->countdown = site->stride = samples ? STRIDE / 2 + iso_mix(call.began) % STRIDE : 1;
+    }
+    if (call.is_on_timeline)
+        iso_tally_add_interval(
+            call.tally,
+            (struct iso_interval){site->counts.caller, site->counts.routine, 0,
+                                  profile.summary.elapsed + call.began - profile.started, length});
+}
+
+static void end_call(const struct iso_event *event)
+{
+    (void)event;
+    if (!call.is_counted)
+        return;
+    call.is_counted = false;
+    struct iso_call_counts *counts = &call.site->counts.by_reach[call.reach];
+    if (ISO_UNLIKELY(call.began)) {
+        count_time(call.site, counts);
+    } else if (ISO_UNLIKELY(iso_time_waited)) {
+        counts->time += iso_time_waited;
+        call.site->counts.waiting += iso_time_waited;
+    }
 }
 
 static bool is_wanted(void)
@@ -76,39 +113,41 @@ static iso_status open_profile(struct iso_listener_needs *needs)
 
 static void start(void)
 {
-    profile.counts = (struct iso_counts *)iso_own(profile.place);
-    if (profile.earlier)
-        *profile.counts = *profile.earlier;
-    profile.counts->complete = 0;
     for (unsigned i = 0; i < ISO_ROUTINE_LIMIT; i++)
         profile.untimed[i] = is_too_quick_to_time(iso_routine_name(i));
-    profile.started = iso_now();
+    profile.group_size = iso_traffic_group_size();
+    profile.clock_cost = ISO_US;
+    for (int i = 0; i < 16; i++) {
+        profile.started = iso_now();
+        profile.clock_cost = iso_min(profile.clock_cost, iso_now() - profile.started);
+    }
 }
 
-/* shmem_finalize is counted on entry, but uneven work shows in the barrier that follows. No PE
- * knows how long that took until it is over, so PE 0 has to wait for the others' figures. */
-static void count_last_barrier(void)
+static void await_counts(bool is_patient)
 {
-    bool finalizing = strcmp(iso_routine_name(iso_routine), "shmem_finalize") == 0;
-    if (finalizing && call_began)
-        count_time();
-    __atomic_store_n(&profile.counts->complete, 1, __ATOMIC_RELEASE);
-
     struct iso_place flag = iso_place_plus(profile.place, offsetof(struct iso_counts, complete));
-    for (int pe = 1; finalizing && iso_facts->pe == 0 && pe < iso_facts->n_pes; pe++)
+    uint64_t deadline = is_patient ? ISO_FOREVER : iso_now() + HANDOVER_TIME;
+    for (int pe = 1; pe < iso_facts->n_pes; pe++)
         for (struct iso_backoff backoff = {0};
-             !iso_fetch32(iso_default_context(), pe, flag, ISO_ATOMIC_FETCH, 0, 0);)
+             !iso_fetch32(iso_default_context(), pe, flag, ISO_ATOMIC_FETCH, 0, 0) &&
+             iso_now() < deadline;)
             iso_backoff_step(&backoff);
     __atomic_thread_fence(__ATOMIC_ACQUIRE); /* the counts are read after their flags */
 }
 
+/* shmem_finalize is counted with its barrier, in which uneven work shows. */
 static void write_profile(const struct iso_event *event)
 {
-    count_last_barrier();
+    struct iso_counts *counts = (struct iso_counts *)iso_own(profile.place);
+    struct iso_job_summary *summary = &profile.summary;
+    end_call(event);
+    iso_tallies_sum(counts);
+    __atomic_store_n(&counts->complete, 1, __ATOMIC_RELEASE);
+    if (profile.file)
+        await_counts(event->end.cause != ISO_END_EXIT);
+    summary->elapsed += iso_now() - profile.started;
     if (!profile.file)
         return;
-    struct iso_job_summary *summary = &profile.summary;
-    summary->elapsed += iso_now() - profile.started;
     summary->heap_capacity = iso_max(summary->heap_capacity, event->end.heap_capacity);
     summary->heap_high_water = iso_max(summary->heap_high_water, event->end.heap_high_water);
 
@@ -127,55 +166,122 @@ static void write_profile(const struct iso_event *event)
         iso_say("warning: cannot write the profile %s: %s", profile.path, iso_failure());
 }
 
-/* The counts are kept for a later init. */
 static void close_profile(void)
 {
-    if (profile.counts && (profile.earlier || (profile.earlier = malloc(sizeof *profile.earlier))))
-        *profile.earlier = *profile.counts;
     if (profile.file)
         fclose(profile.file);
     free(profile.path);
-    profile.counts = NULL;
     profile.file = NULL;
     profile.path = NULL;
 }
 
 static void begin_call(const struct iso_event *event)
 {
-    call_began = 0;
-    iso_time_waited = 0;
-    if (iso_events_are_paused())
+    struct iso_tally_site *site = call.site;
+    if (ISO_UNLIKELY(iso_events_are_paused()))
         return;
-    add(&profile.counts->routines[iso_routine].calls, !event->call.is_for_handler);
-    if (!profile.untimed[iso_routine])
-        call_began = iso_now();
+    if (ISO_UNLIKELY(!site || site->counts.caller != (uintptr_t)iso_caller ||
+                     site->counts.routine != iso_routine)) {
+        if (!call.tally)
+            call.tally = iso_tally_take();
+        site = call.site = iso_tally_site(call.tally, iso_caller, iso_routine);
+    }
+    iso_time_waited = 0;
+    call.is_counted = true;
+    call.is_on_timeline = false;
+    call.reach = ISO_REACH_NEITHER;
+    call.began = call.weight = 0;
+    site->counts.by_reach[ISO_REACH_NEITHER].calls += !event->call.is_for_handler;
+    if (ISO_UNLIKELY(--site->countdown == 0) && !profile.untimed[iso_routine]) {
+        site->countdown = 1; /* in case the call is cut short */
+        call.weight = site->stride;
+        call.began = iso_now();
+    }
 }
 
-static void end_call(const struct iso_event *event)
+/* The call to shmem_finalize has been counted already, and goes on. */
+static void begin_end(const struct iso_event *event)
+{
+    if (event->end.cause == ISO_END_FINALIZE)
+        begin_call(&(struct iso_event){ISO_EVENT_CALL, .call.is_for_handler = true});
+}
+
+static void time_this_call(void)
+{
+    if (call.is_counted && !call.began)
+        call.began = iso_now();
+    call.weight = call.weight > 0;
+}
+
+static void put_on_timeline(enum iso_habit habit)
+{
+    time_this_call();
+    call.is_on_timeline = true;
+    if (call.is_counted)
+        call.site->counts.habit = habit;
+}
+
+static void begin_collective(const struct iso_event *event)
 {
     (void)event;
-    if (call_began)
-        count_time();
+    put_on_timeline(ISO_HABIT_COLLECTIVE);
+}
+
+static void begin_wait(const struct iso_event *event)
+{
+    if (event->wait.blocks)
+        put_on_timeline(ISO_HABIT_OTHER);
+}
+
+static void begin_lock(const struct iso_event *event)
+{
+    if (event->lock.action == ISO_LOCK_SET)
+        put_on_timeline(ISO_HABIT_LOCK);
+}
+
+static void begin_order(const struct iso_event *event)
+{
+    if (event->order.kind != ISO_ORDER_FENCE && iso_facts->networked)
+        put_on_timeline(ISO_HABIT_QUIET);
+}
+
+static void end_request(const struct iso_event *event)
+{
+    (void)event;
+    call.is_on_timeline = call.began != 0;
 }
 
 static void count_bytes(size_t bytes)
 {
-    if (call_began && bytes > 0)
-        add(&profile.counts->routines[iso_routine].bytes, bytes);
+    if (call.is_counted)
+        call.site->counts.by_reach[call.reach].bytes += bytes;
 }
 
-static void count_traffic(int pe, size_t bytes)
+static inline void count_traffic(int pe, size_t bytes)
 {
-    if (!call_began)
+    if (!call.is_counted)
         return;
-    count_bytes(bytes);
-    add(&profile.counts->traffic[pe / iso_traffic_group_size()], bytes);
-    add(&profile.counts->sizes[bytes ? iso_log2(bytes) + 1 : 0], 1);
+    struct iso_call_counts *by_reach = call.site->counts.by_reach;
+    bool is_remote =
+        iso_facts->networked && iso_facts->pes[pe].host != iso_facts->pes[iso_facts->pe].host;
+    call.reach = is_remote ? ISO_REACH_REMOTE : ISO_REACH_NODE;
+    by_reach[ISO_REACH_NEITHER].calls--;
+    by_reach[call.reach].calls++;
+    by_reach[call.reach].bytes += bytes;
+    call.tally->traffic[ISO_LIKELY(profile.group_size == 1) ? pe : pe / profile.group_size] +=
+        bytes;
+    call.tally->sizes[bytes ? iso_log2(bytes) + 1 : 0]++;
+    if (ISO_UNLIKELY(bytes >= ALWAYS_TIMED_BYTES))
+        time_this_call();
 }
 
 static void count_access(const struct iso_event *event)
 {
-    count_traffic(event->access.pe, event->access.bytes + event->access.signal.bytes);
+    const struct iso_access_event *access = &event->access;
+    count_traffic(access->pe, access->bytes + access->signal.bytes);
+    if ((access->kind == ISO_ACCESS_GET || access->fetched) && !access->nonblocking &&
+        call.is_counted)
+        call.site->counts.habit = ISO_HABIT_ROUND_TRIP;
 }
 
 static void count_message(const struct iso_event *event)
@@ -202,9 +308,17 @@ const struct iso_listener iso_profiler = {
     .close = close_profile,
     .before[ISO_EVENT_CALL] = begin_call,
     .after[ISO_EVENT_CALL] = end_call,
-    .after[ISO_EVENT_ACCESS] = count_access,
-    .after[ISO_EVENT_MESSAGE] = count_message,
+    .before[ISO_EVENT_ACCESS] = count_access,
+    .before[ISO_EVENT_MESSAGE] = count_message,
+    .before[ISO_EVENT_ORDER] = begin_order,
+    .before[ISO_EVENT_WAIT] = begin_wait,
+    .before[ISO_EVENT_LOCK] = begin_lock,
+    .before[ISO_EVENT_COLLECTIVE] = begin_collective,
+    .before[ISO_EVENT_HEAP] = begin_collective,
+    .before[ISO_EVENT_TEAM] = begin_collective,
+    .after[ISO_EVENT_REQUEST] = end_request,
     .after[ISO_EVENT_COLLECTIVE] = count_collective,
     .after[ISO_EVENT_HEAP] = count_allocation,
+    .before[ISO_EVENT_END] = begin_end,
     .after[ISO_EVENT_END] = write_profile,
 };

@@ -1,0 +1,102 @@
+/* What the race detector knows of an access, and the two rules on which it rests: which accesses
+ * conflict, and when one is over before another begins. */
+#ifndef ISO_ACCESS_H
+#define ISO_ACCESS_H
+
+#include "base/compiler.h"
+#include "runtime/inspect/race/clock.h"
+
+enum iso_touch {
+    ISO_TOUCH_READ,
+    ISO_TOUCH_POLL, /* a volatile or atomic load, which is taken to be looking at a flag */
+    ISO_TOUCH_ATOMIC_READ,
+    ISO_TOUCH_WRITE,
+    ISO_TOUCH_ATOMIC_WRITE,
+};
+
+enum iso_atomic_type {
+    ISO_TYPE_NATIVE, /* the language's own */
+    ISO_TYPE_SIGNED,
+    ISO_TYPE_UNSIGNED,
+    ISO_TYPE_LONG_LONG,
+    ISO_TYPE_UNSIGNED_LONG_LONG,
+    ISO_TYPE_BITS, /* any of those four, which share the bitwise routines */
+    ISO_TYPE_FLOATING,
+};
+
+union iso_traits {
+    uint64_t bits;
+    struct {
+        uint64_t pe : 20;
+        uint64_t thread : 8;
+        uint64_t context : 12;
+        uint64_t routine : 12; /* ISO_ROUTINE_NONE for the program's own load or store */
+        uint64_t touch : 3;
+        uint64_t type : 3;
+        uint64_t is_pending : 1;  /* it lasts until its context is completed */
+        uint64_t is_buffer : 1;   /* the caller's side of a routine */
+        uint64_t is_word : 1;     /* a write that cannot tear, and so may be a flag */
+        uint64_t has_signal : 1;  /* the data of a put with a signal, or that signal */
+        uint64_t is_exported : 1; /* the site's address is as iso_address_export gives it */
+    };
+};
+
+/* A place in the program, as one thread of one PE reaches it. */
+struct iso_site {
+    uint64_t address;
+    union iso_traits traits;
+    uint64_t exported; /* 0 until it is needed */
+};
+
+#define ISO_SITE_BITS 18
+
+extern struct iso_site iso_sites[1 << ISO_SITE_BITS] ISO_HIDDEN;
+
+uint32_t iso_site_add(uint64_t address, union iso_traits traits);
+
+static inline uint32_t iso_site_hash(uint64_t address, union iso_traits traits)
+{
+    return (uint32_t)((address + traits.bits * 0x2545f4914f6cdd1d) * 0x9e3779b97f4a7c15 >>
+                      (64 - ISO_SITE_BITS));
+}
+
+/* Its index, or 0 once there are too many. Any thread may call. */
+static inline uint32_t iso_site_for(uint64_t address, union iso_traits traits)
+{
+    uint32_t index = iso_site_hash(address, traits);
+    return ISO_LIKELY(__atomic_load_n(&iso_sites[index].address, __ATOMIC_ACQUIRE) == address &&
+                      iso_sites[index].traits.bits == traits.bits)
+               ? index
+               : iso_site_add(address, traits);
+}
+
+static inline struct iso_actor iso_actor_of(union iso_traits traits)
+{
+    return (struct iso_actor){traits.pe, traits.thread, traits.context};
+}
+
+/* One access to the memory of this PE. */
+struct iso_race_access {
+    uint32_t site;
+    union iso_traits traits;
+    uint64_t epoch;
+    const struct iso_clock *clock; /* as it began; its thread's own entry may be older */
+};
+
+static inline bool iso_touch_writes(enum iso_touch touch)
+{
+    return touch >= ISO_TOUCH_WRITE;
+}
+
+/* Of two accesses that overlap, and are `aligned` if they touch the same bytes of a word. */
+bool iso_accesses_conflict(union iso_traits a, union iso_traits b, bool aligned);
+
+/* `was_observed` says that a wait or a fetch has seen the word since the earlier one wrote it. */
+bool iso_access_precedes(union iso_traits earlier, uint64_t epoch, bool was_observed,
+                         const struct iso_race_access *later);
+
+/* Whether its call at least had been made. */
+bool iso_access_was_issued(union iso_traits earlier, uint64_t epoch,
+                           const struct iso_race_access *later);
+
+#endif

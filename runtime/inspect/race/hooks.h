@@ -1,0 +1,41 @@
+/* How libisoheap_race, which `oshcc --race` links, tells the detector what the program does outside
+ * the library. Both are of one release, so this may change. Any thread may call at any time. */
+#ifndef ISO_HOOKS_H
+#define ISO_HOOKS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum isoheap_race_access {
+    ISOHEAP_RACE_LOAD,
+    ISOHEAP_RACE_STORE,
+    /* These may synchronise. All but the last are announced before they are made. */
+    ISOHEAP_RACE_VOLATILE_LOAD,
+    ISOHEAP_RACE_VOLATILE_STORE,
+    ISOHEAP_RACE_ATOMIC_STORE,
+    ISOHEAP_RACE_ATOMIC_LOAD,
+};
+
+#pragma GCC visibility push(default)
+
+/* Before shmem_init. */
+void isoheap_race_enable(void);
+
+void isoheap_race_access(const volatile void *address, size_t bytes, enum isoheap_race_access kind,
+                         const void *site);
+
+/* Memory is freed; or, with no site, is a new thread's stack. */
+void isoheap_race_forget(const void *address, size_t bytes, const void *site);
+
+/* What a thread did before it released an object precedes what one does after acquiring it. */
+void isoheap_race_release(uintptr_t object);
+void isoheap_race_acquire(uintptr_t object);
+
+/* Before that code starts a thread; returns whether it is one of the program's. If so, the new
+ * thread calls the next. */
+int isoheap_race_create_thread(const void *creator);
+void isoheap_race_begin_thread(void);
+
+#pragma GCC visibility pop
+
+#endif
