@@ -8,7 +8,7 @@
 /* Prints the place and the condition, and aborts. */
 _Noreturn void iso_assert_failed(const char *file, int line, const char *condition) ISO_COLD;
 
-#ifdef NDEBUG
+#if defined(NDEBUG) && !defined(__clang_analyzer__) /* which learns from them */
 /* Compiled but never evaluated, so that a variable which only assertions read is still used. */
 #define ISO_ASSERT(condition) ((void)(0 && (condition)))
 #else

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #ifndef BENCH_FLOOR
 
@@ -26,6 +27,24 @@ static bool malloc_and_free(struct trial trial)
     for (long i = 0; i < trial.count; i++) {
         void *block = shmem_malloc(LONE_BLOCK_BYTES);
         correct &= block != NULL;
+        shmem_free(block);
+    }
+    timing_stop();
+    return correct;
+}
+
+static bool malloc_fill_and_free(struct trial trial)
+{
+    const size_t bytes = 64 * MIB;
+    bool correct = true;
+
+    timing_start();
+    for (long i = 0; i < trial.count && correct; i++) {
+        char *block = shmem_malloc(bytes);
+        correct = block != NULL;
+        if (block)
+            memset(block, (int)i, bytes);
+        keep_operation();
         shmem_free(block);
     }
     timing_stop();
@@ -114,6 +133,7 @@ static bool check_and_release(void)
 
 const struct row allocation_rows[] = {
     {"malloc-free", "malloc + free of 1 KiB", malloc_and_free, .flags = QUICK},
+    {"malloc-fill", "malloc + memset + free of 64 MiB", .run = malloc_fill_and_free},
     {"live-10k", "free + malloc at random among 10,000 live blocks", replace_blocks,
      .flags = ON_REQUEST, .set_up = populate_10k, .tear_down = check_and_release},
     {"live-1m", "free + malloc at random among 1,000,000 live blocks", replace_blocks,

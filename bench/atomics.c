@@ -1,7 +1,10 @@
 /* Atomics on one word, and random access to a table that is spread over all PEs. */
 #include "bench.h"
 
+#include <stdio.h>
+
 #define TABLE_WORDS (32 * MIB / sizeof(long))
+#define LARGE_TABLE_WORDS (1024 * MIB / sizeof(long))
 
 static bool fetch_add(struct trial trial)
 {
@@ -63,13 +66,14 @@ static int random_pe(uint64_t state, int pes)
     return (int)random_below((uint32_t)(state >> 32), (size_t)pes);
 }
 
-static size_t random_word(uint64_t state)
+/* `words` is a power of two. */
+static size_t random_word(uint64_t state, size_t words)
 {
-    return (state >> 24) % TABLE_WORDS;
+    return (state >> 24) & (words - 1);
 }
 
 /* Replays every PE's updates as subtractions, which must leave this PE's table zero again. */
-static bool undo_updates(struct trial trial)
+static bool undo_updates(struct trial trial, size_t words)
 {
     long *table = trial.target;
     long remains = 0;
@@ -79,15 +83,15 @@ static bool undo_updates(struct trial trial)
         for (long i = 0; i < trial.count; i++) {
             state = random_next(state);
             if (random_pe(state, trial.pes) == trial.me)
-                table[random_word(state)]--;
+                table[random_word(state, words)]--;
         }
     }
-    for (size_t i = 0; i < TABLE_WORDS; i++)
+    for (size_t i = 0; i < words; i++)
         remains |= table[i];
     return remains == 0;
 }
 
-static bool add_randomly(struct trial trial)
+static inline bool add_over(struct trial trial, size_t words)
 {
     long *table = trial.target;
     uint64_t state = first_state(trial, trial.me);
@@ -95,15 +99,43 @@ static bool add_randomly(struct trial trial)
     timing_start();
     for (long i = 0; i < trial.count; i++) {
         state = random_next(state);
-        shmem_long_atomic_add(&table[random_word(state)], 1, random_pe(state, trial.pes));
+        shmem_long_atomic_add(&table[random_word(state, words)], 1, random_pe(state, trial.pes));
         keep_operation();
     }
     shmem_quiet();
     timing_stop();
-    return undo_updates(trial);
+    return undo_updates(trial, words);
+}
+
+static bool add_randomly(struct trial trial)
+{
+    return add_over(trial, TABLE_WORDS);
 }
 
 #ifndef BENCH_FLOOR
+static long *large_table;
+
+static void allocate_large_table(void)
+{
+    large_table = shmem_calloc(LARGE_TABLE_WORDS, sizeof(long));
+}
+
+static bool free_large_table(void)
+{
+    shmem_free(large_table);
+    return true;
+}
+
+static bool add_to_large_table(struct trial trial)
+{
+    if (!large_table) {
+        fputs("shmem-bench: no room for 1 GiB; raise SHMEM_SYMMETRIC_SIZE\n", stderr);
+        shmem_global_exit(1);
+    }
+    trial.target = large_table;
+    return add_over(trial, LARGE_TABLE_WORDS);
+}
+
 static bool fetch_add_static(struct trial trial)
 {
     /* Fills a pair of cache lines, which it therefore shares with no other variable. */
@@ -123,5 +155,9 @@ const struct row atomic_rows[] = {
     {"add-contended", "long_atomic_add by all PEs to one word", .run = add_contended},
     {"add-random", "long_atomic_add by all PEs, at random over 32 MiB per PE", add_randomly,
      .extent = TABLE_WORDS * sizeof(long)},
+#ifndef BENCH_FLOOR
+    {"add-random-1g", "the same over 1 GiB per PE from calloc", add_to_large_table,
+     .flags = ON_REQUEST, .set_up = allocate_large_table, .tear_down = free_large_table},
+#endif
     {0},
 };

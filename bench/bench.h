@@ -52,9 +52,27 @@ struct row {
     bool (*tear_down)(void);
 };
 
+/* Rows for each size of the sweep, such as put-4k. Four of the sizes run by default. */
+#define SIZED_ROW(stem, form, what, run, flags_, size, in_words, bytes_)                           \
+    {                                                                                              \
+        stem "-" size form, what " " in_words, run, .bytes = (bytes_), .flags = (flags_)           \
+    }
+#define EVERY_SIZE(stem, form, what, run, flags)                                                   \
+    SIZED_ROW(stem, form, what, run, flags, "8", "8 bytes", 8),                                    \
+        SIZED_ROW(stem, form, what, run, (flags) | ON_REQUEST, "64", "64 bytes", 64),              \
+        SIZED_ROW(stem, form, what, run, (flags) | ON_REQUEST, "512", "512 bytes", 512),           \
+        SIZED_ROW(stem, form, what, run, flags, "4k", "4 KiB", 4 * KIB),                           \
+        SIZED_ROW(stem, form, what, run, (flags) | ON_REQUEST, "16k", "16 KiB", 16 * KIB),         \
+        SIZED_ROW(stem, form, what, run, flags, "64k", "64 KiB", 64 * KIB),                        \
+        SIZED_ROW(stem, form, what, run, (flags) | ON_REQUEST, "256k", "256 KiB", 256 * KIB),      \
+        SIZED_ROW(stem, form, what, run, flags, "1m", "1 MiB", MIB),                               \
+        SIZED_ROW(stem, form, what, run, (flags) | ON_REQUEST, "4m", "4 MiB", 4 * MIB),            \
+        SIZED_ROW(stem, form, what, run, (flags) | ON_REQUEST, "32m", "32 MiB", 32 * MIB)
+
 /* Each table ends with a row that has no name. */
 extern const struct row word_rows[], stream_rows[], block_rows[], atomic_rows[], barrier_rows[];
-extern const struct row collective_rows[], lock_rows[], allocation_rows[], message_rows[];
+extern const struct row reduction_rows[], exchange_rows[], lock_rows[], allocation_rows[];
+extern const struct row message_rows[];
 
 /* Every row in turn, then NULL. */
 const struct row *row_at(size_t index);
@@ -93,8 +111,21 @@ struct measurement measure(const struct row *row, double seconds);
 void timing_start(void);
 void timing_stop(void);
 
+/* Keeps the CPU busy with no library call. That time is left out of the row's figure. */
+void compute_for(long nanoseconds);
+
 /* Symmetric, page-aligned and zeroed on every PE. Ends the job if the heap is too small. */
 void *symmetric_buffer(size_t bytes);
+
+/* pSync and pWrk. Successive active-set calls alternate between two, as the standard asks. They
+ * are on the heap because some libraries reach static variables much more slowly. */
+struct workspace {
+    long *sync[2];
+    double *work[2];
+};
+
+struct workspace workspace_create(size_t reduced_elements);
+void workspace_destroy(struct workspace space);
 
 /* Whether the partner has what a stream of `count` puts of 1, 2, 3... round that many words leaves.
  */

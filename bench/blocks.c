@@ -80,20 +80,8 @@ static bool put_strided(struct trial trial)
 }
 
 const struct row block_rows[] = {
-    {"put-8", "putmem of 8 bytes + quiet", put, .bytes = 8},
-    {"put-64", "putmem of 64 bytes + quiet", put, .bytes = 64},
-    {"put-512", "putmem of 512 bytes + quiet", put, .bytes = 512},
-    {"put-4k", "putmem of 4 KiB + quiet", put, .bytes = 4 * KIB, .flags = QUICK},
-    {"put-64k", "putmem of 64 KiB + quiet", put, .bytes = 64 * KIB},
-    {"put-1m", "putmem of 1 MiB + quiet", put, .bytes = MIB, .flags = QUICK},
-    {"put-32m", "putmem of 32 MiB + quiet", put, .bytes = 32 * MIB},
-    {"get-8", "getmem of 8 bytes", get, .bytes = 8},
-    {"get-64", "getmem of 64 bytes", get, .bytes = 64},
-    {"get-512", "getmem of 512 bytes", get, .bytes = 512},
-    {"get-4k", "getmem of 4 KiB", get, .bytes = 4 * KIB},
-    {"get-64k", "getmem of 64 KiB", get, .bytes = 64 * KIB},
-    {"get-1m", "getmem of 1 MiB", get, .bytes = MIB},
-    {"get-32m", "getmem of 32 MiB", get, .bytes = 32 * MIB},
+    EVERY_SIZE("put", "", "putmem + quiet of", put, 0),
+    EVERY_SIZE("get", "", "getmem of", get, 0),
     {"iput", "long_iput of 1,024 elements + quiet", put_strided, .bytes = 1024 * sizeof(long),
      .extent = 1024 * sizeof(long) * STRIDE},
     {0},

@@ -20,10 +20,11 @@ enum {
 
 struct outcome {
     long nanoseconds;
+    long counted; /* less those of compute_for */
     long wrong;
 };
 
-static long started, elapsed;
+static long started, elapsed, computed;
 
 static long now(void)
 {
@@ -35,6 +36,7 @@ static long now(void)
 void timing_start(void)
 {
     shmem_barrier_all();
+    computed = 0;
     started = now();
 }
 
@@ -42,6 +44,16 @@ void timing_stop(void)
 {
     elapsed = now() - started;
     shmem_barrier_all();
+}
+
+void compute_for(long nanoseconds)
+{
+    const long start = now();
+    long taken;
+    do
+        taken = now() - start;
+    while (taken < nanoseconds);
+    computed += taken;
 }
 
 void *symmetric_buffer(size_t bytes)
@@ -68,6 +80,8 @@ static struct outcome agree(struct outcome *shared, struct outcome mine)
             shmem_getmem(&theirs, shared, sizeof theirs, pe);
             if (theirs.nanoseconds > mine.nanoseconds)
                 mine.nanoseconds = theirs.nanoseconds;
+            if (theirs.counted > mine.counted)
+                mine.counted = theirs.counted;
             mine.wrong |= theirs.wrong;
         }
         for (int pe = 0; pe < shmem_n_pes(); pe++)
@@ -81,7 +95,7 @@ static struct outcome run_trial(const struct row *row, struct trial *trial, stru
 {
     trial->stamp++;
     const bool correct = row->run(*trial);
-    return agree(shared, (struct outcome){.nanoseconds = elapsed, .wrong = !correct});
+    return agree(shared, (struct outcome){elapsed, elapsed - computed, !correct});
 }
 
 static long grown_count(long count, double factor)
@@ -114,7 +128,7 @@ static struct measurement take_samples(const struct row *row, struct trial trial
             trial.count = grown_count(trial.count, wanted / (nanoseconds + 1));
             taken = 0;
         } else {
-            samples[taken++] = nanoseconds / (double)trial.count;
+            samples[taken++] = (double)outcome.counted / (double)trial.count;
         }
     }
     qsort(samples, SAMPLES, sizeof samples[0], compare_doubles);

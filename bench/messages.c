@@ -243,7 +243,7 @@ const struct row message_rows[] = {
     {"insert-atomics", "hash-table insert by compare_swap and inc", insert_by_atomics,
      .extent = EXTENT},
 #ifdef SHMEMX_AM_MAX_SIZE
-    {"histogram-am", "histogram by messages of 8 bytes", histogram_by_messages},
+    {"histogram-am", "histogram by messages of 8 bytes", .run = histogram_by_messages},
     {"insert-am", "hash-table insert by a message", insert_by_messages, .extent = EXTENT},
     {"gather-am", "gather by requests and replies of 16 bytes", gather_by_messages,
      .extent = EXTENT},

@@ -77,10 +77,20 @@ enum request options_parse(int argc, char **argv, struct options *options)
     return REQUEST_RUN;
 }
 
+static bool is_main_row(const struct row *row)
+{
+    static const char *const sized[] = {"put-4k", "put-1m", "sum-8-set"};
+    for (size_t i = 0; i < sizeof sized / sizeof sized[0]; i++) {
+        if (strcmp(row->name, sized[i]) == 0)
+            return true;
+    }
+    return row->flags & QUICK;
+}
+
 bool options_select(const struct options *options, const struct row *row)
 {
     if (options->name_count == 0)
-        return options->quick ? row->flags & QUICK : !(row->flags & ON_REQUEST);
+        return options->quick ? is_main_row(row) : !(row->flags & ON_REQUEST);
     for (int i = 0; i < options->name_count; i++) {
         if (fnmatch(options->names[i], row->name, 0) == 0)
             return true;

@@ -12,7 +12,7 @@ void report_header(const struct options *options)
         char library[SHMEM_MAX_NAME_LEN];
         shmem_info_get_name(library);
         printf("%s, %d PE%s\n", library, shmem_n_pes(), shmem_n_pes() == 1 ? "" : "s");
-        printf("%-18s %12s %10s %8s  %s\n", "row", "ns", "million/s", "GB/s", "operation");
+        printf("%-20s %12s %10s %8s  %s\n", "row", "ns", "million/s", "GB/s", "operation");
     }
     fflush(stdout);
 }
@@ -24,7 +24,7 @@ void report_row(const struct options *options, const struct row *row, struct mea
                result.count, result.median, result.least, result.most,
                result.correct ? "ok" : "wrong");
     } else {
-        printf("%-18s %12.1f %10.3f ", row->name, result.median, 1000 / result.median);
+        printf("%-20s %12.1f %10.3f ", row->name, result.median, 1000 / result.median);
         if (row->bytes)
             printf("%8.2f", (double)row->bytes / result.median);
         else
@@ -38,7 +38,7 @@ void report_list(void)
 {
     for (size_t i = 0; row_at(i); i++) {
         const struct row *row = row_at(i);
-        printf("%-18s %s%s\n", row->name, row->operation,
+        printf("%-20s %s%s\n", row->name, row->operation,
                row->flags & ON_REQUEST ? " (on request)" : "");
     }
 }

@@ -2,9 +2,9 @@
 #include "bench.h"
 
 static const struct row *const tables[] = {
-    word_rows,       stream_rows, block_rows,      atomic_rows,  barrier_rows,
+    word_rows,      stream_rows,   block_rows, atomic_rows,     barrier_rows,
 #ifndef BENCH_FLOOR
-    collective_rows, lock_rows,   allocation_rows, message_rows,
+    reduction_rows, exchange_rows, lock_rows,  allocation_rows, message_rows,
 #endif
 };
 

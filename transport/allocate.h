@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "base/assert.h"
 #include "base/log.h"
 
 static inline void *iso_net_need(void *memory, size_t bytes)
@@ -20,6 +21,7 @@ static inline void *iso_net_zeroed(size_t bytes)
 
 static inline void *iso_net_reallocate(void *old, size_t bytes)
 {
+    ISO_ASSERT(bytes > 0);
     return iso_net_need(realloc(old, bytes), bytes);
 }
 

@@ -95,7 +95,7 @@ void iso_engine_end_polling(struct iso_engine *engine);
 
 /* For progress.c. `serve` returns whether the thread may sleep. */
 bool iso_engine_serve(struct iso_engine *engine, bool timer_ran_out);
-void iso_engine_note_failure(void *engine, int pe, unsigned generation, const char *cause);
+void iso_engine_note_failure(void *owner, int pe, unsigned generation, const char *cause);
 
 /* These take the lock, unless another thread has or wants it. The caller holds no lane's. */
 void iso_engine_poll(struct iso_engine *engine, bool will_go_on);

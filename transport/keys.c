@@ -88,7 +88,7 @@ static void ask(struct iso_engine *engine, const struct iso_key *window,
 static struct iso_key *fetch(struct iso_keys *keys, const struct iso_key *window)
 {
     struct iso_link *link = keys->engine->link;
-    struct iso_link_packed_key answer;
+    struct iso_link_packed_key answer = {0};
     ask(keys->engine, window, &answer);
     struct iso_key *key = find(keys, window);
     if (key) /* another thread was quicker */

@@ -47,7 +47,7 @@ struct iso_net_counts {
     int busiest_pe; /* which has the most of them */
 };
 
-iso_status iso_net_open(const struct iso_net_config *config, struct iso_net **net);
+iso_status iso_net_open(const struct iso_net_config *config, struct iso_net **made);
 
 /* Disconnects the link. The lanes must be complete, and are destroyed by their owners. */
 void iso_net_close(struct iso_net *net);

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from html import escape
 
+from .scenarios import SIZES
 from .summary import Line, Section, three_figures
 
 WIDTH = 820
@@ -12,10 +13,10 @@ PLOT_LEFT = 160
 PLOT_RIGHT = 730
 LINE_HEIGHT = 18
 HEADING_HEIGHT = 34
-TOP = 76
+TOP = 56
 INK, GRID = "#222222", "#dddddd"
-COLOURS = {True: "#1f6fb2", False: "#e07b1a", None: "#999999"}
-LEGEND = {True: "targets met", False: "a target missed", None: "no verdict"}
+CELL_WIDTH = 64
+LEGEND = {"faster": "#7db3e0", "level, within 5%": "#cccccc", "slower": "#f0a558"}
 
 
 @dataclass(frozen=True)
@@ -43,32 +44,48 @@ def _box(x: float, y: float, width: float, height: float, colour: str) -> str:
             f'fill="{colour}"/>')
 
 
+def _colour(ratio: float) -> str:
+    faster, level, slower = LEGEND.values()
+    return faster if ratio > 1.05 else level if ratio >= 0.95 else slower
+
+
 def _legend() -> list[str]:
     shapes = [_text(MARGIN, 24, "Isoheap: times faster than the faster peer", bold=True)]
     x = MARGIN
-    for verdict, words in LEGEND.items():
-        shapes += [_box(x, 36, 12, 12, COLOURS[verdict]), _text(x + 18, 46, words)]
+    for words, colour in LEGEND.items():
+        shapes += [_box(x, 36, 12, 12, colour), _text(x + 18, 46, words)]
         x += 140
-    return [*shapes, _box(x, 34, 2, 16, INK), _text(x + 10, 46, "target against the peer")]
+    return shapes
 
 
 def _bar(line: Line, ratio: float, axis: Axis, y: float) -> list[str]:
     """Grows from 1, so that a row that we lose points left."""
     left, right = sorted((axis.x(1), axis.x(ratio)))
-    shapes = [
+    return [
         _text(PLOT_LEFT - 10, y + 13, line.row.name, "end"),
-        _box(left, y + 3, max(right - left, 1), 12, COLOURS[line.met]),
+        _box(left, y + 3, max(right - left, 1), 12, _colour(ratio)),
         _text(WIDTH - MARGIN, y + 13, f"{three_figures(ratio)}×", "end"),
     ]
-    if line.row.faster:
-        shapes.append(_box(axis.x(line.row.faster) - 1, y + 1, 2, 16, INK))
+
+
+def _grid(grid: dict[str, list[float | None]], y: float) -> list[str]:
+    """A line for the sizes, and one for each operation."""
+    lefts = [PLOT_LEFT + column * CELL_WIDTH for column in range(len(SIZES))]
+    shapes = [_text(x + CELL_WIDTH / 2, y + 13, size, "middle") for x, size in zip(lefts, SIZES)]
+    for name, ratios in grid.items():
+        y += LINE_HEIGHT
+        shapes.append(_text(PLOT_LEFT - 10, y + 13, name, "end"))
+        for x, ratio in zip(lefts, ratios):
+            if ratio:
+                shapes += [_box(x, y, CELL_WIDTH - 1, LINE_HEIGHT - 1, _colour(ratio)),
+                           _text(x + CELL_WIDTH / 2, y + 13, three_figures(ratio), "middle")]
     return shapes
 
 
 def svg(sections: list[Section]) -> str | None:
     """Returns None if no row was measured on both Isoheap and a peer."""
-    ratios = [ratio for section in sections for line in section.lines if line.times_faster
-              for ratio in (line.times_faster, line.row.faster or 1)]
+    ratios = [line.times_faster for section in sections for line in section.lines
+              if line.times_faster]
     if not ratios:
         return None
     axis = Axis(math.floor(math.log10(min(1, *ratios))), math.ceil(math.log10(max(10, *ratios))))
@@ -81,15 +98,19 @@ def svg(sections: list[Section]) -> str | None:
             continue
         shapes.append(_text(MARGIN, y + HEADING_HEIGHT - 10, section.scenario.title, bold=True))
         y += HEADING_HEIGHT
+        if grid := section.grid():
+            shapes += _grid(grid, y)
+            y += (len(grid) + 1) * LINE_HEIGHT
+            continue
         shapes += [_box(axis.x(tick) - 0.5, y, 1, len(bars) * LINE_HEIGHT, GRID)
                    for tick in axis.ticks()]
         for line, ratio in bars:
             shapes += _bar(line, ratio, axis, y)
             y += LINE_HEIGHT
-    for baseline in (TOP, y + 18):
-        shapes += [_text(axis.x(tick), baseline, f"{tick:,g}×", "middle") for tick in axis.ticks()]
+        shapes += [_text(axis.x(tick), y + 13, f"{tick:,g}×", "middle") for tick in axis.ticks()]
+        y += LINE_HEIGHT
 
-    height = y + 18 + MARGIN
+    height = y + MARGIN
     return "\n".join([
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
         f'viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="12" fill="{INK}">',

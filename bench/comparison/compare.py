@@ -1,6 +1,6 @@
 """Builds the same benchmarks with Isoheap, with each Open MPI and with no library, runs them in
-turn, and prints medians, ratios and targets as Markdown. The exit status is 1 if Isoheap fails to
-run a row or gets a wrong result; a missed target is not a failure.
+turn, and prints times and ratios as Markdown. The exit status is 1 if Isoheap fails to run a row
+or gets a wrong result.
 """
 
 import argparse
@@ -25,14 +25,18 @@ def _words(text: str) -> list[str]:
 def _parse_arguments() -> argparse.Namespace:
     names = [scenario.name for scenario in SCENARIOS]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("-s", "--scenarios", type=_words, default=names, metavar="A,B",
-                        help=f"any of {', '.join(names)} (default: all)")
+    parser.add_argument("-s", "--scenarios", type=_words, metavar="A,B",
+                        default=[each.name for each in SCENARIOS if not each.is_sweep],
+                        help=f"any of {', '.join(names)} (default: all but the sizes)")
     parser.add_argument("-r", "--rows", type=_words, default=[], metavar="A,B",
                         help="names or patterns, which may match any row of shmem-bench --list "
-                             "(default: the rows with targets)")
+                             "(default: each scenario's own)")
     parser.add_argument("-n", "--rounds", type=launch.positive, default=5, help="(default: 5)")
     parser.add_argument("--time", type=launch.positive, default=80, metavar="MS",
                         help="for each row in each round (default: 80)")
+    parser.add_argument("--best", action="store_true", help="report the best round, not the median")
+    parser.add_argument("--baseline", type=Path, metavar="PREFIX",
+                        help="another installation of Isoheap to run beside this one")
     parser.add_argument("--no-peers", action="store_true", help="leave out the other libraries")
     parser.add_argument("--no-floor", action="store_true", help="leave out the floor")
     parser.add_argument("--chart", type=Path, metavar="FILE",
@@ -56,7 +60,7 @@ def _choose_rows(scenarios: list[Scenario], patterns: list[str],
         matches = tuple(row for name, row in rows.items()
                         if any(fnmatchcase(name, pattern) for pattern in patterns))
         if matches:
-            chosen.append(dataclasses.replace(scenario, rows=matches))
+            chosen.append(dataclasses.replace(scenario, rows=matches, is_sweep=False))
     for pattern in patterns:
         if not any(fnmatchcase(row.name, pattern) for each in chosen for row in each.rows):
             sys.exit(f"no row matches '{pattern}'; the benchmark has {', '.join(bench_rows)}")
@@ -65,6 +69,8 @@ def _choose_rows(scenarios: list[Scenario], patterns: list[str],
 
 def _find_contenders(options: argparse.Namespace) -> list[Contender]:
     found = [contenders.ours(options.prefix)]
+    if options.baseline:
+        found.append(contenders.ours(options.baseline, Role.BASELINE))
     if not options.no_peers:
         found += contenders.peers(options.peer, options.conda)
     if not options.no_floor:
@@ -111,9 +117,9 @@ def main() -> int:
         for scenario in scenarios:
             entrants = _entrants(scenario, everyone)
             _run_rounds(runner, scenario, entrants, options.rounds)
-            sections.append(summarise(runner, scenario, entrants))
+            sections.append(summarise(runner, scenario, entrants, options.best))
 
-    print(tables.report(sections, options.rounds), flush=True)
+    print(tables.report(sections, options.rounds, options.best), flush=True)
     if picture := chart.svg(sections):
         _write_chart(picture, options.chart or contenders.ROOT / "build-dev" / "compare.svg")
     return int(any(line.we_failed for section in sections for line in section.lines))

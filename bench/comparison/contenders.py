@@ -21,6 +21,7 @@ FLAGS = ("-O2", "-falign-loops=64")
 
 class Role(enum.Enum):
     OURS = enum.auto()
+    BASELINE = enum.auto()  # another build of Isoheap
     PEER = enum.auto()
     FLOOR = enum.auto()
 
@@ -62,11 +63,12 @@ def _c_compiler() -> str:
     return os.environ.get("CC", "cc")
 
 
-def ours(prefix: Path) -> Contender:
+def ours(prefix: Path, role: Role = Role.OURS) -> Contender:
     compiler = prefix.absolute() / "bin" / "oshcc"
     if not compiler.exists():
         sys.exit(f"{compiler} does not exist; give the prefix that Isoheap is installed in")
-    return Contender("Isoheap", Role.OURS, compiler, _system_launcher())
+    name = "Isoheap" if role is Role.OURS else "Baseline"
+    return Contender(name, role, compiler, _system_launcher())
 
 
 def floor() -> Contender:

@@ -13,8 +13,7 @@ Key = tuple[str, Contender, str]  # scenario, contender, row
 
 def name_for(contender: Contender, row: Row) -> str:
     """The row that this contender runs in place of ours."""
-    return {Role.OURS: row.name, Role.PEER: row.peer_name, Role.FLOOR: row.floor_name}[
-        contender.role]
+    return {Role.PEER: row.peer_name, Role.FLOOR: row.floor_name}.get(contender.role, row.name)
 
 
 def _reported_rows(outcome: Outcome) -> dict[str, float | None]:
@@ -99,7 +98,7 @@ class Runner:
         program: Command = [self.builder.build(contender, row.name), *row.arguments]
         for _ in range(scenario.launches):
             outcome = execute(launch.job(contender, scenario.layout, self.cores, program),
-                              self.patience)
+                              self.patience + scenario.layout.pes)
             if outcome.status != 0:
                 self._fail(scenario, contender, [row.name], outcome.problem)
                 return

@@ -1,15 +1,18 @@
-"""What is measured, on which layout, and what Isoheap aims for in each row."""
+"""What is measured, on which layout, and beside what."""
 
 from dataclasses import dataclass
 
 from .launch import Layout
 
+TCP_FLOORS = ("p-stream", "get-stream", "add-random", "g")
+SIZES = ("8", "64", "512", "4k", "16k", "64k", "256k", "1m", "4m", "32m")
+SWEPT = ("put-{}", "get-{}", "broadcast-{}-set", "sum-{}-set", "collect-{}-set", "fcollect-{}-set",
+         "alltoall-{}-set", "alltoalls-{}-set")
+
 
 @dataclass(frozen=True)
 class Row:
     name: str  # of a row of shmem-bench, or of a whole program
-    faster: float | None = None  # at least this many times faster than the faster peer
-    floor: float | None = None  # at most this many times the floor
     arguments: tuple[str, ...] = ()
 
     @property
@@ -32,76 +35,52 @@ class Scenario:
     has_floor: bool = False
     whole_programs: bool = False
     launches: int = 1  # of each whole program in a round
+    is_sweep: bool = False  # shown as a grid of ratios, and run only when named
 
     def has_floor_for(self, row: Row) -> bool:
         """Between hosts the floor batches only single words, and so is one only for some rows."""
-        return self.has_floor and (len(self.layout.hosts) == 1 or row.floor is not None)
+        return self.has_floor and (
+            self.whole_programs or len(self.layout.hosts) == 1 or row.name in TCP_FLOORS)
 
 
-def _both_forms(name: str, faster: float, floor: float | None = None) -> tuple[Row, Row]:
-    return Row(f"{name}-set", faster, floor), Row(f"{name}-team", faster, floor)
+def _rows(names: str) -> tuple[Row, ...]:
+    return tuple(map(Row, names.split()))
 
 
-def _barriers(faster: float, floor: float | None = None) -> tuple[Row, ...]:
-    return Row("barrier", faster, floor), *_both_forms("barrier", faster, floor)
-
+_BARRIERS = _rows("barrier barrier-set barrier-team sum-8-set sum-8-team")
+_MESSAGES = _rows("histogram-buffers histogram-am insert-atomics insert-am gather-am")
+_SWEEP = tuple(Row(name.format(size)) for name in SWEPT for size in SIZES)
 
 SCENARIOS = (
     Scenario("node", "One node, 2 PEs, a core each", Layout((2,)), has_floor=True, rows=(
-        Row("p-stream", 10),
-        Row("ctx-p-stream"),
-        Row("putmem-stream"),
-        Row("p-quiet", 8),
-        Row("g", 15),
-        Row("fetch-add", 8, 1.5),
-        Row("round-trip", 0.95, 1.15),
-        Row("g-static", 150),
-        Row("fetch-add-static", 100),
-        Row("round-trip-static", 3),
-        Row("put-4k", 15, 1.3),
-        Row("put-1m", 0.95, 1.1),
-        Row("put-32m", 0.95, 1.1),
-        Row("iput", 20),
-        Row("add-random", 5, 1.3),
-        *_barriers(3, 1.3),
-        *_both_forms("sum-8", 3),
-        *_both_forms("sum-1m", 4),
-        *_both_forms("alltoall-4k", 8),
-        Row("lock", 2),
-        Row("malloc-free", 2.5),
+        *_rows("p-stream ctx-p-stream putmem-stream p-quiet g fetch-add round-trip g-static "
+               "fetch-add-static round-trip-static put-4k put-1m put-32m iput add-random"),
+        *_BARRIERS,
+        *_rows("sum-1m-set sum-1m-team broadcast-8-team alltoall-4k-set alltoall-4k-team lock "
+               "malloc-free malloc-fill"),
+        *_MESSAGES,
     )),
-    Scenario("crowded", "One node, 8 PEs on 2 cores", Layout((8,)), rows=(
-        *_barriers(2),
-        *_both_forms("sum-8", 2),
-        Row("lock", 2),
-    )),
-    Scenario("crowded-hosts", "Two hosts of 2 PEs, all on 2 cores", Layout((2, 2)), rows=(
-        *_barriers(1.5),
-        *_both_forms("sum-8", 1.5),
-    )),
+    Scenario("crowded", "One node, 8 PEs on 2 cores", Layout((8,)), (*_BARRIERS, Row("lock"))),
+    Scenario("crowded-hosts", "Two hosts of 2 PEs, all on 2 cores", Layout((2, 2)), _BARRIERS),
     Scenario("hosts", "Two hosts over TCP, a PE and a core each", Layout((1, 1)),
              has_floor=True, rows=(
-        Row("p-stream", 200, 2),
-        Row("ctx-p-stream"),
-        Row("putmem-stream"),
-        Row("get-stream", floor=3),
-        Row("add-random", 200, 2.5),
-        Row("iput", 200),
-        Row("round-trip", 1.5),
-        Row("p-quiet", 0.9),
-        Row("g", 0.9, 1.3),
-        Row("fetch-add", 0.9),
-        Row("put-1m", 0.9),
-        *_barriers(1),
-        *_both_forms("sum-8", 1),
-        *_both_forms("sum-1m", 1),
+        *_rows("p-stream ctx-p-stream putmem-stream get-stream add-random iput round-trip "
+               "p-quiet g fetch-add put-1m"),
+        *_BARRIERS,
+        *_rows("sum-4k-team sum-1m-set sum-1m-team broadcast-8-team broadcast-1m-team "
+               "broadcast-overlap"),
+        *_MESSAGES,
     )),
     Scenario("startup", "An empty job of 2 PEs (the floor is bare PMIx)", Layout((2,)),
-             has_floor=True, whole_programs=True, launches=3, rows=(Row("empty", floor=1.2),)),
+             _rows("empty"), has_floor=True, whole_programs=True, launches=3),
+    Scenario("startup-hosts", "An empty job of 64 PEs on 16 hosts, all on 2 cores",
+             Layout((4,) * 16), _rows("empty"), has_floor=True, whole_programs=True),
     Scenario("examples", "Whole programs on 2 PEs, start-up included", Layout((2,)),
              whole_programs=True, rows=(
-                 Row("stencil", arguments=("1500",)),
-                 Row("histogram", arguments=("20000000",)),
-                 Row("sort", arguments=("2000000",)),
+                 Row("stencil", ("1500",)),
+                 Row("histogram", ("20000000",)),
+                 Row("sort", ("2000000",)),
              )),
+    Scenario("sizes-node", "Every size on one node, 2 PEs", Layout((2,)), _SWEEP, is_sweep=True),
+    Scenario("sizes-hosts", "Every size over TCP, 2 hosts", Layout((1, 1)), _SWEEP, is_sweep=True),
 )

@@ -1,23 +1,23 @@
-"""Reduces the samples to medians, ratios and verdicts."""
+"""Reduces the samples to times and ratios."""
 
 import statistics
 from dataclasses import dataclass
 
 from .contenders import Contender, Role
 from .runner import Runner, name_for
-from .scenarios import Row, Scenario
+from .scenarios import SIZES, SWEPT, Row, Scenario
 
 
 @dataclass(frozen=True)
 class Timing:
-    median: float  # nanoseconds
+    nanoseconds: float  # the median, or else the best
     spread: float | None  # half the range over the median; None for a single sample
 
     @staticmethod
-    def of(samples: list[float]) -> "Timing":
+    def of(samples: list[float], best: bool) -> "Timing":
         median = statistics.median(samples)
         spread = (max(samples) - min(samples)) / 2 / median
-        return Timing(median, spread if len(samples) > 1 else None)
+        return Timing(min(samples) if best else median, spread if len(samples) > 1 else None)
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Line:
     failures: dict[Contender, str]
 
     def _best(self, role: Role) -> float | None:
-        medians = (timing.median for who, timing in self.timings.items() if who.role is role)
-        return min(medians, default=None)
+        times = (timing.nanoseconds for who, timing in self.timings.items() if who.role is role)
+        return min(times, default=None)
 
     @property
     def times_faster(self) -> float | None:
@@ -41,22 +41,13 @@ class Line:
         return ours / floor if ours and floor else None
 
     @property
-    def we_failed(self) -> bool:
-        return any(who.role is Role.OURS for who in self.failures)
+    def times_baseline(self) -> float | None:
+        ours, baseline = self._best(Role.OURS), self._best(Role.BASELINE)
+        return ours / baseline if ours and baseline else None
 
     @property
-    def met(self) -> bool | None:
-        """None if the row has no target, or if a figure that would decide it was not measured."""
-        verdicts: list[bool | None] = []
-        if self.row.faster:
-            ratio = self.times_faster
-            verdicts.append(None if ratio is None else ratio >= self.row.faster)
-        if self.row.floor:
-            ratio = self.times_floor
-            verdicts.append(None if ratio is None else ratio <= self.row.floor)
-        if self.we_failed or False in verdicts:
-            return False
-        return True if verdicts and None not in verdicts else None
+    def we_failed(self) -> bool:
+        return any(who.role is Role.OURS for who in self.failures)
 
 
 @dataclass(frozen=True)
@@ -65,8 +56,17 @@ class Section:
     contenders: list[Contender]
     lines: list[Line]
 
+    def grid(self) -> dict[str, list[float | None]]:
+        """Times faster by operation and size, for a sweep that has a peer; otherwise empty."""
+        ratios = {line.row.name: line.times_faster for line in self.lines}
+        if not (self.scenario.is_sweep and any(ratios.values())):
+            return {}
+        return {name.split("-")[0]: [ratios.get(name.format(size)) for size in SIZES]
+                for name in SWEPT}
 
-def summarise(runner: Runner, scenario: Scenario, contenders: list[Contender]) -> Section:
+
+def summarise(runner: Runner, scenario: Scenario, contenders: list[Contender],
+              best: bool = False) -> Section:
     lines = []
     for row in scenario.rows:
         line = Line(row, {}, {})
@@ -76,7 +76,7 @@ def summarise(runner: Runner, scenario: Scenario, contenders: list[Contender]) -
                 line.failures[contender] = runner.failures[key]
             # A peer keeps the times that it had before failing: dropping them would flatter us.
             if runner.nanoseconds.get(key) and not (contender.role is Role.OURS and line.we_failed):
-                line.timings[contender] = Timing.of(runner.nanoseconds[key])
+                line.timings[contender] = Timing.of(runner.nanoseconds[key], best)
         lines.append(line)
     return Section(scenario, contenders, lines)
 

@@ -1,6 +1,7 @@
 """Markdown tables, padded so that they also read well in a terminal."""
 
 from .contenders import Contender
+from .scenarios import SIZES
 from .summary import Line, Section, duration, three_figures
 
 Table = list[list[str]]  # the heading first
@@ -20,41 +21,42 @@ def markdown(table: Table) -> str:
 def _time_cell(line: Line, contender: Contender) -> str:
     if timing := line.timings.get(contender):
         spread = "" if timing.spread is None else f" ±{timing.spread:.0%}"
-        return duration(timing.median) + spread
+        return duration(timing.nanoseconds) + spread
     return "failed" if contender in line.failures else ""
 
 
+def _ratio_cell(ratio: float | None) -> str:
+    return three_figures(ratio) if ratio else ""
+
+
 def _cells(line: Line, contenders: list[Contender]) -> list[str]:
-    row = line.row
     return [
-        " ".join([row.name, *row.arguments]),
+        " ".join([line.row.name, *line.row.arguments]),
         *(_time_cell(line, contender) for contender in contenders),
-        three_figures(line.times_faster) if line.times_faster else "",
-        f"≥ {row.faster:g}" if row.faster else "",
-        three_figures(line.times_floor) if line.times_floor else "",
-        f"≤ {row.floor:g}" if row.floor else "",
-        {True: "yes", False: "**no**", None: "?" if row.faster or row.floor else ""}[line.met],
+        *map(_ratio_cell, (line.times_faster, line.times_floor, line.times_baseline)),
     ]
 
 
-def _section(section: Section) -> str:
+def _table(section: Section) -> Table:
+    if grid := section.grid():
+        return [["Times faster", *SIZES],
+                *([name, *map(_ratio_cell, ratios)] for name, ratios in grid.items())]
     heading = ["Row", *(contender.name for contender in section.contenders),
-               "Times faster", "Target", "Times floor", "Target", "Met"]
-    table = [heading, *(_cells(line, section.contenders) for line in section.lines)]
+               "Times faster", "Times floor", "Times baseline"]
+    return [heading, *(_cells(line, section.contenders) for line in section.lines)]
+
+
+def _section(section: Section) -> str:
     failures = [f"- {contender.name} failed in {line.row.name}: {why}"
                 for line in section.lines for contender, why in line.failures.items()]
-    parts = [f"### {section.scenario.title}", markdown(table), "\n".join(failures)]
+    parts = [f"### {section.scenario.title}", markdown(_table(section)), "\n".join(failures)]
     return "\n\n".join(filter(None, parts))
 
 
-def report(sections: list[Section], rounds: int) -> str:
-    lines = [line for section in sections for line in section.lines]
-    verdicts = [line.met for line in lines if line.row.faster or line.row.floor]
+def report(sections: list[Section], rounds: int, best: bool) -> str:
     closing = (
-        f"Times are medians of {rounds} round{'s' * (rounds > 1)}, ± half their range. "
-        '"Times faster" is against the faster peer.\n'
-        "Team rows are set against the peers' active-set forms.\n"
-        f"Targets: {verdicts.count(True)} met, {verdicts.count(False)} missed, "
-        f"{verdicts.count(None)} not measured in full (?)."
+        f"Times are {'the best' if best else 'medians'} of {rounds} round{'s' * (rounds > 1)}, "
+        '± half their range. "Times faster" is against the faster peer.\n'
+        "Team rows are set against the peers' active-set forms."
     )
     return "\n\n".join([*map(_section, sections), closing])

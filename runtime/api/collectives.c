@@ -296,6 +296,8 @@ void iso_api_alltoallv(const struct iso_participants *who, void *dest, const siz
                        size_t *dest_sizes, const void *source, struct iso_pieces pieces)
 {
     struct iso_operands call = begin(who);
+    if (!call.team)
+        return;
     size_t size = (size_t)call.team->members.size;
     size_t table = size * sizeof(size_t);
     iso_arg_pointer("t_offsets", dest_offsets);

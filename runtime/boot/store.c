@@ -176,7 +176,7 @@ void iso_boot_refuse_version(int pe)
 
 void iso_store_read(int pe, const char *key, void *data, size_t bytes)
 {
-    size_t sent;
+    size_t sent = 0;
     void *copy = iso_boot_look_up(pe, key, &sent);
     if (sent != bytes)
         iso_boot_refuse_version(pe);

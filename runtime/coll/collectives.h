@@ -11,7 +11,7 @@
 /* These three may have a plan. */
 void iso_broadcast(struct iso_operands *call, size_t bytes, int root, bool to_root_too);
 void iso_reduce(struct iso_operands *call, size_t count, enum iso_kernel_id kernel);
-void iso_alltoall(struct iso_operands *call, const struct iso_strides *for_one_peer);
+void iso_alltoall(struct iso_operands *call, const struct iso_strides *strides);
 
 /* `offsets` has each member's place in dest and then the total, or is NULL if all give `bytes`. */
 void iso_gather_all(struct iso_operands *call, size_t bytes, const size_t *offsets);

@@ -17,7 +17,7 @@ void iso_rendezvous_open(void);
 void iso_rendezvous_close(void);
 
 /* Collective over the members; for iso_team_establish. */
-struct iso_slot_proposal iso_rendezvous_merge(void *rendezvous, struct iso_slot_proposal mine);
+struct iso_slot_proposal iso_rendezvous_merge(void *argument, struct iso_slot_proposal mine);
 
 /* What a thread waits for when a member of an active set has yet to come. */
 struct iso_absent_member {

@@ -47,6 +47,8 @@ static inline void iso_event_before(const struct iso_event *event)
 
 static inline void iso_event_after(const struct iso_event *event)
 {
+    /* The analyzer supposes that iso_events_on can change during a call. */
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult) */
     ISO_ASSERT(event->kind < ISO_EVENT_KINDS);
     for (iso_event_handler **each = iso_event_handlers.after[event->kind]; *each; each++)
         (*each)(event);

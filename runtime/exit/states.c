@@ -195,7 +195,7 @@ void iso_states_print(const char *cause, const struct iso_pe_groups *groups,
                       bool (*may_print)(void))
 {
     const void *callers[ISO_GROUP_LIMIT];
-    int holders[ISO_GROUP_LIMIT];
+    int holders[ISO_GROUP_LIMIT] = {0};
     for (int i = 0; i < groups->count; i++) {
         const struct iso_pe_state *state = &groups->groups[i].state;
         callers[i] = caller_of(&groups->groups[i]);

@@ -11,7 +11,7 @@ static long *odd_word(void)
     void name(void)                                                                                \
     {                                                                                              \
         if (me == 0)                                                                               \
-            call;                                                                                  \
+            (call);                                                                                \
     }
 
 ON_PE_0(add, shmem_long_atomic_add(odd_word(), 1, last))

@@ -14,7 +14,7 @@ SOURCES = sorted(BENCH.glob("*.c"))
 COLUMNS = ["row", "pes", "bytes", "count", "median_ns", "min_ns", "max_ns", "check"]
 DURATION = r"[\d.,]+ [nµm]?s"
 BRIEFLY = ["--csv", "--time", "0.2"]
-SLOW_ROWS = {"put-32m", "get-32m", "add-random", "live-10k", "live-1m"}
+SLOW_ROWS = {"add-random", "malloc-fill", "broadcast-overlap"}
 
 needs_two_cpus = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
 
@@ -23,8 +23,9 @@ def bench(*flags):
     return build(SOURCES[0], *SOURCES[1:], "-std=c17", *flags)
 
 
-def listed_rows():
-    return [line.split()[0] for line in run(bench(), "alone", "--list").ok().out.splitlines()]
+def default_rows():
+    lines = run(bench(), "alone", "--list").ok().out.splitlines()
+    return [line.split()[0] for line in lines if not line.endswith("(on request)")]
 
 
 def correct_rows(result, pes):
@@ -41,7 +42,7 @@ def correct_rows(result, pes):
 
 
 def test_all_rows_but_those_on_request_run_by_default():
-    expected = [name for name in listed_rows() if not name.startswith("live-")]
+    expected = default_rows()
     assert correct_rows(run(bench(), "2", *BRIEFLY), 2) == expected
     assert {"barrier-team", "sum-8-team", "alltoall-4k-team"} <= set(expected)
 
@@ -52,7 +53,7 @@ def test_all_rows_but_those_on_request_run_by_default():
     ids=["alone", "checked", "2+1"],
 )
 def test_rows_check_out_on_other_layouts(layout, pes, env):
-    names = [name for name in listed_rows() if name not in SLOW_ROWS]
+    names = [name for name in default_rows() if name not in SLOW_ROWS and "-1m" not in name]
     assert correct_rows(run(bench(), layout, *BRIEFLY, *names, env=env), pes) == names
 
 
@@ -124,7 +125,7 @@ done
 """
 
 
-def test_compare_survives_a_failing_peer_and_judges_the_other_rows(tmp_path, monkeypatch):
+def test_compare_survives_a_failing_peer_and_reports_the_other_rows(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [str(BENCH), *sys.path])
     from comparison import chart, contenders, launch, runner, scenarios, summary
 
@@ -133,22 +134,41 @@ def test_compare_survives_a_failing_peer_and_judges_the_other_rows(tmp_path, mon
     launcher.chmod(0o755)
     peer = contenders.Contender("peer", contenders.Role.PEER, "true", launcher)
     ours = contenders.Contender("ours", contenders.Role.OURS, "true", launcher)
-    targets = {"first": 4, "crash": 1, "hang": 1, "wrong": 1, "last": 6}
-    rows = tuple(scenarios.Row(name, faster) for name, faster in targets.items())
+    names = ["first", "crash", "hang", "wrong", "last"]
+    rows = tuple(map(scenarios.Row, names))
     scenario = scenarios.Scenario("test", "A & B", launch.Layout((2,)), rows)
 
     samples = runner.Runner(contenders.Builder(tmp_path), (0, 1), row_ms=1, patience=3)
     samples.run_round(scenario, peer)
-    for name in targets:
+    for name in names:
         samples.nanoseconds["test", ours, name] = [10, 20, 90]
     section = summary.summarise(samples, scenario, [ours, peer])
 
-    assert [(line.times_faster, line.met, line.failures.get(peer)) for line in section.lines] == [
-        (5, True, None),
-        (None, None, "exit status 139"),
-        (None, None, "timed out"),
-        (None, None, "wrong result"),
-        (5, False, None),
+    assert [(line.times_faster, line.failures.get(peer)) for line in section.lines] == [
+        (5, None),
+        (None, "exit status 139"),
+        (None, "timed out"),
+        (None, "wrong result"),
+        (5, None),
     ]
     picture = ElementTree.fromstring(chart.svg([section]))
     assert {"A & B", "first", "last"} <= set(picture.itertext())
+    assert summary.summarise(samples, scenario, [ours, peer], best=True).lines[0].times_faster == 10
+
+
+def test_a_sweep_is_a_grid_of_operations_and_sizes(monkeypatch):
+    monkeypatch.setattr(sys, "path", [str(BENCH), *sys.path])
+    from comparison import chart, contenders, runner, scenarios, summary, tables
+
+    sweep = next(each for each in scenarios.SCENARIOS if each.is_sweep)
+    listed = [line.split()[0] for line in run(bench(), "alone", "--list").ok().out.splitlines()]
+    assert {row.name for row in sweep.rows} <= set(listed)
+
+    peer = contenders.Contender("peer", contenders.Role.PEER, "true", "true")
+    ours = contenders.Contender("ours", contenders.Role.OURS, "true", "true")
+    samples = runner.Runner(None, (0, 1), row_ms=1, patience=3)
+    samples.nanoseconds[sweep.name, ours, "sum-4k-set"] = [10]
+    samples.nanoseconds[sweep.name, peer, "sum-4k-set"] = [35]
+    section = summary.summarise(samples, sweep, [ours, peer])
+    assert re.search(r"faster \| +4k \|.*\| sum +\| 3.50 \|", tables.report([section], 1, False), re.S)
+    assert {"sum", "4k", "3.50"} <= set(ElementTree.fromstring(chart.svg([section])).itertext())

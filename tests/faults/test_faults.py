@@ -165,7 +165,7 @@ def run_with_odd_pe(layout, setting, launcher="mpirun"):
     [
         ("2+1", "ISOHEAP_CHECK=1", "ISOHEAP_CHECK is 0 on PE 0 but 1 on PE 2; give all PEs the"),
         ("3", "ISOHEAP_SEGMENT=sysv", "ISOHEAP_SEGMENT is auto on PE 0 but sysv on PE 2; give"),
-        ("2+7", "ISOHEAP_BATCH=0", "ISOHEAP_BATCH is 1 on PE 0 but 0 on PE 2; give"),
+        ("2+7", "ISOHEAP_BATCH=0", "ISOHEAP_BATCH is 0 on PE 2 but 1 on PE 3; give"),
         ("2+1", "ISOHEAP_BATCH=2", "on PE 2, ISOHEAP_BATCH=2: .*; give 0 or 1"),
         ("2+1", "UCX_TLS=none", "on PE 2, UCX cannot start: .*; check the UCX_"),
     ],

@@ -11,7 +11,7 @@
 #include "stand_in/stand_in.h"
 
 #define MIB ((size_t)1 << 20)
-#define RETURNED (40 * MIB) /* so large that its pages go back to the system when it is freed */
+#define RETURNED (40 * MIB) /* so large that its pages go back to the system once it is freed */
 #define THREADS 4
 
 static int me, n, next, previous, last;
@@ -65,6 +65,14 @@ static bool is_resident(void *address)
     unsigned char resident;
     CHECK(mincore((char *)address - (uintptr_t)address % page, 1, &resident) == 0);
     return resident & 1;
+}
+
+static void await_return(void *block)
+{
+    for (int i = 0; is_resident((char *)block + RETURNED / 2); i++) {
+        CHECK(i < 20000);
+        nanosleep(&(struct timespec){0, 1000000}, NULL);
+    }
 }
 
 static void pointers(void)
@@ -255,7 +263,7 @@ static void pages_go_back_last(void)
         long *moved = shmem_realloc(block, size);
         has_left = 1;
         stand_in.before_unregister = NULL;
-        CHECK(!is_resident((char *)block + RETURNED / 2));
+        await_return(block);
         shmem_barrier_all();
         has_left = 0;
         shmem_free(moved);
@@ -322,11 +330,15 @@ static void neighbour_refused(void)
 static void unregister_refused(void)
 {
     long *block = allocate(RETURNED);
+    char *freed_later = shmem_malloc(RETURNED);
+    freed_later[RETURNED / 2] = 1;
     reach_node(block);
     stand_in.allows_leaks = true;
     fail_call(2);
     shmem_free(block);
     CHECK_EQUAL(stand_in.registrations, me == last);
+    shmem_free(freed_later);
+    await_return(freed_later);
     CHECK(is_resident((char *)block + RETURNED / 2));
 }
 

@@ -16,7 +16,8 @@ def test_free_pages_go_back_before_the_heap_grows():
 
 @pytest.mark.parametrize("layout, kind", [("3", "memfd"), ("2", "sysv"), ("1+1", "memfd")])
 def test_moving_a_sparse_block_commits_nothing_more(layout, kind):
-    run(build("heap/paging.c"), layout, "realloc", env={**SMALL_PAGES, "ISOHEAP_SEGMENT": kind}).ok()
+    env = {**SMALL_PAGES, "ISOHEAP_SEGMENT": kind}
+    run(build("heap/paging.c"), layout, "realloc", env=env).ok()
 
 
 def test_the_parts_of_a_table_that_are_used_become_huge_pages():

@@ -2,7 +2,8 @@
 
 from harness import build, run
 from mistakes.jobs import assert_finished, assert_stopped, everywhere, for_jobs
-from mistakes.jobs import result, started  # noqa: F401
+
+pytest_plugins = ["mistakes.jobs"]
 
 SOURCE = "long_runs/limits.c"
 CHECKED = {"ISOHEAP_CHECK": "1", "ISOHEAP_DEADLOCK_TIMEOUT": "1"}

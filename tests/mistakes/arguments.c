@@ -204,11 +204,6 @@ void active_set_too_large(void)
     shmem_barrier(0, 1, 3, psync);
 }
 
-void active_set_without_caller(void)
-{
-    shmem_barrier(0, 0, last, psync);
-}
-
 void lock_twice(void)
 {
     if (odd) {

@@ -55,7 +55,7 @@ def test_the_deadlock_report_names_the_target(job, result):
 
 @for_jobs([Job(SOURCE, "freed_message", "3", env=CHECKED)])
 def test_the_checker_sees_a_message_in_freed_memory(job, result):
-    assert_stopped(result, SEND + "message .*freed")
+    assert_stopped(result, SEND + "the 8 bytes of message .*freed")
 
 
 @for_jobs([Job(SOURCE, "too_many_handles", "2+1")])

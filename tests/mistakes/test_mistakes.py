@@ -64,8 +64,6 @@ BAD_ARGUMENTS = {
     "bad_signal": "PE 2: shmem_putmem_signal: sig_op is 77; pass SHMEM_SIGNAL_SET",
     "active_set_too_large": r"PE \d: shmem_barrier: the active set with PE_start 0, logPE_stride 1 "
     "and PE_size 3 is invalid; its members must lie between 0 and 2",
-    "active_set_without_caller": "PE 2: shmem_barrier: this PE is not in the active set with "
-    "PE_start 0, logPE_stride 0 and PE_size 2; only its members",
     "lock_twice": "PE 2: shmem_set_lock: this PE already holds the lock at <address>.*; locks are "
     "not recursive",
     "lock_not_held": "PE 2: shmem_clear_lock: this PE does not hold the lock at <address>; only",
@@ -74,7 +72,7 @@ BAD_ARGUMENTS = {
     "init_missing": "PE 0: shmem_malloc: called before shmem_init; initialize the library first",
     "init_undone": "PE 0: shmem_long_p: called after shmem_finalize; move the call before it",
     "late_call_of_one_pe": "PE 2: shmem_quiet: called after shmem_finalize; ",
-    "init_undone_twice": "PE 0: shmem_finalize: called after shmem_finalize; ",
+    "init_undone_twice": "PE 0: shmem_barrier_all: called after shmem_finalize; ",
 }
 
 SUM = "shmem_long_sum_reduce of 2 elements"

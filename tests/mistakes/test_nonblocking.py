@@ -1,7 +1,8 @@
 """Non-blocking operations that lack their quiet, and requests that are misused."""
 
 from mistakes.jobs import assert_finished, assert_stopped, disagreement, everywhere, for_jobs
-from mistakes.jobs import result, started  # noqa: F401
+
+pytest_plugins = ["mistakes.jobs"]
 
 SOURCE = "mistakes/nonblocking.c"
 MESSAGES = {

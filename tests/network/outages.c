@@ -85,10 +85,11 @@ static void *put_and_fence(void *cell)
 void beside_fencing_threads(void)
 {
     pthread_t threads[8];
-    for (int i = 0; me == 0 && i < 8; i++)
+    const int count = me == 0 ? 8 : 0;
+    for (int i = 0; i < count; i++)
         threads[i] = start_thread(put_and_fence, &block[i]);
     nap(number * 1000);
     __atomic_store_n(&stop, 1, __ATOMIC_RELAXED);
-    for (int i = 0; me == 0 && i < 8; i++)
+    for (int i = 0; i < count; i++)
         CHECK(pthread_join(threads[i], NULL) == 0);
 }

@@ -252,8 +252,9 @@ def test_calls_are_counted_by_line_and_blocking_remote_gets_draw_advice(tmp_path
     gets = {site["line"]: site for site in profile["sites"] if site["routine"] == "shmem_long_g"}
     far, near = gets.pop(line_of("mostly remote")), gets.pop(line_of("on the node"))
     assert not gets and far["function"] == "get_in_loops"
-    assert [(site[part]["calls"], site[part]["bytes"]) for site in (far, near)
-            for part in ("on_node", "remote")] == [(1000, 8000), (2000, 16000), (3000, 24000), (0, 0)]
+    parts = [site[part] for site in (far, near) for part in ("on_node", "remote")]
+    assert [(part["calls"], part["bytes"]) for part in parts] == [
+        (1000, 8000), (2000, 16000), (3000, 24000), (0, 0)]
     (advice,) = (each for each in profile["advice"] if each["pattern"] == "blocking-remote")
     assert profile["sites"][advice["site"]] == far and "_nbi" in advice["text"]
 

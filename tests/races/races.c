@@ -8,7 +8,7 @@
 #define REPAIR(call)                                                                               \
     do {                                                                                           \
         if (number == 1)                                                                           \
-            call;                                                                                  \
+            (call);                                                                                \
     } while (0)
 
 long flag, data[8], sum[8];

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from harness import PREFIX, SCRATCH, TESTS, build, execute, run
 from mistakes.jobs import Job, assert_finished, assert_says, for_jobs
-from mistakes.jobs import result, started  # noqa: F401
+
+pytest_plugins = ["mistakes.jobs"]
 
 SOURCE = "races/races.c"
 NO_RACE = {"openmp_of_every_kind", "barrier_for_another_context", "memory_stays_flat"}
@@ -64,7 +65,7 @@ REPORTS = {
                         "PE 0 writes it with shmem_long_p.*nothing orders them",
     "sync_in_place_of_a_barrier": "byte 0 of the variable word.*PE 2 reads it with a plain load.*"
                                   "use a barrier in place of a sync",
-    "source_reused_on_the_stack": "on the stack.*has not finished with its buffer; call shmem_quiet",
+    "source_reused_on_the_stack": "on the stack.*not finished with its buffer; call shmem_quiet",
     "puts_without_a_fence": "call shmem_fence",
     "atomics_of_two_types": "use one type",
 }

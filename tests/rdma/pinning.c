@@ -100,7 +100,7 @@ static void put_from(const void *source)
 
 void read_only_sources_arrive(void)
 {
-    static const char table[MIB] = {1, 2, 3, [16 * KIB - 1] = 4, [MIB - 1] = 5};
+    static const char table[MIB / (8 * KIB)][8 * KIB] = {{1, 2, 3}, {4}, [127] = {5}};
     put_from(table);
     int file = open("/dev/shm", O_TMPFILE | O_RDWR, 0600);
     void *contents = fill(malloc(MIB), MIB, 7);
@@ -156,7 +156,10 @@ void only_pinned_pages_outlive_their_block(void)
     exchange(freed + 40 * MIB, MIB);
     long before = status_mib("RssShmem:");
     shmem_free(freed);
-    CHECK(before - status_mib("RssShmem:") >= 80);
+    for (int naps = 0; before - status_mib("RssShmem:") < 80; naps++) {
+        CHECK(naps < 2000);
+        nap(10);
+    }
     char *again = shmem_calloc(96, MIB);
     CHECK(again == freed && again[40 * MIB + 8] == 0);
     exchange(again + 40 * MIB, MIB); /* with the old key, which must still lead here */

@@ -24,20 +24,20 @@ struct iso_ucx_config {
 /* Loads UCX, but does not start it. */
 const char *iso_ucx_version(void);
 
-iso_status iso_ucx_open(const struct iso_ucx_config *config, struct iso_link **link);
+iso_status iso_ucx_open(const struct iso_ucx_config *config, struct iso_link **made);
 
 /* Also frees what iso_ucx_allocate made. */
-void iso_ucx_close(struct iso_link *link);
+void iso_ucx_close(struct iso_link *base);
 
-void iso_ucx_address(const struct iso_link *link, const void **address, size_t *bytes);
+void iso_ucx_address(const struct iso_link *base, const void **address, size_t *bytes);
 
 /* Has UCX allocate memory over the caller's reservation. No other thread may be in the link. */
-iso_status iso_ucx_allocate(struct iso_link *link, void *start, size_t bytes);
+iso_status iso_ucx_allocate(struct iso_link *base, void *start, size_t bytes);
 
 /* Each as transport/device, with a space after it. */
-const char *iso_ucx_resources(const struct iso_link *link);
+const char *iso_ucx_resources(const struct iso_link *base);
 
 /* 0, or the limit on pinned memory that has kept the link from the host's RDMA devices. */
-size_t iso_ucx_crippling_pin_limit(const struct iso_link *link);
+size_t iso_ucx_crippling_pin_limit(const struct iso_link *base);
 
 #endif

@@ -81,14 +81,13 @@ static inline void iso_ucx_leave(const struct iso_ucx_call *call)
 }
 
 /* context.c: chooses UCX's settings, transports and devices. */
-iso_status iso_ucx_context_open(const struct iso_ucx_config *config,
-                                struct iso_ucx_context *context);
+iso_status iso_ucx_context_open(const struct iso_ucx_config *job, struct iso_ucx_context *context);
 void iso_ucx_context_close(struct iso_ucx_context *context);
 
 /* connections.c. The first gives NULL if the connection has failed, which it has reported. */
 struct iso_ucx_connection *iso_ucx_connect(struct iso_ucx_link *link, int pe);
 void iso_ucx_fail(struct iso_ucx_connection *connection, ucs_status_t status);
-void iso_ucx_reconnect(struct iso_link *link, int pe, unsigned generation, bool keep);
+void iso_ucx_reconnect(struct iso_link *base, int pe, unsigned generation, bool keep);
 void iso_ucx_close_connections(struct iso_ucx_link *link, bool all);
 void iso_ucx_free_connections(struct iso_ucx_link *link);
 
@@ -108,15 +107,14 @@ ucp_mem_h iso_ucx_register(struct iso_ucx_link *link, void *start, size_t bytes)
 void iso_ucx_unregister(struct iso_ucx_link *link, ucp_mem_h handle);
 struct iso_ucx_bounce *iso_ucx_take_bounce(struct iso_ucx_link *link);
 void iso_ucx_give_back_bounce(struct iso_ucx_link *link, struct iso_ucx_bounce *bounce);
-void iso_ucx_pack_key(struct iso_link *link, void *start, size_t bytes,
+void iso_ucx_pack_key(struct iso_link *base, void *start, size_t bytes,
                       struct iso_link_packed_key *key);
 
 /* transfer.c */
-struct iso_link_key *iso_ucx_open_key(struct iso_link *link, int pe,
+struct iso_link_key *iso_ucx_open_key(struct iso_link *base, int pe,
                                       const struct iso_link_packed_key *packed);
 void iso_ucx_close_key(struct iso_link *link, struct iso_link_key *key);
-enum iso_link_outcome iso_ucx_transfer(struct iso_link *link,
-                                       const struct iso_link_transfer *transfer,
+enum iso_link_outcome iso_ucx_transfer(struct iso_link *base, const struct iso_link_transfer *what,
                                        struct iso_link_request *released,
                                        struct iso_link_request *completed);
 

@@ -3,6 +3,7 @@
 #ifndef ISO_AM_LAYOUT_H
 #define ISO_AM_LAYOUT_H
 
+#include "base/assert.h"
 #include "runtime/comm/am/queue.h"
 
 struct iso_am_shape {
@@ -17,6 +18,7 @@ struct iso_am_shape {
 /* Of all nodes, how many PEs have one counterpart on a node of that many: at most, per node. */
 static inline unsigned iso_am_senders_per_node(struct iso_am_shape shape, unsigned ranks)
 {
+    ISO_ASSERT(ranks > 0);
     return (shape.most + ranks - 1) / ranks;
 }
 

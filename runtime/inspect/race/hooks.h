@@ -21,7 +21,7 @@ enum isoheap_race_access {
 /* Before shmem_init. */
 void isoheap_race_enable(void);
 
-void isoheap_race_access(const volatile void *address, size_t bytes, enum isoheap_race_access kind,
+void isoheap_race_access(const volatile void *where, size_t bytes, enum isoheap_race_access kind,
                          const void *site);
 
 /* Memory is freed; or, with no site, is a new thread's stack. */

@@ -61,7 +61,7 @@ uint32_t *iso_mail_bell(void);
 
 /* Any thread may ask a question. It takes a ticket, sends that in a query, and awaits the clock. */
 uint64_t iso_mail_take_ticket(void);
-void iso_mail_await_answer(int pe, uint64_t ticket, struct iso_clock *answer);
+void iso_mail_await_answer(int pe, uint64_t ticket, struct iso_clock *clock);
 
 /* It may coarsen the clock. */
 void iso_mail_answer(int pe, uint64_t ticket, struct iso_clock *clock);

@@ -119,7 +119,7 @@ static ISO_COLD int evict(const uint64_t *cells, uintptr_t word, uint64_t epoch)
     for (int i = 0; i < CELLS && iso_touch_writes(traits_of(load(&cells[victim])).touch); i++)
         victim = (victim + 1) % CELLS;
     uint64_t cell = load(&cells[victim]);
-    if (cell && traits_of(cell).is_word && !(cell & OBSERVED))
+    if (cell != 0 && traits_of(cell).is_word && !(cell & OBSERVED))
         iso_shadow_listener.evicted((const char *)word + __builtin_ctzl(cell), record_of(cell));
     return victim;
 }
