@@ -170,5 +170,6 @@ def test_a_sweep_is_a_grid_of_operations_and_sizes(monkeypatch):
     samples.nanoseconds[sweep.name, ours, "sum-4k-set"] = [10]
     samples.nanoseconds[sweep.name, peer, "sum-4k-set"] = [35]
     section = summary.summarise(samples, sweep, [ours, peer])
-    assert re.search(r"faster \| +4k \|.*\| sum +\| 3.50 \|", tables.report([section], 1, False), re.S)
+    report = tables.report([section], 1, False)
+    assert re.search(r"faster \| +4k \|.*\| sum +\| 3.50 \|", report, re.S)
     assert {"sum", "4k", "3.50"} <= set(ElementTree.fromstring(chart.svg([section])).itertext())

@@ -318,13 +318,15 @@ static void *fetch(void *dest)
 
 void threads_share_a_buffer(void)
 {
-    long dest[2] = {0};
+    long *dest = calloc(2, sizeof *dest);
+    CHECK(dest);
     pthread_t thread = start_thread(fetch, dest);
     pthread_mutex_lock(&mutex);
     use(dest[0]); /* races */
     pthread_mutex_unlock(&mutex);
     pthread_join(thread, NULL);
     use(dest[0]);
+    free(dest);
 }
 
 static void *put_and_complete(void *unused)

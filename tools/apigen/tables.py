@@ -50,7 +50,7 @@ OLD_REDUCE = "short int long longlong"
 BITWISE = {"and": "a & b", "or": "a | b", "xor": "a ^ b"}
 ORDERING = {"max": "a > b ? a : b", "min": "a < b ? a : b"}
 # A NaN wins, wherever it stands.
-REAL_ORDERING = {"max": "(a > b) | (a != a) ? a : b", "min": "(a < b) | (a != a) ? a : b"}
+REAL_ORDERING = {"max": "((a > b) | (a != a)) ? a : b", "min": "((a < b) | (a != a)) ? a : b"}
 ARITHMETIC = {"sum": "a + b", "prod": "a * b"}
 
 
