@@ -9,6 +9,9 @@
 #include "base/os.h"
 #include "heap/capacity.h"
 
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE 25
 #endif
@@ -106,8 +109,9 @@ static bool make_huge(struct iso_heap *heap, size_t offset)
         if (is_pinned(heap, frame)) /* the kernel would move the pages */
             return true;
     char *start = heap->base + offset;
-    __atomic_fetch_or(start, 0, __ATOMIC_RELAXED); /* the kernel wants one page to start from */
-    if (madvise(start, heap->huge_unit, MADV_COLLAPSE) == 0) {
+    /* The kernel wants one page to start from. */
+    if (madvise(start, 1, MADV_POPULATE_WRITE) == 0 &&
+        madvise(start, heap->huge_unit, MADV_COLLAPSE) == 0) {
         for (size_t frame = first; frame < end; frame++)
             iso_bitset_add(&heap->huge_frames, frame);
         heap->huge_bytes += heap->huge_unit;
