@@ -190,6 +190,8 @@ static iso_status acquire(struct iso_heap *heap, struct iso_chunk range, bool ze
     size_t range_end = range.offset + range.size;
     ISO_ASSERT(range.size > 0 && range_end <= heap->opened);
     size_t end = ((range_end - 1) >> iso_log2(unit)) + 1;
+    size_t used_end = iso_min(heap->used_end, range_end);
+    heap->used_end = iso_max(heap->used_end, range_end);
     if (ISO_UNLIKELY(heap->idle_bytes > 0) && zeroed && range.size > unit)
         discard_idle(heap); /* clearing them might commit pages that have never been touched */
     else if (ISO_UNLIKELY(heap->idle_bytes > 0))
@@ -198,9 +200,9 @@ static iso_status acquire(struct iso_heap *heap, struct iso_chunk range, bool ze
     for (size_t frame = range.offset >> iso_log2(unit); frame < end;) {
         if (iso_bitset_has(&heap->frames, frame)) {
             size_t from = iso_max(frame * unit, range.offset);
-            frame++;
-            if (zeroed)
-                memset(heap->base + from, 0, iso_min(frame * unit, range_end) - from);
+            size_t to = iso_min(++frame * unit, used_end);
+            if (zeroed && from < to)
+                memset(heap->base + from, 0, to - from);
             continue;
         }
         size_t fresh_end = iso_min(iso_bitset_after(&heap->frames, frame), end);

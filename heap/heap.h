@@ -56,6 +56,7 @@ struct iso_heap {
     struct iso_bitset idle;   /* those of them that are due to be given back */
     uint64_t idle_until;      /* 0 if none is */
     size_t idle_bytes;
+    size_t used_end;              /* no block has ever reached beyond this, so the rest is zero */
     struct iso_bitset candidates; /* the first frames of what becomes a huge page once it is used */
     struct iso_survey {
         size_t next;   /* candidate to look at */

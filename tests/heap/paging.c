@@ -33,6 +33,14 @@ static void growth(void)
     CHECK((char *)shmem_malloc(80 * MIB) > (char *)obstacle && resident(first, 60 * MIB) == 0);
 }
 
+static void untouched(void)
+{
+    char *first = shmem_calloc(1, 320); /* so that the others straddle frames */
+    for (int i = 0; i < 20; i++)
+        CHECK(shmem_calloc(10, MIB));
+    CHECK(resident(first, 200 * MIB) < MIB);
+}
+
 static void sparse_realloc(void)
 {
     char *block = shmem_calloc(512, MIB);
@@ -68,6 +76,8 @@ int main(int argc, char **argv)
         reuse();
     else if (strcmp(argv[1], "growth") == 0)
         growth();
+    else if (strcmp(argv[1], "untouched") == 0)
+        untouched();
     else if (strcmp(argv[1], "promotion") == 0)
         promotion();
     else

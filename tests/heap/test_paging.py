@@ -14,6 +14,10 @@ def test_free_pages_go_back_before_the_heap_grows():
     run(build("heap/paging.c"), "3", "growth", env=SMALL_PAGES).ok()
 
 
+def test_calloc_commits_nothing_that_no_block_has_used():
+    run(build("heap/paging.c"), "3", "untouched", env=SMALL_PAGES).ok()
+
+
 @pytest.mark.parametrize("layout, kind", [("3", "memfd"), ("2", "sysv"), ("1+1", "memfd")])
 def test_moving_a_sparse_block_commits_nothing_more(layout, kind):
     env = {**SMALL_PAGES, "ISOHEAP_SEGMENT": kind}

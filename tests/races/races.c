@@ -435,6 +435,24 @@ void openmp_of_every_kind(void)
 }
 #endif
 
+void puts_in_a_loop(void)
+{
+    for (long i = 0; i <= last && me == 0; i++) {
+        long source[8] = {number == 1 ? 0 : i};
+        shmem_long_put(data, source, 8, last); /* races */
+    }
+}
+
+void load_of_a_changing_word(void)
+{
+    if (me == 0)
+        shmem_long_atomic_set(&flag, 1, last); /* races */
+    if (odd) {
+        REPAIR(shmem_long_wait_until(&flag, SHMEM_CMP_GE, 0)); /* which makes it a flag */
+        use(flag);                                             /* races */
+    }
+}
+
 void barrier_for_another_context(void)
 {
     if (me == 0)

@@ -114,6 +114,11 @@ def test_fortran_and_cxx_are_instrumented_too():
     assert "data race" in run(program, "2").err
 
 
+def test_openmp_stays_linked_though_only_the_detector_calls_it():
+    (SCRATCH / "parallel.c").write_text("int main(void) {\n#pragma omp parallel\n{ getpid(); } }\n")
+    run(build(SCRATCH / "parallel.c", "--race", "-fopenmp", "-include", "unistd.h"), "alone").ok()
+
+
 def test_programs_with_and_without_it_do_not_mix():
     plain = build("../examples/hello.c")
     result = run(instrumented("gcc"), "1", "put_against_load", ":", "-n", 1, plain)

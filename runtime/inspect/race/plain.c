@@ -18,6 +18,7 @@ static struct {
 } plain;
 
 static ISO_THREAD_LOCAL bool is_programs_thread;
+static ISO_THREAD_LOCAL struct iso_region flags;
 ISO_THREAD_LOCAL struct iso_region iso_race_polled;
 
 static bool is_set(const bool *flag)
@@ -157,6 +158,11 @@ void iso_race_settle_slowly(void)
         acquire_flag(address, iso_race_polled.size);
 }
 
+void iso_race_note_flags(const void *first, size_t width, size_t count)
+{
+    flags = (struct iso_region){(char *)first, width * count};
+}
+
 static void access_flag(const void *address, size_t bytes, enum isoheap_race_access kind,
                         const void *site)
 {
@@ -183,6 +189,8 @@ void isoheap_race_access(const volatile void *where, size_t bytes, enum isoheap_
         return;
     int cause = errno;
     iso_race_enter();
+    if (ISO_UNLIKELY(holds(flags, address)) && kind == ISOHEAP_RACE_LOAD && bytes <= 8)
+        kind = ISOHEAP_RACE_VOLATILE_LOAD;
     if (kind != ISOHEAP_RACE_VOLATILE_LOAD || address != iso_race_polled.base)
         iso_race_settle();
     if (ISO_UNLIKELY(kind > ISOHEAP_RACE_STORE))

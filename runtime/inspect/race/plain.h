@@ -22,6 +22,10 @@ static inline void iso_race_settle(void)
         iso_race_settle_slowly();
 }
 
+/* The variables that the calling thread last waited for, tested or fetched atomically are flags.
+ * Its plain loads of them count as volatile ones. */
+void iso_race_note_flags(const void *first, size_t width, size_t count);
+
 /* In the calling thread's current epoch. */
 void iso_race_touch(const void *address, size_t bytes, union iso_traits traits, const void *site);
 

@@ -171,9 +171,48 @@ static size_t list_remote_sides(const struct iso_access_event *access,
     return count;
 }
 
+/* A put that repeats the last, with the same bytes and nothing between, is as harmless as that one.
+ * Bandwidth loops do so. The fields have one size, so that there is no padding to compare. */
+struct put {
+    uint64_t site, context, pe, dest, source, bytes, checksum, epoch, version;
+};
+
+static ISO_THREAD_LOCAL struct put last_put;
+
+static uint64_t checksum_of(const char *data, size_t bytes)
+{
+    uint64_t sum = 0;
+    size_t at = 0;
+    for (uint64_t word; at + sizeof word <= bytes; at += sizeof word) {
+        memcpy(&word, data + at, sizeof word);
+        sum += iso_mix(word + iso_mix(at));
+    }
+    return iso_hash(sum, data + at, bytes - at);
+}
+
+static struct put put_of(const struct iso_access_event *access)
+{
+    if (access->kind != ISO_ACCESS_PUT || access->pattern || access->signal.bytes > 0 ||
+        access->bytes <= 16)
+        return (struct put){0};
+    const struct iso_thread *thread = iso_race_thread();
+    return (struct put){(uintptr_t)iso_caller,
+                        (uintptr_t)access->context,
+                        (uint64_t)access->pe,
+                        (uintptr_t)access->remote.address,
+                        (uintptr_t)access->local.address,
+                        access->bytes,
+                        checksum_of(access->local.address, access->bytes),
+                        thread->epoch,
+                        thread->version};
+}
+
 static void before_access(const struct iso_event *event)
 {
     const struct iso_access_event *access = &event->access;
+    struct put put = put_of(access);
+    if (put.site && memcmp(&put, &last_put, sizeof put) == 0)
+        return;
     struct iso_remote_access sides[2];
     size_t count = list_remote_sides(access, sides);
     if (count > 0)
@@ -185,6 +224,9 @@ static void before_access(const struct iso_event *event)
     if (access->kind == ISO_ACCESS_PUT || access->nonblocking)
         touch_local_side(access);
     iso_race_tick();
+    last_put = put;
+    last_put.epoch = iso_race_thread()->epoch;
+    last_put.version = iso_race_thread()->version;
 }
 
 static void after_access(const struct iso_event *event)
@@ -198,6 +240,8 @@ static void after_access(const struct iso_event *event)
         if (access->nonblocking) /* what it will have seen is known only afterwards */
             iso_complete(&iso_contexts[iso_context_index(access->context)]);
         iso_race_acquire_word(access->pe, word, access->remote.bytes);
+        if (access->pe == iso_facts->pe && access->atomic->op == ISO_ATOMIC_FETCH)
+            iso_race_note_flags(access->remote.address, access->remote.bytes, 1);
     }
     if (access->nonblocking)
         return;
@@ -309,6 +353,7 @@ static void after_wait(const struct iso_event *event)
     struct iso_place first;
     if (!iso_locate(condition->variables, 1, &first))
         return;
+    iso_race_note_flags(condition->variables, condition->width, condition->count);
     /* A test of one variable says as much by failing, and shmem_signal_fetch always fails. */
     for (size_t i = 0; i < (condition->count == 1 ? 1 : wait->met); i++) {
         size_t index = wait->met_indices && condition->count > 1 ? wait->met_indices[i] : i;
