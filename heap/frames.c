@@ -65,12 +65,29 @@ static void forget(struct iso_heap *heap, size_t first, size_t end)
     }
 }
 
+/* qemu-user reports success for advice that it ignores, which would leave calloc the old bytes. */
+static bool removal_clears(void)
+{
+    static int answer; /* 0 until it is known */
+    volatile char *page =
+        answer ? MAP_FAILED
+               : mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (page != MAP_FAILED) {
+        *page = 1;
+        answer = madvise((void *)page, 1, MADV_REMOVE) == 0 && *page == 0 ? 1 : -1;
+        answer = munmap((void *)page, 1) == 0 ? answer : -1;
+    }
+    return answer > 0;
+}
+
 /* Gives the frames [first, end) back to the system. Those that are pinned stay in use, as all do if
  * the file system cannot punch holes. */
 static void discard(struct iso_heap *heap, size_t first, size_t end)
 {
     size_t unit = heap->frame_size;
     int advice = heap->segment.kind == ISO_SEGMENT_UCX ? MADV_DONTNEED : MADV_REMOVE;
+    if (advice == MADV_REMOVE && !removal_clears())
+        return;
     for (size_t stop; first < end; first = stop + 1) {
         for (stop = first; stop < end && !is_pinned(heap, stop);)
             stop++;

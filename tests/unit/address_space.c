@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/arith.h"
+#include "base/mappings.h"
 #include "base/os.h"
 #include "tests/unit/unit.h"
 
@@ -13,11 +14,17 @@ static bool is_mapped(uintptr_t page)
     return mincore((void *)page, 1, &resident) == 0;
 }
 
+static void add_size(struct iso_mapping mapping, void *bytes)
+{
+    *(uint64_t *)bytes += mapping.end - mapping.start;
+}
+
+/* Not VmSize, which under an emulator counts the emulator's own memory too. */
 static uint64_t mapped_kib(void)
 {
-    uint64_t kib = 0;
-    assert_true(iso_read_number("/proc/self/status", "VmSize:", &kib));
-    return kib;
+    uint64_t bytes = 0;
+    assert_true(iso_mappings_visit(add_size, &bytes));
+    return bytes / 1024;
 }
 
 static uintptr_t quiet_address(void)

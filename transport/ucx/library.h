@@ -7,7 +7,9 @@
 #include <stdarg.h>
 #include <stdbool.h>
 #include <ucp/api/ucp.h>
+#define asm __asm__ /* which UCX 1.22's header needs, and ISO C lacks */
 #include <ucs/debug/log_def.h>
+#undef asm
 
 #include "base/status.h"
 
