@@ -10,6 +10,7 @@
 /* Programs written before the fixed-width routines existed supply their own. */
 #define shmem_int64_p(dest, value, pe) shmem_long_p((long *)(dest), (long)(value), pe)
 
+_Static_assert(_SHMEM_ALLTOALL_SYNC_SIZE == SHMEM_ALLTOALL_SYNC_SIZE, "bale uses this name");
 static long barrier_sync[SHMEM_BARRIER_SYNC_SIZE], bcast_sync[_SHMEM_BCAST_SYNC_SIZE];
 static long collect_sync[SHMEM_COLLECT_SYNC_SIZE], reduce_sync[_SHMEM_REDUCE_SYNC_SIZE];
 static long work[SHMEM_REDUCE_MIN_WRKDATA_SIZE + 1];
