@@ -120,13 +120,19 @@ static bool poll_link(struct iso_engine *engine)
     return happened;
 }
 
-static bool take_over_and_poll(struct iso_engine *engine)
+static uint64_t take_over(struct iso_engine *engine)
 {
     uint64_t now = engine->last_poll = iso_engine_now(engine);
     if (engine->wakeup.is_listening) {
         iso_wakeup_listen(&engine->wakeup, false);
         bring_timer_forward(engine, now);
     }
+    return now;
+}
+
+static bool take_over_and_poll(struct iso_engine *engine)
+{
+    uint64_t now = take_over(engine);
     if (now + EARLY >= engine->wakeup.deadline)
         do_timed_work(engine, now);
     return poll_link(engine);
@@ -163,7 +169,8 @@ bool iso_engine_serve(struct iso_engine *engine, bool timer_ran_out)
     if (!is_being_polled(engine, now)) {
         uint64_t applied = engine->streams.batches_applied;
         bool happened = poll_link(engine);
-        if (engine->last_poll && !engine->wakeup.is_listening &&
+        bool was_away_long = engine->last_poll && now >= engine->last_poll + TICK - EARLY;
+        if (was_away_long && !engine->wakeup.is_listening &&
             engine->streams.batches_applied != applied)
             __atomic_store_n(&engine->eager_waits, EAGER_WAITS, __ATOMIC_RELAXED);
         engine->poll_interval =
@@ -241,6 +248,8 @@ void iso_engine_wait_for_batch(struct iso_engine *engine, struct iso_stream *str
                                uint64_t number)
 {
     iso_stream_ask(stream, number);
+    if (engine->wakeup.is_listening) /* or an arrival during the send would wake the thread */
+        take_over(engine);
     iso_engine_transmit(engine);
     iso_engine_wait(engine, batch_is_complete, &(struct batch_wait){stream, number});
 }
