@@ -7,6 +7,10 @@
 #define RECORD_ROOM (ISO_WIRE_MAX_OVERHEAD + 1) /* writing a place stores one byte more */
 #define REQUEST_ROOM (RECORD_ROOM + 2 * sizeof(struct iso_awaited))
 
+/* Less is copied into one batch, with the signal or the request for an acknowledgement that may
+ * follow. After a loan those take a message of their own. */
+#define SHORTEST_LOAN (48 * ISO_KIB)
+
 static bool is_word(size_t bytes)
 {
     return bytes == 8 || bytes == 4;
@@ -85,14 +89,14 @@ static void touch_pages(const volatile char *start, size_t bytes)
 }
 
 static void add_loan(struct iso_writer *writer, struct iso_place dest, const char *source,
-                     size_t bytes, unsigned *loans)
+                     size_t bytes, bool is_last, unsigned *loans)
 {
     touch_pages(source, bytes);
     char *end = start_range(writer, ISO_WIRE_PUT, dest, bytes, RECORD_ROOM);
     writer->channel->cursor = end;
     writer->channel->batch->parts[1] = (struct iovec){(void *)source, bytes};
     writer->channel->batch->loans = writer->flags & ISO_NET_NONBLOCKING ? NULL : loans;
-    iso_writer_ship(writer);
+    iso_writer_ship(writer, is_last);
 }
 
 static void await_loans(struct iso_writer *writer, unsigned *loans)
@@ -110,7 +114,7 @@ static void await_loans(struct iso_writer *writer, unsigned *loans)
 /* A link with RDMA would register what is lent, and has no way to report that it cannot. */
 static bool lends(const struct iso_writer *writer, size_t bytes)
 {
-    return bytes >= ISO_WIRE_MAX_DATA && !writer->lane->lanes->engine->link->has_rdma;
+    return bytes >= SHORTEST_LOAN && !writer->lane->lanes->engine->link->has_rdma;
 }
 
 static void add_put(struct iso_writer *writer, struct iso_place dest, const char *source,
@@ -124,7 +128,8 @@ static void add_put(struct iso_writer *writer, struct iso_place dest, const char
             (has_lent || lends(writer, bytes - at)) && iso_writer_may_lend(writer, dest.region);
         piece = iso_min(bytes - at, lent ? ISO_WIRE_MAX_LENT : ISO_WIRE_MAX_DATA);
         if (lent)
-            add_loan(writer, iso_place_plus(dest, at), source + at, piece, &loans);
+            add_loan(writer, iso_place_plus(dest, at), source + at, piece, at + piece == bytes,
+                     &loans);
         else
             add_copy(writer, iso_place_plus(dest, at), source + at, piece);
         has_lent |= lent;

@@ -30,6 +30,15 @@ static void ship(const struct iso_writer *writer)
                   !(writer->owns_batch && (writer->flags & ISO_NET_UNTRACKED)));
 }
 
+/* Needs the engine's lock. */
+static void ship_at_once(const struct iso_writer *writer)
+{
+    ship(writer);
+    /* Asking now saves a coming quiet its own message, but costs the peer one if none comes. */
+    if (writer->is_alone && iso_pacing_expects_quiet())
+        iso_stream_ask(writer->channel->stream, writer->channel->shipped);
+}
+
 /* With the engine's lock, which it gives up. Polling spares the progress thread a wake-up. */
 static void transmit_and_poll(struct iso_writer *writer)
 {
@@ -45,10 +54,10 @@ static void transmit_and_poll(struct iso_writer *writer)
     writer->channel = NULL;
 }
 
-void iso_writer_ship(struct iso_writer *writer)
+void iso_writer_ship(struct iso_writer *writer, bool is_last)
 {
     iso_engine_lock(writer->lane->lanes->engine);
-    ship(writer);
+    (is_last && !writer->is_signal ? ship_at_once : ship)(writer);
     transmit_and_poll(writer);
 }
 
@@ -134,15 +143,6 @@ void iso_writer_cancel(struct iso_writer *writer)
 static bool is_due(const struct iso_lane *lane)
 {
     return __atomic_load_n(&lane->is_due, __ATOMIC_RELAXED);
-}
-
-/* Needs the engine's lock. */
-static void ship_at_once(const struct iso_writer *writer)
-{
-    ship(writer);
-    /* Asking now saves a coming quiet its own message, but costs the peer one if none comes. */
-    if (writer->is_alone && iso_pacing_expects_quiet())
-        iso_stream_ask(writer->channel->stream, writer->channel->shipped);
 }
 
 void iso_writer_close(struct iso_writer *writer)

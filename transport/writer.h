@@ -28,8 +28,8 @@ void iso_writer_reserve(struct iso_writer *writer, unsigned region, size_t room)
 /* Whether the connection to the channel's receiver is known to work. */
 bool iso_writer_may_lend(struct iso_writer *writer, unsigned region);
 
-/* Ships the batch of the latest record, and serves peers before the next. */
-void iso_writer_ship(struct iso_writer *writer);
+/* Ships the batch of the latest record, which may be the operation's last, and serves peers. */
+void iso_writer_ship(struct iso_writer *writer, bool is_last);
 
 /* One of these ends the writing. The second waits for its answers; the third has added no record.
  */
