@@ -83,22 +83,27 @@ static struct iso_team *join_active_set(const struct iso_participants *who)
                                 iso_threads_requested() ? identity_of(who->psync, 1) : 0);
 }
 
+static inline struct iso_team *enter(const struct iso_participants *who)
+{
+    struct iso_team *team;
+    iso_call_begin();
+    if (!who->is_active_set)
+        team = iso_arg_team(who->team);
+    else if (!(team = iso_active_set_again(who->start, who->log_stride, who->size)))
+        team = join_active_set(who);
+    if (ISO_UNLIKELY(!team))
+        iso_call_end();
+    else if (ISO_UNLIKELY(who->is_nonblocking))
+        iso_team_hold(team);
+    else
+        iso_team_enter(team);
+    return team;
+}
+
 /* With no team in the result, the call has ended already. */
 static inline struct iso_operands begin(const struct iso_participants *who)
 {
-    struct iso_operands call = {0};
-    iso_call_begin();
-    if (!who->is_active_set)
-        call.team = iso_arg_team(who->team);
-    else if (!(call.team = iso_active_set_again(who->start, who->log_stride, who->size)))
-        call.team = join_active_set(who);
-    if (ISO_UNLIKELY(!call.team))
-        iso_call_end();
-    else if (ISO_UNLIKELY(who->is_nonblocking))
-        iso_team_hold(call.team);
-    else
-        iso_team_enter(call.team);
-    return call;
+    return (struct iso_operands){enter(who)};
 }
 
 /* Comes before the algorithm of a call that may be non-blocking, and the next after it. */

@@ -9,9 +9,9 @@ void iso_act_note_turn(const struct iso_operands *call, const struct iso_step *s
 
 static struct iso_tag tag_of(const struct iso_journal_entry *entry)
 {
-    struct iso_tag tag;
-    memcpy(&tag, entry->tag, sizeof tag);
-    return tag;
+    uint64_t first = entry->tag[0];
+    return (struct iso_tag){first & 0xfff, first >> 12 & 0xf, first >> 16 & 0xffff, first >> 32,
+                            entry->tag[1]};
 }
 
 /* Its writer does not stop, so only what reads the same twice is believed. */

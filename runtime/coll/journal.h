@@ -14,11 +14,12 @@
 static inline void iso_journal_write(const struct iso_team *team, uint64_t turn, struct iso_tag tag)
 {
     struct iso_journal_entry *entry = &iso_own_slot(team)->journal.entries[turn % ISO_JOURNAL_SIZE];
-    uint64_t words[2];
-    memcpy(words, &tag, sizeof words);
+    /* Not by memcpy, which would take the tag through memory. */
+    uint64_t first = tag.routine | (uint64_t)tag.kind << 12 | (uint64_t)tag.arrays << 16 |
+                     (uint64_t)tag.detail << 32;
     __atomic_store_n(&entry->turn, 0, __ATOMIC_RELAXED);
-    __atomic_store_n(&entry->tag[0], words[0], __ATOMIC_RELEASE);
-    __atomic_store_n(&entry->tag[1], words[1], __ATOMIC_RELEASE);
+    __atomic_store_n(&entry->tag[0], first, __ATOMIC_RELEASE);
+    __atomic_store_n(&entry->tag[1], tag.amount, __ATOMIC_RELEASE);
     __atomic_store_n(&entry->turn, turn, __ATOMIC_RELEASE);
 }
 
