@@ -195,6 +195,15 @@ void iso_engine_poll(struct iso_engine *engine, bool will_go_on)
     iso_engine_unlock(engine);
 }
 
+void iso_engine_enter(struct iso_engine *engine)
+{
+    if (__atomic_load_n(&engine->eager_waits, __ATOMIC_RELAXED) == 0)
+        return;
+    iso_engine_lock(engine);
+    take_over(engine);
+    iso_engine_unlock(engine);
+}
+
 void iso_engine_leave(struct iso_engine *engine)
 {
     if (__atomic_load_n(&engine->eager_waits, __ATOMIC_RELAXED) == 0)

@@ -99,6 +99,9 @@ void iso_engine_note_failure(void *owner, int pe, unsigned generation, const cha
 
 /* These take the lock, unless another thread has or wants it. The caller holds no lane's. */
 void iso_engine_poll(struct iso_engine *engine, bool will_go_on);
+
+/* While waits hand the link back as they end, these take it over and hand it back. */
+void iso_engine_enter(struct iso_engine *engine);
 void iso_engine_leave(struct iso_engine *engine);
 
 /* progress.c; without the lock. */

@@ -173,6 +173,11 @@ bool iso_net_is_moving(struct iso_net *net)
     return is_moving;
 }
 
+void iso_net_expect_wait(struct iso_net *net)
+{
+    iso_engine_enter(&net->engine);
+}
+
 void iso_net_begin_wait(struct iso_net *net)
 {
     iso_pacing_note_wait(false);

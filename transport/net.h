@@ -86,6 +86,9 @@ bool iso_net_is_held_here(const struct iso_net *net, const struct iso_lane *lane
 /* Whether anything has yet to leave, or to be answered. */
 bool iso_net_is_moving(struct iso_net *net);
 
+/* The thread is about to send and then wait. iso_net_end_wait must follow. */
+void iso_net_expect_wait(struct iso_net *net);
+
 /* A wait for another PE begins, which sends the thread's open batches; polls; and ends. */
 void iso_net_begin_wait(struct iso_net *net);
 void iso_net_poll(struct iso_net *net);

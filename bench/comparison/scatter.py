@@ -30,6 +30,7 @@ class Case:
 CASES = {
     "1": Case("1 PE", (1,)),
     "384": Case("384 PEs on one host", (384,)),
+    "messages": Case("384 PEs on one host, by active messages", (384,), "messages"),
     "uneven": Case("120 PEs on four hosts, uneven", (57, 9, 33, 21)),
     "private-heap": Case("300 PEs with private globals, on the heap", (300,), "heap", PRIVATE),
     "private": Case("300 PEs with private globals, on a global", (300,), "globals", PRIVATE),

@@ -1,12 +1,12 @@
 /* PE 0 adds to random words of the PEs of other hosts, which wait, and counts what that costs.
  *
- *     scatter FIRST_TARGET ADDS heap|globals
+ *     scatter FIRST_TARGET ADDS heap|globals|messages
  *
  * It prints nanoseconds an add, adds a packet, bytes an add, and its sockets. The packets and bytes
  * are all that its host has sent on eth0. */
 #define _GNU_SOURCE
 #include <dirent.h>
-#include <shmem.h>
+#include <shmemx.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,6 +17,14 @@
 #define WORDS 512
 
 static long global_table[WORDS];
+
+static shmemx_am_t adder; /* if the adds travel as active messages */
+
+static void add(const void *index, size_t bytes, int source, void *table)
+{
+    (void)bytes, (void)source;
+    ((long *)table)[*(const uint64_t *)index]++;
+}
 
 static double counter(const char *name)
 {
@@ -58,8 +66,12 @@ static void scatter(long *table, int first, long adds)
     uint64_t state = 1;
     for (long i = 0; i < adds; i++) {
         state = state * 6364136223846793005U + 1442695040888963407U;
-        shmem_long_atomic_add(&table[(state >> 20) % WORDS], 1,
-                              first + (int)((state >> 32) * targets >> 32));
+        const uint64_t index = (state >> 20) % WORDS;
+        const int pe = first + (int)((state >> 32) * targets >> 32);
+        if (adder)
+            shmemx_am_send(adder, &index, sizeof index, pe);
+        else
+            shmem_long_atomic_add(&table[index], 1, pe);
     }
     shmem_quiet();
 }
@@ -68,13 +80,15 @@ int main(int argc, char **argv)
 {
     static long own_sum, sum;
     if (argc != 4) {
-        fputs("usage: scatter FIRST_TARGET ADDS heap|globals\n", stderr);
+        fputs("usage: scatter FIRST_TARGET ADDS heap|globals|messages\n", stderr);
         return 2;
     }
     int first = (int)strtol(argv[1], NULL, 10);
     long adds = strtol(argv[2], NULL, 10);
     shmem_init();
     long *table = strcmp(argv[3], "heap") == 0 ? shmem_calloc(WORDS, sizeof(long)) : global_table;
+    if (strcmp(argv[3], "messages") == 0 && shmemx_am_create(SHMEM_TEAM_WORLD, add, table, &adder))
+        return 1;
     if (shmem_my_pe() == 0) {
         scatter(table, first, adds); /* which makes the connections */
         double packets = counter("tx_packets"), bytes = counter("tx_bytes"), start = nanoseconds();
@@ -83,6 +97,8 @@ int main(int argc, char **argv)
                (double)adds / (counter("tx_packets") - packets),
                (counter("tx_bytes") - bytes) / (double)adds, count_sockets());
     }
+    if (adder)
+        shmemx_am_destroy(adder);
     shmem_barrier_all();
     for (int i = 0; i < WORDS; i++)
         own_sum += table[i];

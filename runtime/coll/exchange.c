@@ -2,6 +2,7 @@
 
 #include "base/routine.h"
 #include "runtime/coll/journal.h"
+#include "runtime/comm/wait.h"
 
 /* So that a blocking call, whose plan is known to be NULL, is left with no trace of one. */
 #define SPECIALIZED static inline __attribute__((always_inline))
@@ -215,7 +216,11 @@ static __attribute__((noinline)) void exchange_along_tree(const struct iso_opera
         result = &team->local_slots[branch.parent]->results[step % 2];
         await_cell(call, result, step, tag, team->local_pes[branch.parent]);
     } else if (all_nodes && team->node_count > 1) {
+        if (!call->plan)
+            iso_wait_begin_rounds();
         exchange_among_leaders(&(struct doubling){call, payload, tag, sum, ++team->leader_steps});
+        if (!call->plan)
+            iso_wait_end_rounds();
     }
     if (branch.child_count > 0)
         publish(call, &own->results[step % 2], step, tag, result->payload, payload->bytes);

@@ -73,6 +73,16 @@ void iso_wait_end_slowly(const struct iso_wait *wait)
         iso_wait_report_end(wait->world_call);
 }
 
+void iso_wait_begin_rounds(void)
+{
+    iso_net_expect_wait(iso_network);
+}
+
+void iso_wait_end_rounds(void)
+{
+    iso_net_end_wait(iso_network);
+}
+
 static ISO_COLD void stop_polling(const struct iso_wait *wait)
 {
     if (wait && __atomic_load_n(&iso_polls_per_stop, __ATOMIC_RELAXED) == 0) {

@@ -48,6 +48,11 @@ static inline void iso_wait_end(const struct iso_wait *wait)
         iso_wait_end_slowly(wait);
 }
 
+/* These bracket sends to other nodes that alternate with waits. What arrives in between then does
+ * not wake the progress thread, which would take the caller's core. */
+void iso_wait_begin_rounds(void);
+void iso_wait_end_rounds(void);
+
 /* For a test that failed: the program is probably going round a loop of its own. `wait` is NULL,
  * or can describe what the test is for. */
 void iso_wait_poll_for(const struct iso_wait *wait);
