@@ -8,12 +8,14 @@
 #define UNWANTED_YIELD ISO_US /* too quick for another task to have run */
 #define SLOW_YIELD (700 * ISO_US)
 #define LONGEST_NAPPING (100 * ISO_MS)
+#define SLEEPERS_PER_CPU 4 /* more take longer naps, or their waking would fill the CPU */
 
-struct iso_backoff_policy iso_backoff_policy = {.yield_for = ISO_MS};
+struct iso_backoff_policy iso_backoff_policy = {.yield_for = ISO_MS, .nap_factor = 1};
 ISO_THREAD_LOCAL uint64_t iso_time_waited;
 
-void iso_backoff_configure(bool oversubscribed, bool networked, bool timed)
+void iso_backoff_configure(unsigned pes_per_cpu, bool networked, bool timed)
 {
+    bool oversubscribed = pes_per_cpu > 1;
     /* In a networked job the core may be wanted by the progress thread or by the kernel's network
      * code, so a wait spins only after a yield has shown that it is not. */
     iso_backoff_policy = (struct iso_backoff_policy){
@@ -21,6 +23,7 @@ void iso_backoff_configure(bool oversubscribed, bool networked, bool timed)
         .spins_on_free_core = networked && !oversubscribed ? 32 : 0,
         .yield_for = oversubscribed ? 2 * ISO_MS : 50 * ISO_MS,
         .spin_when_napping = networked ? 40 * ISO_US : 2 * ISO_US,
+        .nap_factor = (unsigned)iso_max(pes_per_cpu / SLEEPERS_PER_CPU, 1),
         .oversubscribed = oversubscribed,
         .timed = timed,
     };
@@ -57,6 +60,12 @@ static void yield_or_sleep(uint64_t now, uint64_t idle)
     __atomic_store_n(&napping.until, after + length, __ATOMIC_RELAXED);
 }
 
+/* Nobody can wake a sleeper, as a put is only a store. So it oversleeps by about 1%. */
+uint64_t iso_backoff_nap(uint64_t idle)
+{
+    return iso_min(iso_min(idle / 128, ISO_MS) * iso_backoff_policy.nap_factor, idle / 4);
+}
+
 void iso_backoff_step_slowly(struct iso_backoff *backoff)
 {
     if (spins_granted > 0 && backoff->began && !backoff->sleeping) {
@@ -74,8 +83,8 @@ void iso_backoff_step_slowly(struct iso_backoff *backoff)
     backoff->sleeping = idle > iso_backoff_policy.yield_for;
     if (backoff->spins < iso_backoff_policy.spins)
         backoff->spins++;
-    else if (backoff->sleeping) /* Nobody can wake it, as a put is only a store: oversleep by 1%. */
-        iso_nap(iso_min(idle / 128, ISO_MS));
+    else if (backoff->sleeping)
+        iso_nap(iso_backoff_nap(idle));
     else if (spins_granted == 0)
         yield_or_sleep(now, idle);
 }

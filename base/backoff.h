@@ -12,8 +12,9 @@ struct iso_backoff_policy {
     unsigned spins_on_free_core; /* after a yield that nobody took */
     uint64_t yield_for;          /* before the first sleep */
     uint64_t spin_when_napping;  /* before each nap that stands in for a yield */
-    bool oversubscribed;         /* the node has more PEs than cores */
-    bool timed;                  /* add each wait to iso_time_waited */
+    unsigned nap_factor;
+    bool oversubscribed; /* the node has more PEs than cores */
+    bool timed;          /* add each wait to iso_time_waited */
 };
 
 extern struct iso_backoff_policy iso_backoff_policy ISO_HIDDEN;
@@ -28,7 +29,11 @@ struct iso_backoff {
     uint64_t waited;     /* since `began`, as of the latest step */
 };
 
-void iso_backoff_configure(bool oversubscribed, bool networked, bool timed);
+/* `pes_per_cpu` is the node's, rounded up. */
+void iso_backoff_configure(unsigned pes_per_cpu, bool networked, bool timed);
+
+/* How long a wait sleeps when nothing has happened for that long. */
+uint64_t iso_backoff_nap(uint64_t idle);
 
 void iso_backoff_step_slowly(struct iso_backoff *backoff);
 void iso_backoff_account(const struct iso_backoff *backoff);

@@ -199,7 +199,8 @@ static iso_status open_after_heap(const struct startup *startup)
 {
     int nodes = facts->shares_heap ? iso_boot.nodes : facts->n_pes;
     bool networked = nodes > 1 || facts->unmapped_globals;
-    iso_backoff_configure(iso_boot.group.local_size > iso_affinity_cpu_count(), nodes > 1,
+    int cpus = (int)iso_max((size_t)iso_affinity_cpu_count(), 1);
+    iso_backoff_configure((unsigned)((iso_boot.group.local_size + cpus - 1) / cpus), nodes > 1,
                           startup->needs.timed_waits);
     iso_kernels_choose();
     iso_tasks_open(iso_affinity_place_thread);

@@ -5,6 +5,7 @@ unit_tests = {
   'address_space': [],
   'allocator': ['allocator_model.c'],
   'assertions': [],
+  'backoff': [],
   'bitset': [],
   'capacity': [],
   'events': [],
