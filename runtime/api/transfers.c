@@ -32,15 +32,20 @@ static void describe(struct iso_event *event, enum iso_access_kind kind, struct 
     struct iso_extent to = {"dest", dest, bytes, kind == ISO_ACCESS_GET ? 1 : form.width};
     struct iso_extent from = {"source", source, bytes, kind == ISO_ACCESS_GET ? form.width : 1};
     event->kind = ISO_EVENT_ACCESS;
-    event->access = (struct iso_access_event){
-        .kind = kind,
-        .context = target.context,
-        .pe = target.pe,
-        .nonblocking = form.flags & ISO_RMA_NONBLOCKING,
-        .bytes = bytes,
-        .remote = kind == ISO_ACCESS_GET ? from : to,
-        .local = kind == ISO_ACCESS_GET ? to : from,
-    };
+    /* Field by field: clearing it all takes a string instruction, slower than the rest of a call.
+     */
+    struct iso_access_event *access = &event->access;
+    access->kind = kind;
+    access->context = target.context;
+    access->pe = target.pe;
+    access->nonblocking = form.flags & ISO_RMA_NONBLOCKING;
+    access->bytes = bytes;
+    access->remote = kind == ISO_ACCESS_GET ? from : to;
+    access->local = kind == ISO_ACCESS_GET ? to : from;
+    access->signal = (struct iso_extent){0};
+    access->pattern = NULL;
+    access->atomic = NULL;
+    access->fetched = NULL;
 }
 
 static inline bool may_be_late(unsigned flags)
@@ -189,6 +194,7 @@ static __attribute__((noinline)) void update(shmem_ctx_t ctx, void *fetched, con
     iso_arg_atomic_word("fetch", fetched, width);
     struct iso_event event;
     if (iso_events_on()) {
+        __builtin_prefetch(iso_mapped(target.pe, place), 1); /* the listeners hide the miss */
         describe(&event, ISO_ACCESS_ATOMIC, target, word, NULL, width,
                  (struct iso_form){atomic->width, flags});
         event.access.remote.name = name;

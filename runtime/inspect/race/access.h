@@ -60,14 +60,21 @@ static inline uint32_t iso_site_hash(uint64_t address, union iso_traits traits)
                       (64 - ISO_SITE_BITS));
 }
 
+/* Its index if that is where it would first be looked for, and otherwise 0. */
+static inline uint32_t iso_site_guess(uint64_t address, union iso_traits traits)
+{
+    uint32_t index = iso_site_hash(address, traits);
+    return __atomic_load_n(&iso_sites[index].address, __ATOMIC_ACQUIRE) == address &&
+                   iso_sites[index].traits.bits == traits.bits
+               ? index
+               : 0;
+}
+
 /* Its index, or 0 once there are too many. Any thread may call. */
 static inline uint32_t iso_site_for(uint64_t address, union iso_traits traits)
 {
-    uint32_t index = iso_site_hash(address, traits);
-    return ISO_LIKELY(__atomic_load_n(&iso_sites[index].address, __ATOMIC_ACQUIRE) == address &&
-                      iso_sites[index].traits.bits == traits.bits)
-               ? index
-               : iso_site_add(address, traits);
+    uint32_t index = iso_site_guess(address, traits);
+    return ISO_LIKELY(index) ? index : iso_site_add(address, traits);
 }
 
 static inline struct iso_actor iso_actor_of(union iso_traits traits)

@@ -24,6 +24,10 @@ void isoheap_race_enable(void);
 void isoheap_race_access(const volatile void *where, size_t bytes, enum isoheap_race_access kind,
                          const void *site);
 
+/* The same for a plain load or store, and quicker for one within a word. */
+void isoheap_race_load(const void *address, size_t bytes, const void *site);
+void isoheap_race_store(const void *address, size_t bytes, const void *site);
+
 /* Memory is freed; or, with no site, is a new thread's stack. */
 void isoheap_race_forget(const void *address, size_t bytes, const void *site);
 

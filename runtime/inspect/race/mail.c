@@ -8,7 +8,8 @@
 #include "runtime/comm/wait.h"
 
 #define RING_NOTES 2048
-#define QUESTIONS 4 /* that a PE's threads can have open */
+#define PATIENCE (5 * ISO_US) /* before waking the thread of a PE that may be about to read */
+#define QUESTIONS 4           /* that a PE's threads can have open */
 
 _Static_assert(sizeof(struct iso_note) == ISO_CACHE_LINE, "a note wastes nothing");
 
@@ -111,10 +112,10 @@ size_t iso_mail_count(int sender)
     return __atomic_load_n(&ring->written, __ATOMIC_ACQUIRE) - ring->read;
 }
 
-const struct iso_note *iso_mail_peek(int sender)
+const struct iso_note *iso_mail_peek(int sender, size_t ahead)
 {
     const struct ring *ring = (const struct ring *)iso_own(in_ring(sender, 0));
-    return &ring->notes[ring->read % RING_NOTES];
+    return &ring->notes[(ring->read + ahead) % RING_NOTES];
 }
 
 void iso_mail_pop(int sender)
@@ -135,12 +136,18 @@ uint64_t iso_mail_take_ticket(void)
     return ticket;
 }
 
-void iso_mail_await_answer(int pe, uint64_t ticket, struct iso_clock *clock)
+void iso_mail_await_answer(int pe, uint64_t ticket, struct iso_clock *clock,
+                           void (*meanwhile)(void))
 {
     struct answer *answer = (struct answer *)iso_own(answer_for(ticket));
-    ring_bell(pe);
+    uint64_t ring_at = iso_now() + PATIENCE;
     iso_flush();
     for (struct iso_backoff backoff = {0}; !__atomic_load_n(&answer->count, __ATOMIC_ACQUIRE);) {
+        if (ring_at && iso_now() >= ring_at) {
+            ring_bell(pe);
+            ring_at = 0;
+        }
+        meanwhile();
         iso_wait_poll();
         iso_backoff_step(&backoff);
     }

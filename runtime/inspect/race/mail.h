@@ -50,9 +50,9 @@ void iso_mail_close(void);
 /* One thread at a time. Waits while the ring is full. */
 void iso_mail_send(int pe, const struct iso_note *note);
 
-/* One thread at a time: how many of the sender's notes are here, and the first of them. */
+/* One thread at a time: how many of the sender's notes are here, and one of them. */
 size_t iso_mail_count(int sender);
-const struct iso_note *iso_mail_peek(int sender);
+const struct iso_note *iso_mail_peek(int sender, size_t ahead);
 void iso_mail_pop(int sender);
 
 /* Counts the times that somebody has asked this PE to read its notes, and is a futex. Only PEs of
@@ -61,7 +61,8 @@ uint32_t *iso_mail_bell(void);
 
 /* Any thread may ask a question. It takes a ticket, sends that in a query, and awaits the clock. */
 uint64_t iso_mail_take_ticket(void);
-void iso_mail_await_answer(int pe, uint64_t ticket, struct iso_clock *clock);
+void iso_mail_await_answer(int pe, uint64_t ticket, struct iso_clock *clock,
+                           void (*meanwhile)(void));
 
 /* It may coarsen the clock. */
 void iso_mail_answer(int pe, uint64_t ticket, struct iso_clock *clock);

@@ -6,6 +6,7 @@
 #include "base/symbols.h"
 #include "heap/globals.h"
 #include "runtime/coll/team.h"
+#include "runtime/inspect/race/cells.h"
 #include "runtime/inspect/race/hooks.h"
 #include "runtime/inspect/race/shadow.h"
 
@@ -14,7 +15,8 @@ static struct {
     bool has_started; /* threads are followed from then on, between jobs too */
     bool is_running;
     bool has_threads;
-    struct iso_region neighbours[2]; /* their heaps and their globals, or parts of them */
+    struct iso_region own[2];        /* the heap and the globals */
+    struct iso_region neighbours[2]; /* theirs, or parts of them */
 } plain;
 
 static ISO_THREAD_LOCAL bool is_programs_thread;
@@ -49,6 +51,8 @@ bool iso_race_is_enabled(void)
 
 void iso_race_plain_start(void)
 {
+    plain.own[0] = iso_facts->heap_slice;
+    plain.own[1] = iso_facts->regions[ISO_REGION_GLOBALS];
     plain.neighbours[0] = iso_facts->heap_window;
     plain.neighbours[1] = iso_globals_mapping();
     set(&plain.has_started, true);
@@ -178,8 +182,8 @@ static void access_flag(const void *address, size_t bytes, enum isoheap_race_acc
         iso_race_release(-1, (uintptr_t)address);
 }
 
-void isoheap_race_access(const volatile void *where, size_t bytes, enum isoheap_race_access kind,
-                         const void *site)
+__attribute__((noinline)) void isoheap_race_access(const volatile void *where, size_t bytes,
+                                                   enum isoheap_race_access kind, const void *site)
 {
     const void *address = (const void *)where;
     if (!is_set(&plain.is_running) || iso_race_caller.depth > 0)
@@ -201,6 +205,35 @@ void isoheap_race_access(const volatile void *where, size_t bytes, enum isoheap_
         check(address, bytes, traits_of(kind, bytes), site, keep);
     iso_race_leave();
     errno = cause;
+}
+
+static inline __attribute__((always_inline)) bool try_quickly(const void *address, size_t bytes,
+                                                              bool writes, const void *site)
+{
+    const struct iso_thread *thread = iso_race_caller.thread;
+    size_t first = (uintptr_t)address % 8;
+    if (ISO_UNLIKELY(!thread || iso_race_caller.depth > 0 || iso_race_polled.base ||
+                     !is_set(&plain.is_running) || first + bytes > 8 || holds(flags, address)))
+        return false;
+    uint64_t *cells = iso_cells_find((uintptr_t)address);
+    if (holds(plain.own[0], address) || holds(plain.own[1], address))
+        return cells &&
+               iso_cells_try_own(cells, ((1U << bytes) - 1) << first, writes, thread->load.bits,
+                                 thread->store.bits, thread->epoch, site);
+    return !cells && !is_set(&plain.has_threads) && !holds(plain.neighbours[0], address) &&
+           !holds(plain.neighbours[1], address);
+}
+
+void isoheap_race_load(const void *address, size_t bytes, const void *site)
+{
+    if (ISO_UNLIKELY(!try_quickly(address, bytes, false, site)))
+        isoheap_race_access(address, bytes, ISOHEAP_RACE_LOAD, site);
+}
+
+void isoheap_race_store(const void *address, size_t bytes, const void *site)
+{
+    if (ISO_UNLIKELY(!try_quickly(address, bytes, true, site)))
+        isoheap_race_access(address, bytes, ISOHEAP_RACE_STORE, site);
 }
 
 void isoheap_race_forget(const void *address, size_t bytes, const void *site)

@@ -25,6 +25,8 @@ extern struct iso_shadow_listener iso_shadow_listener ISO_HIDDEN;
 void iso_shadow_access(const void *address, size_t bytes, const struct iso_race_access *access,
                        bool keep);
 
+void iso_shadow_prefetch(const void *address);
+
 /* Whether anything has ever been kept near the address. */
 bool iso_shadow_covers(const void *address);
 

@@ -9,7 +9,8 @@
 #include "runtime/inspect/race/threads.h"
 
 #define OBJECTS 16384
-#define HISTORY 4 /* clocks kept for each thread that sends; an older access gets the oldest */
+#define LOOK_AHEAD 8 /* notes */
+#define HISTORY 4    /* clocks kept for each thread that sends; an older access gets the oldest */
 #define MESSAGES_OF(sender) ((uint64_t)1 << 62 | (uint64_t)(sender))
 
 /* PEs of other nodes cannot wake the thread, so it naps for a part of the time since a note came.
@@ -157,6 +158,12 @@ static void take_access(int pe, const struct iso_note *note)
         iso_shadow_access(start + i * note->access.stride, note->access.block, &access, true);
 }
 
+static void prefetch_for(const struct iso_note *note)
+{
+    if (note->kind == ISO_NOTE_ACCESS)
+        iso_shadow_prefetch(iso_own((struct iso_place){note->access.offset, note->region}));
+}
+
 static void keep_question(int pe, const struct iso_note *note)
 {
     target.questions =
@@ -176,8 +183,10 @@ static size_t read_up_to(int pe, uint64_t epoch)
         return 0;
     struct sender *sender = sender_of(pe);
     sender->is_being_read = true;
-    for (const struct iso_note *note; count < waiting && (note = iso_mail_peek(pe))->epoch <= epoch;
-         count++) {
+    for (const struct iso_note *note;
+         count < waiting && (note = iso_mail_peek(pe, 0))->epoch <= epoch; count++) {
+        if (count + LOOK_AHEAD < waiting)
+            prefetch_for(iso_mail_peek(pe, LOOK_AHEAD));
         if (note->kind == ISO_NOTE_CLOCK)
             take_clock(pe, note);
         else if (note->kind == ISO_NOTE_ACCESS)
@@ -233,6 +242,14 @@ static size_t read_all(void)
 void iso_target_read_notes(void)
 {
     pthread_mutex_lock(&lock);
+    read_all();
+    pthread_mutex_unlock(&lock);
+}
+
+void iso_target_try_notes(void)
+{
+    if (pthread_mutex_trylock(&lock) != 0)
+        return;
     read_all();
     pthread_mutex_unlock(&lock);
 }

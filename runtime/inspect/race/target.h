@@ -15,6 +15,7 @@ iso_status iso_target_start(void);
 void iso_target_close(void);
 
 void iso_target_read_notes(void);
+void iso_target_try_notes(void); /* unless another thread is reading them */
 
 /* An object is any number; a word's is its address. Several may share a clock, which can hide a
  * race but never invents one. Those that acquire return whether `clock` has changed. */

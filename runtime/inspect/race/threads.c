@@ -69,6 +69,11 @@ struct iso_thread *iso_race_thread_add(void)
         thread->sent = calloc(threads.n_pes, sizeof *thread->sent);
     if (!thread->sent || pthread_setspecific(threads.key, thread) != 0)
         iso_fatal("malloc has no memory for the race detector's record of a thread");
+    thread->load = (union iso_traits){0};
+    thread->load.pe = threads.pe;
+    thread->load.thread = thread->number;
+    thread->store = thread->load;
+    thread->store.touch = ISO_TOUCH_WRITE;
     thread->clock.count = 0;
     thread->version++;
     iso_race_caller.thread = thread;
@@ -83,10 +88,7 @@ void iso_race_tick(void)
 
 union iso_traits iso_race_traits(void)
 {
-    union iso_traits traits = {0};
-    traits.pe = threads.pe;
-    traits.thread = iso_race_thread()->number;
-    return traits;
+    return iso_race_thread()->load;
 }
 
 /* With its own entry brought up to date. */
@@ -178,7 +180,7 @@ static void ask(int pe, struct iso_note query)
     struct iso_thread *thread = iso_race_thread();
     query.sync.ticket = iso_mail_take_ticket();
     send(pe, &query, 1);
-    iso_mail_await_answer(pe, query.sync.ticket, &thread->answer);
+    iso_mail_await_answer(pe, query.sync.ticket, &thread->answer, iso_target_try_notes);
     if (iso_clock_join(&thread->clock, &thread->answer)) {
         thread->version++;
         iso_target_read_notes();

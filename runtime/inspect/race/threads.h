@@ -8,6 +8,8 @@
 struct iso_thread {
     unsigned number; /* a later thread may get it again */
     uint64_t epoch;
+    union iso_traits load; /* of its plain accesses */
+    union iso_traits store;
     struct iso_clock clock;
     uint64_t version; /* of the clock, apart from the thread's own entry */
     uint64_t *sent;   /* the version that each PE has */
