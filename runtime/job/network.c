@@ -20,18 +20,41 @@
 static struct {
     struct iso_link *link;
     char *(*bases)[ISO_REGION_COUNT]; /* of this node's PEs */
+    int asked_about;                  /* the PE of the look-up in progress */
+    uint64_t asked_since;             /* or 0 */
 } network;
+
+/* The transport makes one at a time, and meanwhile cannot notice that anything is lost. */
+static void *look_up(int about, int publisher, const char *key, size_t *bytes)
+{
+    __atomic_store_n(&network.asked_about, about, __ATOMIC_RELAXED);
+    __atomic_store_n(&network.asked_since, iso_now(), __ATOMIC_RELEASE);
+    void *data = iso_boot_look_up(publisher, key, bytes);
+    __atomic_store_n(&network.asked_since, 0, __ATOMIC_RELAXED);
+    return data;
+}
+
+void iso_network_check_launcher(void)
+{
+    uint64_t timeout = iso_settings[ISO_SET_PEER_TIMEOUT].number;
+    uint64_t since = __atomic_load_n(&network.asked_since, __ATOMIC_ACQUIRE);
+    if (timeout && since && iso_now() - since > timeout * ISO_SECOND)
+        iso_fatal_network("lost PE %d: the launcher has not said where it is within "
+                          "ISOHEAP_PEER_TIMEOUT=%u seconds; a host or the network has failed",
+                          __atomic_load_n(&network.asked_about, __ATOMIC_RELAXED),
+                          (unsigned)timeout);
+}
 
 static void *address_of(int pe)
 {
     size_t bytes;
-    return iso_boot_look_up(pe, "ucx", &bytes);
+    return look_up(pe, pe, "ucx", &bytes);
 }
 
 static void host_of(int pe, char *name, size_t room)
 {
     size_t bytes;
-    char *published = iso_boot_look_up(iso_facts->pes[pe].host, "host", &bytes);
+    char *published = look_up(pe, iso_facts->pes[pe].host, "host", &bytes);
     snprintf(name, room, "%.*s", (int)bytes, published);
     free(published);
 }

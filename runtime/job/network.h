@@ -40,6 +40,10 @@ iso_status iso_network_judge(const struct iso_network_findings *all);
 /* From now on, all peers have started, and must answer. */
 void iso_network_expect_answers(void);
 
+/* Ends the job if the transport has waited too long for the launcher, which may have to ask another
+ * host for a peer's address. For a thread that holds none of the transport's locks. */
+void iso_network_check_launcher(void);
+
 /* The heap's region in the facts has grown. */
 void iso_network_grow_heap(void);
 

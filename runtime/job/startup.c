@@ -172,6 +172,7 @@ static void announce_exit(void)
 
 static uint64_t do_chores(void)
 {
+    iso_network_check_launcher();
     return iso_min(iso_memory_tend(), iso_late_tend());
 }
 

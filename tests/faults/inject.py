@@ -124,6 +124,7 @@ def main(fault, *command):
     outcome["status"] = launcher.poll()
     wait_until(lambda: not any(is_alive(pid_of(pe)) for pe in range(3)))  # started meanwhile
     outcome["survivors"] = [pe for pe in range(3) if is_alive(pid_of(pe))]
+    wait_until(lambda: not segments(), 5)  # a dead PE's last threads may still hold one
     outcome["segments"] = segments()
     Path("outcome.json").write_text(json.dumps(outcome))
 

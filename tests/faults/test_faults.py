@@ -60,7 +60,7 @@ def test_silent_host_is_named_within_the_timeout(job, result):
     # Load can only delay the verdict. outcome_of bounds it below the default of 30 seconds.
     assert outcome_of(result)["pe_seconds"] > 1
     assert_says(
-        result, r"PE [01]: (\w+: )?lost PE 2 on host1: no answer within ISOHEAP_PEER_TIMEOUT=2 "
+        result, r"PE [01]: (\w+: )?lost PE 2( on host1: no answer|: the launcher .*) within \w+=2 "
     )
 
 
@@ -75,7 +75,7 @@ def test_silent_host_is_named_within_the_timeout(job, result):
 def test_oshrun_does_not_wait_for_a_silent_host(job, result):
     assert outcome_of(result)["status"] in (1, -signal.SIGKILL), result.err
     assert "oshrun: lost host1: no answer within ISOHEAP_PEER_TIMEOUT=2 " in result.err
-    assert job.case == "init_late" or "lost PE 2 on host1" in result.err
+    assert job.case == "init_late" or "lost PE 2" in result.err
 
 
 @for_jobs([Faulty(VICTIM, "resuming", "2+1", {"ISOHEAP_PEER_TIMEOUT": "12"}, fault="outage",
@@ -183,13 +183,22 @@ def test_other_ucx_on_one_host_stops_start_up():
     assert_stopped(result, f"PE 0: shmem_init: {text}")
 
 
+def pmix_shim(source):
+    flags = harness.execute(["pkg-config", "--cflags", "pmix"]).ok().out
+    return harness.build(source, "-shared", "-fPIC", *re.sub("(^| )-I", " -isystem", flags).split())
+
+
+def test_launcher_that_never_gives_an_address_is_not_waited_for():
+    script = 'LD_PRELOAD="$0" exec "$@"'
+    words = ["-c", script, pmix_shim("faults/silent_launcher.c"), program(VICTIM), "nothing"]
+    result = harness.run("/bin/sh", "1+1", *words, env=TIMEOUT, timeout=60)
+    assert result.status == 1 and "the launcher has not said where it is within" in result.err
+
+
 @pytest.mark.parametrize("layout", ["2+1", "9"])
 def test_other_isoheap_on_one_pe_stops_start_up(layout):
-    flags = harness.execute(["pkg-config", "--cflags", "pmix"]).ok().out
-    flags = re.sub("(^| )-I", " -isystem", flags).split()
-    shim = harness.build("faults/other_version.c", "-shared", "-fPIC", *flags)
     assert_stopped(
-        run_with_odd_pe(layout, f"LD_PRELOAD={shim}"),
+        run_with_odd_pe(layout, f"LD_PRELOAD={pmix_shim('faults/other_version.c')}"),
         r"PE 0: shmem_init: PE 0 has loaded Isoheap [\d.]+ but PE 2 has Isoheap 9\.9\.9; install",
     )
 
