@@ -8,10 +8,18 @@
 #include "base/os.h"
 #include "tests/unit/unit.h"
 
-static bool is_mapped(uintptr_t page)
+static void zero_if_inside(struct iso_mapping mapping, void *argument)
 {
-    unsigned char resident;
-    return mincore((void *)page, 1, &resident) == 0;
+    uintptr_t *address = argument;
+    if (mapping.start <= *address && *address < mapping.end)
+        *address = 0;
+}
+
+/* Not mincore, which under an emulator refuses pages that cannot be read. */
+static bool is_mapped(uintptr_t address)
+{
+    assert_true(address != 0 && iso_mappings_visit(zero_if_inside, &address));
+    return address == 0;
 }
 
 static void add_size(struct iso_mapping mapping, void *bytes)

@@ -25,6 +25,10 @@ int madvise(void *start, size_t bytes, int advice)
     kernel.refusing +=
         advice == MADV_NOHUGEPAGE && (uintptr_t)start - heap.window.start < heap.window.size ? bytes
                                                                                              : 0;
+    if (advice == MADV_REMOVE) { /* an emulator would ignore it */
+        int flags = MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE;
+        return mmap(start, bytes, PROT_READ | PROT_WRITE, flags, -1, 0) == start ? 0 : -1;
+    }
     if (advice != COLLAPSE)
         return (int)syscall(SYS_madvise, start, bytes, advice);
     assert_int_equal((uintptr_t)start % kernel.huge_page, 0);

@@ -98,7 +98,8 @@ static ISO_COLD int evict(const uint64_t *cells, uintptr_t word, uint64_t epoch)
          i++)
         victim = (victim + 1) % ISO_CELLS;
     uint64_t cell = iso_cell_load(&cells[victim]);
-    if (cell != 0 && iso_cell_traits(cell).is_word != 0 && !(cell & ISO_CELL_OBSERVED))
+    union iso_traits traits = iso_cell_traits(cell);
+    if (cell != 0 && traits.is_word && !(cell & ISO_CELL_OBSERVED))
         iso_shadow_listener.evicted((const char *)word + __builtin_ctzl(cell), record_of(cell));
     return victim;
 }
