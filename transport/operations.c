@@ -1,4 +1,5 @@
 /* Turns puts, gets and atomics into records, or hands them to RMA. */
+#include "base/assert.h"
 #include "transport/engine.h"
 #include "transport/pacing.h"
 #include "transport/rma.h"
@@ -284,21 +285,30 @@ void iso_lane_atomic(struct iso_lane *lane, int pe, struct iso_place word,
     close_for_answers(&writer);
 }
 
-void iso_lane_put_signal(struct iso_lane *lane, int pe, struct iso_place dest, const void *source,
-                         size_t bytes, struct iso_place word, const struct iso_atomic *signal,
+void iso_lane_put_signal(struct iso_lane *lane, int pe, const struct iso_piece *pieces,
+                         size_t count, struct iso_place word, const struct iso_atomic *signal,
                          unsigned flags)
 {
-    size_t done = is_large(lane->lanes, bytes, flags)
-                      ? transfer(lane, true, pe, (void *)source, dest, bytes, flags)
-                      : 0;
-    if (done > 0)
+    ISO_ASSERT(count <= ISO_MOST_PIECES);
+    size_t done[ISO_MOST_PIECES] = {0};
+    bool used_rma = false;
+    for (size_t i = 0; i < count; i++) {
+        const struct iso_piece *piece = &pieces[i];
+        if (is_large(lane->lanes, piece->bytes, flags))
+            done[i] =
+                transfer(lane, true, pe, (void *)piece->source, piece->dest, piece->bytes, flags);
+        used_rma |= done[i] > 0;
+    }
+    if (used_rma)
         iso_lane_complete_transfers(lane, pe);
     struct iso_writer writer = iso_writer_open(lane, pe, flags);
     writer.is_signal = true;
-    writer.is_alone |= done > 0;
+    writer.is_alone |= used_rma;
     note_write(&writer);
-    if (done < bytes)
-        add_put(&writer, iso_place_plus(dest, done), (const char *)source + done, bytes - done);
+    for (size_t i = 0; i < count; i++)
+        if (done[i] < pieces[i].bytes)
+            add_put(&writer, iso_place_plus(pieces[i].dest, done[i]),
+                    (const char *)pieces[i].source + done[i], pieces[i].bytes - done[i]);
     add_atomic(&writer, word, signal, NULL);
     iso_writer_close(&writer);
 }

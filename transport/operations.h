@@ -28,9 +28,17 @@ void iso_lane_get_strided(struct iso_lane *lane, int pe, void *dest, struct iso_
 void iso_lane_atomic(struct iso_lane *lane, int pe, struct iso_place word,
                      const struct iso_atomic *atomic, void *fetched, unsigned flags);
 
-/* The put, and then the atomic, which the target sees only after the data. */
-void iso_lane_put_signal(struct iso_lane *lane, int pe, struct iso_place dest, const void *source,
-                         size_t bytes, struct iso_place word, const struct iso_atomic *signal,
+struct iso_piece {
+    struct iso_place dest;
+    const void *source;
+    size_t bytes; /* may be 0 */
+};
+
+#define ISO_MOST_PIECES 2
+
+/* The puts, and then the atomic, which the target sees only after all the data. */
+void iso_lane_put_signal(struct iso_lane *lane, int pe, const struct iso_piece *pieces,
+                         size_t count, struct iso_place word, const struct iso_atomic *signal,
                          unsigned flags);
 
 /* ordering.c. A fence also orders the lane's records before later stores to the same node. */

@@ -1,4 +1,4 @@
-/* The data collectives, on checked arguments. Short data travels inside one exchange. Otherwise an
+/* The data collectives, on checked arguments. Short data travels with one exchange. Otherwise an
  * exchange comes first, so that nobody reads or writes a PE that has not arrived; neighbours then
  * copy from each other's arrays in place, and leaders carry the data between nodes. */
 #ifndef ISO_COLLECTIVES_H

@@ -2,6 +2,7 @@
 
 #include "base/routine.h"
 #include "runtime/coll/journal.h"
+#include "runtime/comm/rma.h"
 #include "runtime/comm/wait.h"
 
 /* So that a blocking call, whose plan is known to be NULL, is left with no trace of one. */
@@ -130,6 +131,7 @@ struct doubling {
     struct iso_tag tag;
     struct iso_cell *sum;
     uint64_t step;
+    const struct iso_attachment *attachment; /* may be NULL */
 };
 
 static struct iso_cell *mailbox(const struct doubling *doubling, unsigned round)
@@ -141,9 +143,20 @@ static void send_to_partner(const struct doubling *doubling, unsigned round)
 {
     const struct iso_cell *box = mailbox(doubling, round);
     size_t header = offsetof(struct iso_cell, payload) - offsetof(struct iso_cell, tag);
-    iso_step_send(doubling->call, iso_partner(doubling->call->team, round),
-                  iso_slot_place(&box->tag), &doubling->sum->tag, header + doubling->payload->bytes,
-                  &box->step, doubling->step);
+    struct iso_piece cell = {iso_slot_place(&box->tag), &doubling->sum->tag,
+                             header + doubling->payload->bytes};
+    int partner = iso_partner(doubling->call->team, round);
+    const struct iso_attachment *attachment = doubling->attachment;
+    if (!attachment) {
+        iso_step_send(doubling->call, partner, cell.dest, cell.source, cell.bytes, &box->step,
+                      doubling->step);
+        return;
+    }
+    struct iso_piece pieces[] = {attachment->for_round(attachment->subject, round), cell};
+    iso_put_pieces_signal(iso_default_context(), partner, pieces, ISO_COUNT(pieces),
+                          iso_slot_place(&box->step),
+                          &(struct iso_atomic){ISO_ATOMIC_SET, sizeof box->step, doubling->step, 0},
+                          ISO_RMA_UNTRACKED);
 }
 
 static char *receive_from_partner(const struct doubling *doubling, unsigned round)
@@ -192,7 +205,8 @@ static void exchange_among_leaders(const struct doubling *doubling)
 static __attribute__((noinline)) void exchange_along_tree(const struct iso_operands *call,
                                                           struct iso_tag tag,
                                                           const struct iso_payload *payload,
-                                                          bool all_nodes)
+                                                          bool all_nodes,
+                                                          const struct iso_attachment *attachment)
 {
     struct iso_team *team = call->team;
     struct iso_branch branch = team->tree.branches[team->local_index];
@@ -218,7 +232,8 @@ static __attribute__((noinline)) void exchange_along_tree(const struct iso_opera
     } else if (all_nodes && team->node_count > 1) {
         if (!call->plan)
             iso_wait_begin_rounds();
-        exchange_among_leaders(&(struct doubling){call, payload, tag, sum, ++team->leader_steps});
+        exchange_among_leaders(
+            &(struct doubling){call, payload, tag, sum, ++team->leader_steps, attachment});
         if (!call->plan)
             iso_wait_end_rounds();
     }
@@ -240,7 +255,13 @@ void iso_step_exchange(const struct iso_operands *call, const struct iso_payload
     if (takes_one_hop(call->team))
         exchange_directly(call, tag, payload ? payload : &nothing);
     else
-        exchange_along_tree(call, tag, payload ? payload : &nothing, true);
+        exchange_along_tree(call, tag, payload ? payload : &nothing, true, NULL);
+}
+
+void iso_exchange_with(const struct iso_operands *call, const struct iso_attachment *attachment)
+{
+    ISO_ASSERT(!call->plan && call->team->node_count > 1);
+    exchange_along_tree(call, begin_turn(call), &nothing, true, attachment);
 }
 
 void iso_exchange(struct iso_team *team, struct iso_tag tag, const struct iso_payload *payload)
@@ -261,7 +282,7 @@ void iso_exchange(struct iso_team *team, struct iso_tag tag, const struct iso_pa
 void iso_step_node_barrier(const struct iso_operands *call)
 {
     if (!call->team->tree.is_flat)
-        exchange_along_tree(call, call->tag, &nothing, false);
+        exchange_along_tree(call, call->tag, &nothing, false, NULL);
     else if (call->team->local_size > 1)
         exchange_directly(call, call->tag, &nothing);
 }

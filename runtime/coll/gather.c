@@ -6,6 +6,7 @@ struct layout {
     const struct iso_operands *call;
     size_t bytes;
     const size_t *offsets;
+    struct iso_place blocks; /* where the leaders gather them */
 };
 
 static size_t offset_of(const struct layout *layout, int index)
@@ -13,51 +14,78 @@ static size_t offset_of(const struct layout *layout, int index)
     return layout->offsets ? layout->offsets[index] : (size_t)index * layout->bytes;
 }
 
-/* Sends the round's partner the blocks of the members whose node, under `mask`, is or is not
- * `wanted`. Adjacent blocks go as one, and the last ones with the signal. */
-static void send_blocks(const struct layout *layout, unsigned round, int mask, int wanted, bool is)
+/* Whether the round's partner is to get the blocks of a node's members. This is recursive doubling:
+ * each leader receives every block once. */
+static bool is_sent_in(const struct iso_team *team, unsigned round, int node)
 {
+    struct iso_cube cube = iso_cube_of(team);
+    if (round == cube.fold_round)
+        return cube.is_extra ? node == team->node_index : node != cube.fold_partner;
+    return ((node ^ team->node_index) & (cube.corners - (1 << round))) == 0;
+}
+
+/* Sends the round's partner its blocks, adjacent ones as one. The last are returned instead, to go
+ * with a signal. */
+static struct iso_piece send_all_but_last(const void *subject, unsigned round)
+{
+    const struct layout *layout = subject;
     const struct iso_team *team = layout->call->team;
-    int partner = iso_partner(team, round);
-    struct iso_place place = layout->call->dest;
-    size_t bytes = 0;
+    struct iso_piece last = {layout->blocks};
     bool has_put = false;
     for (int first = 0, end; first < team->run_count; first = end + 1) {
-        for (end = first; end < team->run_count && ((team->runs[end].node & mask) == wanted) == is;)
+        for (end = first; end < team->run_count && is_sent_in(team, round, team->runs[end].node);)
             end++;
         size_t start = offset_of(layout, team->runs[first].first);
         size_t stop = offset_of(layout, team->runs[end].first);
         if (stop == start)
             continue;
-        if (bytes > 0)
-            iso_put(iso_default_context(), partner, place, iso_own(place), bytes, ISO_RMA_MORE);
-        has_put |= bytes > 0;
-        place = iso_place_plus(layout->call->dest, start);
-        bytes = stop - start;
+        if (last.bytes > 0)
+            iso_put(iso_default_context(), iso_partner(team, round), last.dest, last.source,
+                    last.bytes, ISO_RMA_MORE);
+        has_put |= last.bytes > 0;
+        struct iso_place place = iso_place_plus(layout->blocks, start);
+        last = (struct iso_piece){place, iso_own(place), stop - start};
     }
     if (has_put)
         iso_fence(iso_default_context());
-    iso_pair_send(layout->call, partner, round, place, iso_own(place), bytes);
+    return last;
 }
 
-/* Recursive doubling: each leader receives every block once. */
+static void send_blocks(const struct layout *layout, unsigned round)
+{
+    struct iso_piece last = send_all_but_last(layout, round);
+    iso_pair_send(layout->call, iso_partner(layout->call->team, round), round, last.dest,
+                  last.source, last.bytes);
+}
+
 static void gather_among_leaders(const struct layout *layout)
 {
-    const struct iso_team *team = layout->call->team;
-    struct iso_cube cube = iso_cube_of(team);
+    struct iso_cube cube = iso_cube_of(layout->call->team);
     if (cube.is_extra)
-        send_blocks(layout, cube.fold_round, -1, team->node_index, true);
+        send_blocks(layout, cube.fold_round);
     if (cube.fold_partner >= 0)
         iso_leader_wait(layout->call, cube.fold_round);
     if (cube.is_extra)
         return;
     for (unsigned round = 0; round < cube.fold_round; round++) {
-        int mask = cube.corners - (1 << round);
-        send_blocks(layout, round, mask, team->node_index & mask, true);
+        send_blocks(layout, round);
         iso_leader_wait(layout->call, round);
     }
     if (cube.fold_partner >= 0)
-        send_blocks(layout, cube.fold_round, -1, cube.fold_partner, false);
+        send_blocks(layout, cube.fold_round);
+}
+
+/* The leaders' stages are always ready, so the blocks need not wait for an exchange: they travel
+ * with it. */
+static void gather_through_stage(struct layout layout, size_t own_offset, size_t total)
+{
+    const struct iso_operands *call = layout.call;
+    struct iso_team *team = call->team;
+    layout.blocks = iso_slot_place(iso_gather_area(team, team->gathers++));
+    char *blocks = iso_mapped(team->local_pes[0], layout.blocks);
+    iso_step_copy(call, blocks + own_offset, iso_own(call->source), layout.bytes);
+    iso_exchange_with(call, &(struct iso_attachment){send_all_but_last, &layout});
+    iso_step_copy(call, iso_own(call->dest), blocks, total);
 }
 
 static void gather(const struct layout *layout)
@@ -74,6 +102,10 @@ static void gather(const struct layout *layout)
         memcpy(buffer + own_offset, iso_own(call->source), layout->bytes);
         iso_exchange_pieces(team, call->tag, buffer, total);
         memcpy(iso_own(call->dest), buffer, total);
+        return;
+    }
+    if (team->node_count > 1 && total <= team->stage.gather_bytes) {
+        gather_through_stage(*layout, own_offset, total);
         return;
     }
 
@@ -98,7 +130,7 @@ void iso_gather_all(struct iso_operands *call, size_t bytes, const size_t *offse
 {
     iso_label(call, offsets ? ISO_COLLECT : ISO_FCOLLECT,
               offsets ? offsets[call->team->members.size] : bytes, 0);
-    gather(&(struct layout){call, bytes, offsets});
+    gather(&(struct layout){call, bytes, offsets, call->dest});
 }
 
 /* The sizes are themselves gathered, in the stage. Without one, an exchange takes 124 at a time. */
@@ -113,7 +145,7 @@ void iso_gather_offsets(struct iso_team *team, size_t bytes, size_t *offsets)
         iso_own_slot(team)->collected = bytes;
         call.source = iso_slot_place(&iso_own_slot(team)->collected);
         call.dest = iso_slot_place(iso_work_area(team));
-        gather(&(struct layout){&call, sizeof bytes, NULL});
+        gather(&(struct layout){&call, sizeof bytes, NULL, call.dest});
         memcpy(offsets + 1, iso_work_area(team), size * sizeof *offsets);
     } else {
         offsets[team->index + 1] = bytes;

@@ -61,7 +61,7 @@ static inline struct iso_slot *iso_own_slot(const struct iso_team *team)
     return team->local_slots[team->local_index];
 }
 
-/* The two parts of the stage that follows a slot; see struct iso_stage. */
+/* The parts of the stage that follows a slot; see struct iso_stage. */
 static inline char *iso_broadcast_area(const struct iso_team *team, struct iso_slot *slot)
 {
     return (char *)slot + team->stage.offset;
@@ -70,6 +70,11 @@ static inline char *iso_broadcast_area(const struct iso_team *team, struct iso_s
 static inline char *iso_work_area(const struct iso_team *team)
 {
     return iso_broadcast_area(team, iso_own_slot(team)) + team->stage.broadcast_bytes;
+}
+
+static inline char *iso_gather_area(const struct iso_team *team, uint64_t gather)
+{
+    return iso_work_area(team) + team->stage.work_bytes + gather % 2 * team->stage.gather_bytes;
 }
 
 /* Leaders form the largest hypercube that they can. Each one left over is folded into the corner

@@ -139,4 +139,14 @@ void iso_step_exchange(const struct iso_operands *call, const struct iso_payload
 void iso_step_exchange_pieces(const struct iso_operands *call, void *buffer, size_t bytes);
 void iso_step_node_barrier(const struct iso_operands *call);
 
+/* More data for an exchange's messages between leaders. It may land before its receiver has called,
+ * and is there when that one goes on to the next round. */
+struct iso_attachment {
+    struct iso_piece (*for_round)(const void *subject, unsigned round);
+    const void *subject;
+};
+
+/* exchange.c: for a blocking call on several nodes. */
+void iso_exchange_with(const struct iso_operands *call, const struct iso_attachment *attachment);
+
 #endif

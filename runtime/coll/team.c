@@ -45,8 +45,9 @@ static size_t slot_size_for(int nodes)
 static struct iso_stage stage_for(int nodes)
 {
     size_t sizes = iso_round_up((size_t)iso_facts->n_pes * sizeof(size_t), ISO_KIB);
+    size_t between_nodes = nodes > 1 ? 64 * ISO_KIB : 0;
     return (struct iso_stage){slot_size_for(nodes), (nodes > 1 ? 32 : 8) * ISO_KIB,
-                              iso_max(sizes, nodes > 1 ? 64 * ISO_KIB : 0)};
+                              iso_max(sizes, between_nodes), between_nodes};
 }
 
 static unsigned stages_below(unsigned slot)
@@ -59,7 +60,8 @@ size_t iso_teams_arena_size(int nodes, unsigned count)
 {
     struct iso_stage stage = stage_for(nodes);
     return count * slot_size_for(nodes) +
-           stages_below(count) * (stage.broadcast_bytes + stage.work_bytes);
+           stages_below(count) *
+               (stage.broadcast_bytes + stage.work_bytes + 2 * stage.gather_bytes);
 }
 
 static size_t offset_of(unsigned slot)

@@ -45,7 +45,8 @@ void iso_put_signal(struct iso_context *context, int pe, struct iso_place dest, 
 {
     bool data_is_mapped = bytes > 0 && iso_mapped(pe, dest);
     if (!data_is_mapped && !iso_mapped(pe, word)) {
-        iso_lane_put_signal(context->lane, pe, dest, source, bytes, word, signal, flags);
+        iso_lane_put_signal(context->lane, pe, &(struct iso_piece){dest, source, bytes}, 1, word,
+                            signal, flags);
         return;
     }
     if (bytes > 0) {

@@ -97,6 +97,16 @@ void iso_put_signal(struct iso_context *context, int pe, struct iso_place dest, 
                     size_t bytes, struct iso_place word, const struct iso_atomic *signal,
                     unsigned flags);
 
+/* The same for several pieces in one message, to a PE of another node. */
+static inline void iso_put_pieces_signal(struct iso_context *context, int pe,
+                                         const struct iso_piece *pieces, size_t count,
+                                         struct iso_place word, const struct iso_atomic *signal,
+                                         unsigned flags)
+{
+    ISO_ASSERT(iso_rma_is_valid(context, pe, word, signal->width) && !iso_mapped(pe, word));
+    iso_lane_put_signal(context->lane, pe, pieces, count, word, signal, flags);
+}
+
 void iso_fence(struct iso_context *context);
 
 /* Sends what the calling thread has batched, without waiting for it. */

@@ -134,6 +134,29 @@ static void stream(void)
         printf("packets %ld\n", packets_sent() - before);
 }
 
+/* With no sync between them but for a barrier after each tenth. */
+static void fcollects(void)
+{
+    enum {
+        CALLS = 1000,
+        COUNT = 128 /* more would draw acknowledgements of their own from TCP */
+    };
+    static long source[COUNT];
+    long *dest = shmem_malloc((size_t)npes * sizeof source);
+    long before = packets_sent();
+    for (long call = 0; call < CALLS; call++) {
+        for (long i = 0; i < COUNT; i++)
+            source[i] = call + (long)me * COUNT + i;
+        shmem_long_fcollect(SHMEM_TEAM_WORLD, dest, source, COUNT);
+        for (long i = 0; i < (long)npes * COUNT; i++)
+            CHECK_EQUAL(dest[i], call + i);
+        if (call % 10 == 0)
+            shmem_barrier_all();
+    }
+    if (me == 0)
+        printf("packets %ld\n", packets_sent() - before);
+}
+
 static long count_sockets(void)
 {
     long sockets = 0;
@@ -242,9 +265,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"flood", flood},       {"fetch_flood", fetch_flood},    {"idle", idle},
-                  {"stream", stream},     {"connections", connections},    {"libraries", libraries},
-                  {"restarts", restarts}, {"busy_siblings", busy_siblings}};
+    } scenes[] = {
+        {"flood", flood},       {"fetch_flood", fetch_flood},     {"idle", idle},
+        {"stream", stream},     {"connections", connections},     {"libraries", libraries},
+        {"restarts", restarts}, {"busy_siblings", busy_siblings}, {"fcollects", fcollects}};
     CHECK(argc == 2);
     shmem_init();
     me = shmem_my_pe();

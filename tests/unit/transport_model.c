@@ -213,7 +213,11 @@ static void publish(struct actor *actor, struct target to)
     struct iso_place flag = place_of(actor, !to.side, FLAG);
     fence(actor);
     if (is_remote(actor, to.pe, !to.side) && draw(actor, 2)) {
-        iso_lane_put_signal(actor->lane, to.pe, witness, data, 8 * count, flag,
+        size_t first = 8 * draw(actor, count + 1);
+        struct iso_piece pieces[] = {
+            {witness, data, first},
+            {iso_place_plus(witness, first), (char *)data + first, 8 * count - first}};
+        iso_lane_put_signal(actor->lane, to.pe, pieces, ISO_COUNT(pieces), flag,
                             &(struct iso_atomic){ISO_ATOMIC_SET, 8, number, 0}, 0);
         return;
     }
