@@ -11,12 +11,6 @@
 #include "runtime/boot/client.h"
 #include "runtime/boot/open_mpi.h"
 
-#if PMIX_VERSION_MAJOR >= 4
-#define LOST_CONNECTION PMIX_ERR_LOST_CONNECTION
-#else
-#define LOST_CONNECTION PMIX_ERR_LOST_CONNECTION_TO_SERVER
-#endif
-
 struct iso_boot iso_boot;
 
 static pmix_proc_t self;
@@ -84,6 +78,31 @@ static void on_launcher_lost(size_t handler, pmix_status_t status, const pmix_pr
         done(PMIX_SUCCESS, NULL, 0, NULL, NULL, done_data);
 }
 
+#if PMIX_VERSION_MAJOR >= 4
+static pmix_status_t register_for_loss(void)
+{
+    pmix_status_t lost = PMIX_ERR_LOST_CONNECTION;
+    pmix_status_t status =
+        PMIx_Register_event_handler(&lost, 1, NULL, 0, on_launcher_lost, NULL, NULL);
+    return status < 0 ? status : PMIX_SUCCESS; /* a handler's number is no error */
+}
+#else
+static void on_registered(pmix_status_t status, size_t handler, void *unused)
+{
+    (void)handler, (void)unused;
+    if (status != PMIX_SUCCESS)
+        iso_say("warning: PMIx will not report a lost launcher: %s", PMIx_Error_string(status));
+}
+
+/* PMIx 3 gives the outcome only to a callback. */
+static pmix_status_t register_for_loss(void)
+{
+    pmix_status_t lost = PMIX_ERR_LOST_CONNECTION_TO_SERVER;
+    PMIx_Register_event_handler(&lost, 1, NULL, 0, on_launcher_lost, on_registered, NULL);
+    return PMIX_SUCCESS;
+}
+#endif
+
 static pmix_status_t connect_to_launcher(void)
 {
     iso_absence_rule_out();
@@ -94,12 +113,11 @@ static pmix_status_t connect_to_launcher(void)
     if (status == PMIX_SUCCESS) {
         connected = getpid();
         iso_boot_hide_from_open_mpi();
-        pmix_status_t lost = LOST_CONNECTION;
-        status = PMIx_Register_event_handler(&lost, 1, NULL, 0, on_launcher_lost, NULL, NULL);
+        status = register_for_loss();
     }
     iso_annotate_excuse_leaks(false);
     iso_signals_restore(&signals);
-    return status < 0 ? status : PMIX_SUCCESS; /* a handler's number is no error */
+    return status;
 }
 
 static iso_status join_job(void)

@@ -3,6 +3,7 @@
  * PMIx can neither change nor delete a key that was put, and each fence carries all of them again.
  * So every start has keys of its own; and a process that keeps starting turns to the launcher's
  * name service, which is central, and so slower in a large job, but can forget. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/annotate.h"
