@@ -11,6 +11,7 @@ unit_tests = {
   'events': [],
   'page_sizes': [],
   'placement': ['forked_group.c'],
+  'race_shadow': [],
   'settings': [],
   'size': [],
   'topo': [],

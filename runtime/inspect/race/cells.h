@@ -40,6 +40,10 @@ static inline void iso_cell_store(uint64_t *cell, uint64_t value)
     __atomic_store_n(cell, value, __ATOMIC_RELEASE);
 }
 
+/* Keeps the first access to a word. Returns false, having kept nothing, if another thread has kept
+ * one too. That is likely here, as both may have waited for the shadow's page since they looked. */
+bool iso_cells_claim(uint64_t *cells, int place, uint64_t cell);
+
 static inline union iso_traits iso_cell_traits(uint64_t cell)
 {
     return iso_sites[(cell >> ISO_SITE_SHIFT) % (1U << ISO_SITE_BITS)].traits;
@@ -81,6 +85,8 @@ static inline __attribute__((always_inline)) bool iso_cells_try_own(uint64_t *ce
         fresh |= old;
     if (index == 0 || epoch >> (64 - ISO_EPOCH_SHIFT) || (old & ~fresh & ISO_CELL_BYTES))
         return false;
+    if (ISO_UNLIKELY(!(first | second)))
+        return iso_cells_claim(cells, !writes, fresh);
     iso_cell_store(&cells[!writes], fresh);
     if (writes && !(second & ~fresh & ISO_CELL_BYTES))
         iso_cell_store(&cells[1], 0);

@@ -52,6 +52,29 @@ static inline uint64_t *cells_of(uintptr_t address, bool creates)
     return iso_cells_find(address);
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): the atomics write */
+bool iso_cells_claim(uint64_t *cells, int place, uint64_t cell)
+{
+    if (!__sync_bool_compare_and_swap(&cells[place], 0, cell))
+        return false;
+    for (int i = 0; i < ISO_CELLS; i++) {
+        if (i != place && iso_cell_load(&cells[i])) {
+            __sync_bool_compare_and_swap(&cells[place], cell, 0);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Returns whether any is in use. */
+static inline bool load_cells(const uint64_t *cells, uint64_t *copies)
+{
+    uint64_t any = 0;
+    for (int i = 0; i < ISO_CELLS; i++)
+        any |= copies[i] = iso_cell_load(&cells[i]);
+    return any != 0;
+}
+
 static inline unsigned bytes_within(uintptr_t word, uintptr_t start, uintptr_t end)
 {
     return (ISO_CELL_BYTES << (iso_max(start, word) - word)) &
@@ -110,10 +133,15 @@ access_word(struct pass *pass, uint64_t *cells, uintptr_t word, unsigned bytes, 
     const struct iso_race_access *access = pass->access;
     uint64_t fresh =
         access->epoch << ISO_EPOCH_SHIFT | (uint64_t)access->site << ISO_SITE_SHIFT | bytes;
+    int usual = iso_touch_writes(access->traits.touch) ? 0 : 1; /* for iso_cells_try_own */
+    uint64_t seen[ISO_CELLS];
+    while (!load_cells(cells, seen))
+        if (!keep || iso_cells_claim(cells, usual, fresh))
+            return;
     int place = -1;
     int empty = -1;
     for (int i = ISO_CELLS; i-- > 0;) {
-        uint64_t cell = iso_cell_load(&cells[i]);
+        uint64_t cell = seen[i];
         if (cell == 0) {
             empty = i;
             continue;
@@ -146,7 +174,6 @@ access_word(struct pass *pass, uint64_t *cells, uintptr_t word, unsigned bytes, 
             iso_cell_store(&cells[place], 0);
         place = goes ? i : place;
     }
-    int usual = iso_touch_writes(access->traits.touch) ? 0 : 1; /* for iso_cells_try_own */
     if (keep && place != usual && iso_cell_load(&cells[usual]) == 0) {
         iso_cell_store(&cells[usual], fresh);
         if (place >= 0)

@@ -1,6 +1,7 @@
 /* Shadow memory: for each aligned 8 bytes of this PE's memory, the last few accesses that a later
  * one could race with. It takes four times the memory that it covers, however long the program
- * runs. Any thread may call at any time; two that meet on one word may miss each other. */
+ * runs. Any thread may call at any time; two that meet on a word that has been accessed before,
+ * within nanoseconds, may miss each other. */
 #ifndef ISO_SHADOW_H
 #define ISO_SHADOW_H
 
