@@ -6,8 +6,6 @@
 
 #include "base/log.h"
 #include "base/os.h"
-#include "base/parked.h"
-#include "runtime/comm/facts.h"
 #include "runtime/comm/threads.h"
 
 static void *exit_after_program(void *unused)
@@ -24,11 +22,6 @@ static void note_end_of_main_thread(void *unused)
     pthread_t thread;
     if (iso_thread_start("last", exit_after_program, NULL, &thread) != ISO_OK)
         iso_say("warning: the process will outlive the program's threads: %s", iso_failure());
-    /* UCX reads /proc/net to connect, which goes with the main thread. So that one stays while
-     * there is a network, unless the others all wait, as they may be waiting for it. */
-    for (uint64_t digest = 0; __atomic_load_n(&iso_facts->networked, __ATOMIC_RELAXED) &&
-                              iso_parked_threads(&digest) < iso_threads_count() - 2;)
-        iso_nap(50 * ISO_MS);
 }
 
 void iso_last_thread_follow_main(void)

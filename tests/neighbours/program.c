@@ -149,7 +149,6 @@ void main_thread_ends_and_is_joined(void)
     pthread_t other;
     self = pthread_self();
     shmem_init();
-    exchange();
     CHECK(pthread_create(&other, NULL, go_on, &self) == 0);
     pthread_exit(NULL);
 }

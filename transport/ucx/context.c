@@ -53,6 +53,8 @@ static ucs_status_t apply_defaults(ucp_config_t *config, const struct choices *c
         {"TCP_", "RX_SEG_SIZE", "256K", sizes_segments},
         /* Connecting to a dead host would hold the lock for minutes. */
         {"TCP_", "CONN_NB", "y", choices->has_tcp},
+        /* It only breaks ties, and reads /proc/net, which goes when the main thread ends. */
+        {"TCP_", "PREFER_DEFAULT", "n", choices->has_tcp},
         /* These would end a connection in an outage that the job is to survive. */
         {"TCP_", "KEEPIDLE", "inf", choices->has_tcp},
         {"", "KEEPALIVE_INTERVAL", "inf", true},
