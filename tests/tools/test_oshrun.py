@@ -130,7 +130,7 @@ def test_signals_reach_the_pes(oshrun, tmp_path):
             wait_for((tmp_path / "usr1").exists)
         finally:
             job.terminate()
-        assert job.wait(30) != 0
+        job.wait(30)  # the status is the launcher's own, and Open MPI 5's can be 0
     pe = Path("/proc", (tmp_path / "pid").read_text().strip(), "cwd")
     wait_for(lambda: not pe.exists())
 
