@@ -12,11 +12,13 @@
  */
 void iso_space_unused_range(uintptr_t *low, uintptr_t *high);
 
-/* ISO_TAKEN if anything is mapped there, which is then left as it was. */
+/* ISO_TAKEN if anything is mapped there, which is then left as it was, or if only the address is at
+ * fault, as when the range passes the end of the address space. */
 iso_status iso_space_reserve(uintptr_t start, size_t bytes);
 
-/* The kernel chooses; `start + skew` is a multiple of `alignment`. */
-iso_status iso_space_reserve_anywhere(size_t bytes, size_t skew, size_t alignment,
+/* The kernel chooses; `start + skew` is a multiple of `alignment`. At least `headroom` bytes above
+ * the range are free. */
+iso_status iso_space_reserve_anywhere(size_t bytes, size_t skew, size_t alignment, size_t headroom,
                                       uintptr_t *start);
 
 /* Turns a range that the caller owns back into a bare reservation. */

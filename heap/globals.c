@@ -242,7 +242,7 @@ static iso_status map_each_other(const struct iso_group *node, size_t slot_size)
     uintptr_t start = 0;
     size_t size = slot_size * (size_t)node->size;
     iso_status status = iso_globals_are_moved()
-                            ? iso_space_reserve_anywhere(size, 0, iso_page_size(), &start)
+                            ? iso_space_reserve_anywhere(size, 0, iso_page_size(), 0, &start)
                             : iso_fail("only some PEs of this node have MPI");
     for (int rank = 0; rank < node->size; rank++) {
         struct iso_segment theirs = globals.segment;

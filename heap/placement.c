@@ -34,14 +34,23 @@ static iso_status reserve_around(const struct iso_placement *placement, uintptr_
     return iso_space_reserve(address - bytes_below(placement), window_size(placement));
 }
 
-static iso_status reserve_anywhere(const struct iso_placement *placement, uintptr_t *address)
+static size_t widest_window(const struct iso_placement *placement)
+{
+    return iso_max(window_size(placement),
+                   iso_saturating_mul((size_t)placement->most_slices, placement->stride));
+}
+
+static iso_status reserve_anywhere(const struct iso_placement *placement, size_t headroom,
+                                   uintptr_t *address)
 {
     uintptr_t start;
+    size_t size = window_size(placement);
     size_t skew = bytes_below(placement);
     size_t alignment = alignment_for(placement);
-    /* Aligning takes that much spare address space for a moment, which a limit may not allow. */
-    if (iso_space_reserve_anywhere(window_size(placement), skew, alignment, &start) != ISO_OK &&
-        iso_space_reserve_anywhere(window_size(placement), skew, placement->unit, &start) != ISO_OK)
+    /* Headroom and aligning take spare address space for a moment, which a limit may not allow. */
+    if (iso_space_reserve_anywhere(size, skew, alignment, headroom, &start) != ISO_OK &&
+        iso_space_reserve_anywhere(size, skew, alignment, 0, &start) != ISO_OK &&
+        iso_space_reserve_anywhere(size, skew, placement->unit, 0, &start) != ISO_OK)
         return ISO_FAILED;
     *address = start + skew;
     return ISO_OK;
@@ -54,8 +63,7 @@ static iso_status reserve_random(const struct iso_placement *placement, unsigned
     uintptr_t high;
     size_t alignment = alignment_for(placement);
     iso_space_unused_range(&low, &high);
-    size_t widest = iso_max(window_size(placement),
-                            iso_saturating_mul((size_t)placement->most_slices, placement->stride));
+    size_t widest = widest_window(placement);
     if (widest > high)
         return ISO_TAKEN;
     low = iso_round_up(low + widest, alignment);
@@ -80,8 +88,11 @@ static struct proposal propose(const struct iso_placement *placement, unsigned a
     struct proposal proposal = {0, ISO_TAKEN};
     if (attempt < placement->attempts - iso_min(KERNEL_ATTEMPTS, placement->attempts / 4))
         proposal.status = reserve_random(placement, attempt, &proposal.address);
+    /* The kernel would put the window just below this PE's libraries, and other PEs' windows reach
+     * further up. Varying the headroom also keeps it from repeating its choice. */
+    size_t headroom = iso_saturating_mul(widest_window(placement), 1U << attempt % KERNEL_ATTEMPTS);
     if (proposal.status == ISO_TAKEN)
-        proposal.status = reserve_anywhere(placement, &proposal.address);
+        proposal.status = reserve_anywhere(placement, headroom, &proposal.address);
     return proposal;
 }
 
@@ -104,7 +115,7 @@ iso_status iso_place_window(const struct iso_group *group, const struct iso_plac
     uintptr_t address = 0;
 
     for (unsigned attempt = 0; attempt < placement->attempts && outcome == ISO_TAKEN; attempt++) {
-        /* Taking turns matters once the kernel chooses: it would repeat itself to one PE. */
+        /* In turn, since a crowded PE may be the only one that finds a place for all. */
         int proposer = (int)(attempt % (unsigned)group->size);
         struct proposal proposal = {0, ISO_FAILED};
         if (group->pe == proposer && undone == ISO_OK)
@@ -122,7 +133,7 @@ iso_status iso_place_window(const struct iso_group *group, const struct iso_plac
 
     bool common = outcome == ISO_OK;
     if (outcome == ISO_TAKEN) {
-        iso_status mine = undone == ISO_OK ? reserve_anywhere(placement, &address) : undone;
+        iso_status mine = undone == ISO_OK ? reserve_anywhere(placement, 0, &address) : undone;
         outcome = vote_on_reservation(group, placement, mine, address, &undone);
     }
     if (outcome == ISO_OK)

@@ -37,14 +37,18 @@ def test_a_seed_repeats_the_address_unless_it_is_taken(layout, crowded_pe):
     assert place(usual + MIB, 0, 1) != usual
 
 
-def crowd(layout, **env):
+def crowd(layout, *wrapper, **env):
     """PE 1 has no gap as large as a heap anywhere that addresses are drawn from."""
     env["SHMEM_SYMMETRIC_SIZE"] = "64G"
-    return run(build("heap/crowded.c"), layout, 1, 32 * TIB, 64 * GIB, 769, env=env).ok()
+    command = [*wrapper, build("heap/crowded.c"), 1, 32 * TIB, 64 * GIB, 769]
+    return execute(job(layout, *command, env=env)).ok()
 
 
-def test_a_crowded_pe_still_gets_the_common_address():
-    result = crowd("3")
+# Without randomisation, as under gdb, the kernel's choice lies at the very top of the address space.
+@pytest.mark.parametrize("wrapper", [[], ["setarch", "-R"]], ids=["random", "fixed"])
+@pytest.mark.parametrize("layout", ["3", "1+4"])
+def test_a_crowded_pe_still_gets_the_common_address(layout, wrapper):
+    result = crowd(layout, *wrapper)
     assert agreed(result, "pointer") > 80 * TIB
     assert result.messages == []
 

@@ -77,12 +77,19 @@ TEST(the_kernels_choice_is_aligned_and_keeps_no_slack)
 {
     uintptr_t start;
     uint64_t before = mapped_kib();
-    assert_int_equal(iso_space_reserve_anywhere(12 * ISO_MIB, 6 * ISO_MIB, ISO_GIB, &start),
-                     ISO_OK);
+    assert_int_equal(
+        iso_space_reserve_anywhere(12 * ISO_MIB, 6 * ISO_MIB, ISO_GIB, ISO_GIB, &start), ISO_OK);
     assert_int_equal((start + 6 * ISO_MIB) % ISO_GIB, 0);
     assert_int_equal(mapped_kib() - before, 12 * 1024);
     assert_true(is_mapped(start) && is_mapped(start + 12 * ISO_MIB - iso_page_size()));
     assert_int_equal(iso_space_release(start, 12 * ISO_MIB), ISO_OK);
+}
+
+TEST(a_range_past_the_end_of_the_address_space_counts_as_taken)
+{
+    uint64_t before = mapped_kib();
+    assert_int_equal(iso_space_reserve((uintptr_t)1 << 60, ISO_GIB), ISO_TAKEN);
+    assert_int_equal(mapped_kib(), before);
 }
 
 TEST(an_impossible_size_is_fatal_rather_than_taken)
@@ -91,7 +98,8 @@ TEST(an_impossible_size_is_fatal_rather_than_taken)
     assert_int_equal(iso_space_reserve(quiet_address(), (size_t)1 << 60), ISO_FAILED);
     assert_string_equal(iso_failure(),
                         "cannot reserve 1 EiB of address space: Cannot allocate memory");
-    assert_int_equal(iso_space_reserve_anywhere((size_t)1 << 60, 0, ISO_GIB, &start), ISO_FAILED);
+    assert_int_equal(iso_space_reserve_anywhere((size_t)1 << 60, 0, ISO_GIB, 0, &start),
+                     ISO_FAILED);
     assert_int_equal(start, 0);
 }
 
@@ -101,6 +109,7 @@ int main(void)
         cmocka_unit_test(a_mapping_anywhere_in_the_range_is_left_as_it_was),
         cmocka_unit_test(a_reservation_is_held_until_it_is_released),
         cmocka_unit_test(the_kernels_choice_is_aligned_and_keeps_no_slack),
+        cmocka_unit_test(a_range_past_the_end_of_the_address_space_counts_as_taken),
         cmocka_unit_test(an_impossible_size_is_fatal_rather_than_taken),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

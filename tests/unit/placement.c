@@ -88,14 +88,16 @@ iso_status iso_space_reserve(uintptr_t start, size_t bytes)
     return trial->crowded >> my_pe & 1 ? ISO_TAKEN : hold(start, bytes);
 }
 
-iso_status iso_space_reserve_anywhere(size_t bytes, size_t skew, size_t alignment, uintptr_t *start)
+iso_status iso_space_reserve_anywhere(size_t bytes, size_t skew, size_t alignment, size_t headroom,
+                                      uintptr_t *start)
 {
     /* An error lasts: a second try with less alignment is part of the same step. */
     if (mine->failed || next_step(false) != ISO_OK)
         return ISO_FAILED;
     if (trial->most_alignment && alignment > trial->most_alignment)
         return iso_fail("no room to align");
-    *start = KERNEL_AREA + (size_t)my_pe * 64 * ISO_GIB + alignment - skew;
+    *start = KERNEL_AREA + (size_t)(my_pe + 1) * 4096 * ISO_GIB + alignment - skew -
+             iso_round_up(headroom, alignment);
     return hold(*start, bytes);
 }
 
