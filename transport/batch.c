@@ -29,12 +29,23 @@ struct iso_batch *iso_batch_take(struct iso_batch_pool *pool, unsigned order)
     return batch;
 }
 
+void iso_batch_lend(struct iso_batch *batch, const char *cursor, const void *data, size_t bytes)
+{
+    ISO_ASSERT(iso_batch_lent_bytes(batch) == 0 && bytes > 0 && bytes <= ISO_WIRE_MAX_LENT);
+    batch->parts[0].iov_len = (size_t)(cursor - (char *)&batch->header);
+    batch->parts[1] = (struct iovec){(void *)data, bytes};
+}
+
 void iso_batch_seal(struct iso_batch *batch, enum iso_wire_type type, const char *cursor,
                     char *limit)
 {
     ISO_ASSERT(batch->body <= cursor && cursor <= limit && limit <= iso_batch_end(batch));
     batch->header.type = (uint8_t)type;
-    batch->parts[0] = (struct iovec){&batch->header, (size_t)(cursor - (char *)&batch->header)};
+    char *start = (char *)&batch->header;
+    size_t filled = (size_t)(cursor - start);
+    size_t before_loan = iso_batch_lent_bytes(batch) > 0 ? batch->parts[0].iov_len : filled;
+    batch->parts[0] = (struct iovec){start, before_loan};
+    batch->parts[2] = (struct iovec){start + before_loan, filled - before_loan};
     batch->awaited = (struct iso_awaited *)iso_batch_end(batch);
     batch->last_awaited = (struct iso_awaited *)limit;
 }

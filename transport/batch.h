@@ -25,7 +25,7 @@ struct iso_batch {
     struct iso_link_request request; /* first, so that a request is its batch */
     struct iso_batch *next;
     struct iso_pending pending;
-    struct iovec parts[2]; /* the header and body; and data that is lent */
+    struct iovec parts[ISO_LINK_PARTS]; /* up to the loan; the loan, if any; and the rest */
 
     struct iso_awaited *awaited; /* just above the next to be answered */
     struct iso_awaited *last_awaited;
@@ -64,6 +64,14 @@ static inline unsigned iso_batch_order_for(size_t bytes)
 {
     return (unsigned)iso_max(iso_log2(sizeof(struct iso_batch) + bytes - 1) + 1,
                              ISO_BATCH_SMALLEST);
+}
+
+/* The message will have this data at `cursor`, sent from where it lies. A batch takes one loan. */
+void iso_batch_lend(struct iso_batch *batch, const char *cursor, const void *data, size_t bytes);
+
+static inline size_t iso_batch_lent_bytes(const struct iso_batch *batch)
+{
+    return batch->parts[1].iov_len;
 }
 
 /* Ends the filling, with the body up to `cursor` and the awaited answers from `limit`. */

@@ -242,6 +242,14 @@ void iso_engine_wait_for_zero(struct iso_engine *engine, unsigned *count)
     iso_engine_wait(engine, is_zero, count);
 }
 
+void iso_engine_await_loans(struct iso_engine *engine, unsigned *loans)
+{
+    iso_engine_lock(engine);
+    iso_engine_wait_for_zero(engine, loans);
+    iso_engine_end_polling(engine);
+    iso_engine_unlock(engine);
+}
+
 struct batch_wait {
     const struct iso_stream *stream;
     uint64_t number;

@@ -90,6 +90,9 @@ void iso_engine_wait_for_batch(struct iso_engine *engine, struct iso_stream *str
 void iso_engine_wait_for_scope(struct iso_engine *engine, struct iso_completion *completion,
                                struct iso_scope scope);
 
+/* Takes the lock, and polls until the link has given back what `loans` counts. */
+void iso_engine_await_loans(struct iso_engine *engine, unsigned *loans);
+
 /* The program may now stay away, and spin on its own memory. */
 void iso_engine_end_polling(struct iso_engine *engine);
 

@@ -202,6 +202,8 @@ bool iso_lane_grow_batch(struct iso_lane *lane, struct iso_channel *channel, siz
         iso_wire_write(channel->cursor, old.batch->body, (size_t)(old.cursor - old.batch->body));
     channel->limit = memcpy(channel->limit - awaited, old.limit, awaited);
     channel->batch->weight += old.batch->weight - iso_batch_size(old.batch);
+    memcpy(channel->batch->parts, old.batch->parts, sizeof old.batch->parts);
+    channel->batch->loans = old.batch->loans;
     lanes->open_bytes -= iso_batch_size(old.batch);
     iso_batch_give_back(&lanes->engine->streams.pool, old.batch);
     return true;

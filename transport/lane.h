@@ -68,6 +68,7 @@ struct iso_lane {
 
     /* The engine's lock guards these. */
     struct iso_completion completion;
+    unsigned loans; /* of ISO_NET_RECLAIMED puts, that the link still needs */
     LIST_ENTRY(iso_lane) entry;
     uint64_t held_since; /* 0 until a tick has seen the batches */
 };

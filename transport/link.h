@@ -47,11 +47,13 @@ struct iso_link_listener {
     void (*failed)(void *owner, int pe, unsigned generation, const char *cause);
 };
 
+#define ISO_LINK_PARTS 3
+
 struct iso_link;
 
 struct iso_link_ops {
-    /* Connects on first use. `parts` has two entries, the second perhaps empty, and lasts as long
-     * as the request. */
+    /* Connects on first use. The message is its ISO_LINK_PARTS `parts`, joined. The last ones may
+     * be empty, and all last as long as the request. */
     void (*send)(struct iso_link *link, int pe, struct iovec *parts,
                  struct iso_link_request *request);
 

@@ -8,8 +8,7 @@
 #define RECORD_ROOM (ISO_WIRE_MAX_OVERHEAD + 1) /* writing a place stores one byte more */
 #define REQUEST_ROOM (RECORD_ROOM + 2 * sizeof(struct iso_awaited))
 
-/* Less is copied into one batch, with the signal or the request for an acknowledgement that may
- * follow. After a loan those take a message of their own. */
+/* Less is copied, so that the sender need not wait for the link, and can send it again. */
 #define SHORTEST_LOAN (48 * ISO_KIB)
 
 static bool is_word(size_t bytes)
@@ -90,26 +89,38 @@ static void touch_pages(const volatile char *start, size_t bytes)
 }
 
 static void add_loan(struct iso_writer *writer, struct iso_place dest, const char *source,
-                     size_t bytes, bool is_last, unsigned *loans)
+                     size_t bytes)
 {
     touch_pages(source, bytes);
-    char *end = start_range(writer, ISO_WIRE_PUT, dest, bytes, RECORD_ROOM);
-    writer->channel->cursor = end;
-    writer->channel->batch->parts[1] = (struct iovec){(void *)source, bytes};
-    writer->channel->batch->loans = writer->flags & ISO_NET_NONBLOCKING ? NULL : loans;
-    iso_writer_ship(writer, is_last);
+    iso_writer_reserve(writer, dest.region, RECORD_ROOM);
+    while (iso_batch_lent_bytes(writer->channel->batch) > 0) {
+        iso_writer_ship(writer, false);
+        iso_writer_reserve(writer, dest.region, RECORD_ROOM);
+    }
+    struct iso_channel *channel = writer->channel;
+    channel->cursor =
+        iso_wire_write_range(channel->cursor, ISO_WIRE_PUT, writer->rank, dest, bytes);
+    iso_batch_lend(channel->batch, channel->cursor, source, bytes);
+    if (writer->flags & ISO_NET_RECLAIMED)
+        channel->batch->loans = &writer->lane->loans;
+    else if (!(writer->flags & ISO_NET_NONBLOCKING))
+        channel->batch->loans = &writer->loans;
+    writer->has_lent = true;
 }
 
-static void await_loans(struct iso_writer *writer, unsigned *loans)
+/* The last loan's batch stays open until now, so that a signal can follow in the same message. A
+ * record that took another route has shipped it already. */
+static void close_put(struct iso_writer *writer)
 {
-    struct iso_engine *engine = writer->lane->lanes->engine;
-    iso_biased_unlock(&writer->lane->lock);
-    iso_engine_lock(engine);
-    iso_engine_wait_for_zero(engine, loans);
-    iso_engine_end_polling(engine);
-    iso_engine_unlock(engine);
-    iso_biased_lock(&writer->lane->lock);
-    writer->channel = NULL;
+    if (writer->has_lent && !(writer->flags & ISO_NET_NONBLOCKING)) {
+        iso_writer_ship(writer, true);
+        iso_biased_unlock(&writer->lane->lock);
+        iso_engine_await_loans(writer->lane->lanes->engine, &writer->loans);
+        iso_biased_lock(&writer->lane->lock);
+    } else if (writer->has_lent && !writer->is_signal && !(writer->flags & ISO_NET_RECLAIMED)) {
+        iso_writer_ship(writer, true);
+    }
+    iso_writer_close(writer);
 }
 
 /* A link with RDMA would register what is lent, and has no way to report that it cannot. */
@@ -121,23 +132,15 @@ static bool lends(const struct iso_writer *writer, size_t bytes)
 static void add_put(struct iso_writer *writer, struct iso_place dest, const char *source,
                     size_t bytes)
 {
-    unsigned loans = 0;
     bool has_lent = false;
     for (size_t at = 0, piece; at < bytes; at += piece) {
-        /* The rest of a long put is lent too, however short, or it would wait for a tick. */
+        /* The rest of a long put is lent too, however short, which spares copying it. */
         bool lent =
             (has_lent || lends(writer, bytes - at)) && iso_writer_may_lend(writer, dest.region);
         piece = iso_min(bytes - at, lent ? ISO_WIRE_MAX_LENT : ISO_WIRE_MAX_DATA);
-        if (lent)
-            add_loan(writer, iso_place_plus(dest, at), source + at, piece, at + piece == bytes,
-                     &loans);
-        else
-            add_copy(writer, iso_place_plus(dest, at), source + at, piece);
+        (lent ? add_loan : add_copy)(writer, iso_place_plus(dest, at), source + at, piece);
         has_lent |= lent;
     }
-    if (has_lent && !(writer->flags & ISO_NET_NONBLOCKING))
-        await_loans(writer, &loans);
-    writer->is_alone |= has_lent; /* beside so much data, a signal's own message costs nothing */
 }
 
 static void add_get(struct iso_writer *writer, char *dest, struct iso_place source, size_t bytes)
@@ -243,7 +246,7 @@ void iso_lane_put(struct iso_lane *lane, int pe, struct iso_place dest, const vo
         return;
     note_write(&writer);
     add_put(&writer, iso_place_plus(dest, done), (const char *)source + done, bytes - done);
-    iso_writer_close(&writer);
+    close_put(&writer);
 }
 
 void iso_lane_get(struct iso_lane *lane, int pe, void *dest, struct iso_place source, size_t bytes,
@@ -310,7 +313,9 @@ void iso_lane_put_signal(struct iso_lane *lane, int pe, const struct iso_piece *
             add_put(&writer, iso_place_plus(pieces[i].dest, done[i]),
                     (const char *)pieces[i].source + done[i], pieces[i].bytes - done[i]);
     add_atomic(&writer, word, signal, NULL);
-    iso_writer_close(&writer);
+    /* So much data gains nothing by waiting for company. */
+    writer.is_alone |= writer.has_lent && !(flags & ISO_NET_UNTRACKED);
+    close_put(&writer);
 }
 
 /* How many blocks go in one record; 1 if each is better off as a transfer of its own. */

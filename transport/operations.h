@@ -11,6 +11,7 @@ enum iso_net_flags {
     ISO_NET_NONBLOCKING = 1, /* the local buffer is not needed until the next quiet */
     ISO_NET_MORE = 2,        /* more operations follow at once, so this one is not alone */
     ISO_NET_UNTRACKED = 4,   /* the library's own signal: quiet need not wait for it */
+    ISO_NET_RECLAIMED = 8,   /* beside NONBLOCKING: a put's source is in use until a reclaim */
 };
 
 #define ISO_NET_ALL_PES (-1)
@@ -44,6 +45,10 @@ void iso_lane_put_signal(struct iso_lane *lane, int pe, const struct iso_piece *
 /* ordering.c. A fence also orders the lane's records before later stores to the same node. */
 void iso_lane_fence(struct iso_lane *lane);
 void iso_lane_quiet(struct iso_lane *lane, int pe);
+
+/* Ships everything, and waits until the sources of ISO_NET_RECLAIMED puts are free. Unlike a quiet,
+ * it needs no acknowledgement of their batches. */
+void iso_lane_reclaim(struct iso_lane *lane);
 
 /* ordering.c, for operations.c. These need no lock. */
 

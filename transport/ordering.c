@@ -40,6 +40,13 @@ void iso_lane_quiet(struct iso_lane *lane, int pe)
     iso_linger_after_step(lane->lanes->engine);
 }
 
+void iso_lane_reclaim(struct iso_lane *lane)
+{
+    iso_biased_lock(&lane->lock);
+    complete(lane, (struct iso_scope){.only_unordered = true});
+    iso_engine_await_loans(lane->lanes->engine, &lane->loans);
+}
+
 void iso_lane_fence(struct iso_lane *lane)
 {
     if (lane->lanes->rma)

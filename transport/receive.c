@@ -61,7 +61,7 @@ static void lend(struct iso_answers *answers, const void *data, size_t bytes)
         replies->expected = 0;
         make_room(answers, 0);
     }
-    replies->batch->parts[1] = (struct iovec){(void *)data, bytes};
+    iso_batch_lend(replies->batch, answers->cursor, data, bytes);
     close_replies(replies);
 }
 

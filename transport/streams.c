@@ -89,7 +89,7 @@ uint64_t iso_stream_append(struct iso_stream *stream, struct iso_batch *batch)
     batch->pending.stream = stream;
     batch->pending.pe = stream->pe;
     batch->pending.number = ++stream->sent;
-    batch->weight += batch->parts[1].iov_len;
+    batch->weight += iso_batch_lent_bytes(batch);
     if (batch->loans)
         ++*batch->loans;
     *(stream->oldest ? &stream->newest->next : &stream->oldest) = batch;

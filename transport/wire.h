@@ -14,8 +14,8 @@
 #define ISO_WIRE_MAX_BATCH (64 * ISO_KIB)
 #define ISO_WIRE_MAX_DATA (16 * ISO_KIB) /* that is copied for one record */
 
-/* A message may end in longer data that is lent: sent from where it lies. The two together fit in
- * one of UCX's TCP segments. */
+/* A message may also have longer data that is lent: sent from where it lies. The two together fit
+ * in one of UCX's TCP segments. */
 #define ISO_WIRE_MAX_LENT (188 * ISO_KIB)
 
 enum iso_wire_type {

@@ -57,7 +57,7 @@ static void transmit_and_poll(struct iso_writer *writer)
 void iso_writer_ship(struct iso_writer *writer, bool is_last)
 {
     iso_engine_lock(writer->lane->lanes->engine);
-    (is_last && !writer->is_signal ? ship_at_once : ship)(writer);
+    (is_last ? ship_at_once : ship)(writer);
     transmit_and_poll(writer);
 }
 

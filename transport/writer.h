@@ -13,6 +13,9 @@ struct iso_writer {
     bool is_signal;  /* a peer is likely to wait for it */
     bool is_awaited; /* by the caller, so its batch will not be held */
 
+    bool has_lent;
+    unsigned loans; /* that the link still needs, if the operation blocks */
+
     /* Of the latest record. */
     struct iso_channel *channel;
     unsigned rank;

@@ -68,11 +68,10 @@ static void put_gathered(const struct iso_operands *call, const struct iso_strid
 
 static void put_own(const struct iso_operands *call, const struct iso_strides *strides, int target)
 {
-    bool is_long = block_bytes(strides) >= ISO_LONG_BYTES;
     iso_put_strided(iso_context_of(call), iso_member(&call->team->members, target),
                     dest_from(call, strides, call->team->index),
                     iso_own(source_for(call, strides, target)), strides,
-                    ISO_RMA_MORE | (is_long ? ISO_RMA_NONBLOCKING : 0));
+                    ISO_RMA_MORE | ISO_RMA_RECLAIMED);
 }
 
 static void signal_delivery(const struct iso_operands *call, const struct iso_strides *strides,
@@ -113,7 +112,7 @@ static void transfer(const struct iso_operands *call, const struct iso_step *ste
         iso_flush();
     }
     struct iso_place source = source_for(call, strides, team->index);
-    bool is_pending = team->node_count > 1 && block_bytes(strides) >= ISO_LONG_BYTES;
+    bool is_pending = false;
     for (int i = 0, peer = team->local_index; i < team->local_size; i++) {
         int pe = team->local_pes[peer];
         iso_get_strided(context, pe, iso_own(dest_from(call, strides, team->local_members[peer])),
@@ -123,6 +122,8 @@ static void transfer(const struct iso_operands *call, const struct iso_step *ste
     }
     if (is_pending)
         iso_complete(context);
+    if (team->node_count > 1)
+        iso_reclaim(context);
 }
 
 static void unpack(const struct iso_operands *call, const struct iso_step *step)

@@ -15,6 +15,7 @@ enum iso_rma_flags {
         ISO_NET_NONBLOCKING,               /* the local buffer may be in use until the next quiet */
     ISO_RMA_MORE = ISO_NET_MORE,           /* more operations follow at once */
     ISO_RMA_UNTRACKED = ISO_NET_UNTRACKED, /* the library's own signal: no quiet waits for it */
+    ISO_RMA_RECLAIMED = ISO_NET_NONBLOCKING | ISO_NET_RECLAIMED, /* a put, until iso_reclaim */
 };
 
 /* The size of a transfer's elements, and its flags. It fits in one register, so an entry point can
@@ -131,6 +132,13 @@ static inline void iso_complete_pe(struct iso_context *context, int pe)
     iso_late_issue(context, ISO_LATE_QUIET);
     if (context->lane)
         iso_lane_quiet(context->lane, pe);
+}
+
+/* Frees the sources of the puts that were made with ISO_RMA_RECLAIMED. */
+static inline void iso_reclaim(struct iso_context *context)
+{
+    if (context->lane)
+        iso_lane_reclaim(context->lane);
 }
 
 /* At least what went to the PEs of this node. */

@@ -127,6 +127,14 @@ static struct connection *connection_to(struct port *port, int pe)
     return &port->connections[pe];
 }
 
+static size_t size_of(const struct iovec *parts)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < ISO_LINK_PARTS; i++)
+        bytes += parts[i].iov_len;
+    return bytes;
+}
+
 static void leave(struct port *port, struct event *event)
 {
     struct connection *connection = connection_to(port, event->to);
@@ -137,12 +145,11 @@ static void leave(struct port *port, struct event *event)
         is_current && !connection->is_broken && draw(1000) < fabric.config.failures_per_1000;
     connection->is_broken |= is_current && (is_cut || fails);
 
-    event->bytes = event->parts[0].iov_len + event->parts[1].iov_len;
+    event->bytes = size_of(event->parts);
     event->data = zeroed(event->bytes);
-    memcpy(event->data, event->parts[0].iov_base, event->parts[0].iov_len);
-    if (event->parts[1].iov_len > 0)
-        memcpy(event->data + event->parts[0].iov_len, event->parts[1].iov_base,
-               event->parts[1].iov_len);
+    char *end = event->data;
+    for (size_t i = 0; i < ISO_LINK_PARTS && event->parts[i].iov_len > 0; i++)
+        end = mempcpy(end, event->parts[i].iov_base, event->parts[i].iov_len);
     event->request->done(event->request, !fails || draw(2));
     if (fails)
         post(port, event, REPORT_FAILURE);
@@ -225,7 +232,7 @@ static void send_message(struct iso_link *link, int pe, struct iovec *parts,
     if (!fabric.is_serving) /* the others have CPUs of their own */
         fabric_advance(SEND_TIME);
     port->counts.messages++;
-    port->counts.bytes += parts[0].iov_len + parts[1].iov_len;
+    port->counts.bytes += size_of(parts);
     port->counts.last_send = fabric_now();
     if (draw(2))
         leave(port, event);

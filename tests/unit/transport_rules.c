@@ -63,6 +63,53 @@ TEST(a_flag_after_a_fence_leaves_at_once)
     finish();
 }
 
+static const struct iso_place block = {ISO_KIB, ISO_REGION_HEAP};
+static char long_data[100 * ISO_KIB];
+
+/* Data is lent only to a connection that has worked. Returns the messages that showed it. */
+static size_t start_lending(void)
+{
+    start((struct cluster_config){0});
+    add(lane, 3, 1);
+    iso_lane_quiet(lane, 3);
+    memset(long_data, 7, sizeof long_data);
+    return fabric_counts(0).messages;
+}
+
+static void overwrite_source_and_check_copy(void)
+{
+    memset(long_data, 0, sizeof long_data);
+    iso_lane_quiet(lane, 3);
+    for (size_t i = 0; i < sizeof long_data; i++)
+        assert_int_equal(cluster_memory(3, block)[i], 7);
+}
+
+TEST(a_long_put_and_its_signal_are_one_message)
+{
+    size_t before = start_lending();
+    iso_lane_put_signal(lane, 3, &(struct iso_piece){block, long_data, sizeof long_data}, 1, word,
+                        &(struct iso_atomic){ISO_ATOMIC_ADD, 8, 1, 0}, 0);
+    assert_int_equal(fabric_counts(0).messages, before + 1);
+    overwrite_source_and_check_copy();
+    assert_int_equal(value_on(3), 2);
+    finish();
+}
+
+TEST(a_source_is_reclaimed_with_no_answer_from_the_target)
+{
+    size_t before = start_lending();
+    fabric_stall(3, true);
+    iso_lane_put(lane, 3, block, long_data, sizeof long_data,
+                 ISO_NET_NONBLOCKING | ISO_NET_RECLAIMED | ISO_NET_MORE);
+    add(lane, 3, 1000); /* which makes the batch grow */
+    iso_lane_reclaim(lane);
+    assert_int_equal(fabric_counts(0).messages, before + 1);
+    fabric_stall(3, false);
+    overwrite_source_and_check_copy();
+    assert_int_equal(value_on(3), 1001);
+    finish();
+}
+
 static struct iso_lane *answering;
 static uint64_t answered;
 
@@ -344,6 +391,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_lone_operation_leaves_at_once_and_a_burst_within_a_millisecond),
         cmocka_unit_test(a_flag_after_a_fence_leaves_at_once),
+        cmocka_unit_test(a_long_put_and_its_signal_are_one_message),
+        cmocka_unit_test(a_source_is_reclaimed_with_no_answer_from_the_target),
         cmocka_unit_test(a_thread_that_only_spins_for_answers_polls_for_them_itself),
         cmocka_unit_test(a_thread_that_works_until_its_answers_come_is_seldom_kept_from_it),
         cmocka_unit_test(a_stream_with_fences_is_still_batched),

@@ -54,7 +54,8 @@ static ucs_status_ptr_t start_send(ucp_ep_h endpoint, struct iovec *parts,
                                        parts[0].iov_len, &params);
     params.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
     params.datatype = ucp_dt_make_iov();
-    return iso_ucx.ucp_am_send_nbx(endpoint, HANDLER, NULL, 0, parts, 2, &params);
+    return iso_ucx.ucp_am_send_nbx(endpoint, HANDLER, NULL, 0, parts, parts[2].iov_len > 0 ? 3 : 2,
+                                   &params);
 }
 
 static void send_message(struct iso_link *base, int pe, struct iovec *parts,
