@@ -8,6 +8,7 @@
 #define DIGEST_BITS 16
 #define SHORTEST_PIECE (64 * ISO_KIB) /* that a member of a node passes on */
 #define MOST_PIECES 64
+#define LONGEST_AHEAD (64 * ISO_KIB) /* between nodes, where a copy costs less than an exchange */
 #define SCATTER_FROM (128 * ISO_KIB) /* below which twice the rounds cost more than they save */
 
 static void fetch(const struct iso_operands *call, const struct iso_step *step)
@@ -197,7 +198,7 @@ static size_t staged_size(size_t bytes)
 static bool may_run_ahead(const struct iso_team *team, size_t bytes)
 {
     return !team->strict && team->unconfirmed.count < ISO_NOTICES &&
-           bytes <= (team->node_count > 1 ? ISO_LONG_BYTES : ISO_KIB) &&
+           bytes <= (team->node_count > 1 ? LONGEST_AHEAD : ISO_KIB) &&
            team->unconfirmed.staged + staged_size(bytes) <= team->stage.broadcast_bytes;
 }
 

@@ -147,16 +147,13 @@ static void send_to_partner(const struct doubling *doubling, unsigned round)
                              header + doubling->payload->bytes};
     int partner = iso_partner(doubling->call->team, round);
     const struct iso_attachment *attachment = doubling->attachment;
-    if (!attachment) {
+    if (attachment)
+        iso_step_send_both(doubling->call, partner,
+                           attachment->for_round(attachment->subject, round), cell, &box->step,
+                           doubling->step);
+    else
         iso_step_send(doubling->call, partner, cell.dest, cell.source, cell.bytes, &box->step,
                       doubling->step);
-        return;
-    }
-    struct iso_piece pieces[] = {attachment->for_round(attachment->subject, round), cell};
-    iso_put_pieces_signal(iso_default_context(), partner, pieces, ISO_COUNT(pieces),
-                          iso_slot_place(&box->step),
-                          &(struct iso_atomic){ISO_ATOMIC_SET, sizeof box->step, doubling->step, 0},
-                          ISO_RMA_UNTRACKED);
 }
 
 static char *receive_from_partner(const struct doubling *doubling, unsigned round)
@@ -164,6 +161,8 @@ static char *receive_from_partner(const struct doubling *doubling, unsigned roun
     struct iso_cell *box = mailbox(doubling, round);
     await_cell(doubling->call, box, doubling->step, doubling->tag,
                iso_partner(doubling->call->team, round));
+    if (doubling->attachment && doubling->attachment->take)
+        doubling->attachment->take(doubling->attachment->subject, round);
     return box->payload;
 }
 
@@ -258,10 +257,16 @@ void iso_step_exchange(const struct iso_operands *call, const struct iso_payload
         exchange_along_tree(call, tag, payload ? payload : &nothing, true, NULL);
 }
 
-void iso_exchange_with(const struct iso_operands *call, const struct iso_attachment *attachment)
+struct iso_tag iso_step_begin_exchange(const struct iso_operands *call)
 {
-    ISO_ASSERT(!call->plan && call->team->node_count > 1);
-    exchange_along_tree(call, begin_turn(call), &nothing, true, attachment);
+    return begin_turn(call);
+}
+
+void iso_step_exchange_with(const struct iso_operands *call, struct iso_tag tag,
+                            const struct iso_attachment *attachment)
+{
+    ISO_ASSERT(call->team->node_count > 1);
+    exchange_along_tree(call, tag, &nothing, true, attachment);
 }
 
 void iso_exchange(struct iso_team *team, struct iso_tag tag, const struct iso_payload *payload)

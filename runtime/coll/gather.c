@@ -81,10 +81,11 @@ static void gather_through_stage(struct layout layout, size_t own_offset, size_t
 {
     const struct iso_operands *call = layout.call;
     struct iso_team *team = call->team;
-    layout.blocks = iso_slot_place(iso_gather_area(team, team->gathers++));
+    layout.blocks = iso_slot_place(iso_take_attachment_area(team));
     char *blocks = iso_mapped(team->local_pes[0], layout.blocks);
     iso_step_copy(call, blocks + own_offset, iso_own(call->source), layout.bytes);
-    iso_exchange_with(call, &(struct iso_attachment){send_all_but_last, &layout});
+    iso_step_exchange_with(call, iso_step_begin_exchange(call),
+                           &(struct iso_attachment){send_all_but_last, NULL, &layout});
     iso_step_copy(call, iso_own(call->dest), blocks, total);
 }
 
@@ -104,7 +105,7 @@ static void gather(const struct layout *layout)
         memcpy(iso_own(call->dest), buffer, total);
         return;
     }
-    if (team->node_count > 1 && total <= team->stage.gather_bytes) {
+    if (team->node_count > 1 && total <= team->stage.attached_bytes) {
         gather_through_stage(*layout, own_offset, total);
         return;
     }

@@ -13,6 +13,7 @@ struct reduction {
     size_t count;
     size_t width;
     iso_combiner *combine;
+    char *stage; /* where partners' sums arrive, if they are short */
 };
 
 /* Reduces this PE's share over the node: for all its members, or for the leader if there are other
@@ -177,74 +178,92 @@ static void halve_and_double(const struct reduction *reduction)
         send_part(reduction, cube.fold_round, parts[0]);
 }
 
-/* Each round has its own place in the work area. */
+/* Each round has its own place in the stage. */
 static size_t staged_size(const struct reduction *reduction, unsigned rounds)
 {
     return iso_saturating_mul(iso_round_up(reduction->count * reduction->width, ISO_CACHE_LINE),
                               rounds);
 }
 
-static void send_staged(const struct reduction *reduction, unsigned round)
+static bool fits_in_stage(const struct reduction *reduction)
 {
+    const struct iso_team *team = reduction->call->team;
+    struct iso_cube cube = iso_cube_of(team);
+    unsigned rounds = cube.fold_round + (team->node_count > cube.corners);
+    return rounds > 0 && staged_size(reduction, rounds) <= team->stage.attached_bytes;
+}
+
+/* The result can go straight to an extra leader's dest, as that one has been heard from. */
+static struct iso_piece sum_for_round(const void *subject, unsigned round)
+{
+    const struct reduction *reduction = subject;
     const struct iso_operands *call = reduction->call;
-    const struct iso_team *team = call->team;
-    iso_pair_send(call, iso_partner(team, round), round,
-                  iso_slot_place(iso_work_area(team) + staged_size(reduction, round)),
-                  iso_own(sum_of_node(call, team->node_index, round)),
-                  reduction->count * reduction->width);
+    struct iso_cube cube = iso_cube_of(call->team);
+    size_t bytes = reduction->count * reduction->width;
+    if (round == cube.fold_round && !cube.is_extra)
+        return (struct iso_piece){call->dest, iso_own(call->dest), bytes};
+    return (struct iso_piece){iso_slot_place(reduction->stage + staged_size(reduction, round)),
+                              iso_own(sum_of_node(call, call->team->node_index, round)), bytes};
 }
 
 /* Both partners start from a copy of the lower node's operand, so both get the same bits. */
-static void combine_staged(const struct reduction *reduction, unsigned round)
+static void combine_staged(const void *subject, unsigned round)
 {
+    const struct reduction *reduction = subject;
     const struct iso_operands *call = reduction->call;
     const struct iso_team *team = call->team;
+    if (iso_cube_of(team).is_extra)
+        return;
     struct iso_payload vector = {.bytes = reduction->count * reduction->width,
                                  .count = reduction->count,
                                  .combine = reduction->combine};
     char *dest = iso_own(call->dest);
     const char *mine = iso_own(sum_of_node(call, team->node_index, round));
-    char *theirs = iso_work_area(team) + staged_size(reduction, round);
+    char *theirs = reduction->stage + staged_size(reduction, round);
     if (team->node_index & (1 << round)) {
-        iso_leader_wait(call, round);
         iso_step_combine(call, &vector, theirs, mine);
         iso_step_copy(call, dest, theirs, vector.bytes);
     } else {
         iso_step_copy(call, dest, mine, vector.bytes);
-        iso_leader_wait(call, round);
         iso_step_combine(call, &vector, dest, theirs);
     }
 }
 
-/* Recursive doubling, which sends the whole vector in each round, but takes one hop for it where
- * halving and doubling take four. */
-static void double_through_stage(const struct reduction *reduction)
-{
-    struct iso_cube cube = iso_cube_of(reduction->call->team);
-    if (cube.is_extra) {
-        send_staged(reduction, cube.fold_round);
-        iso_leader_wait(reduction->call, cube.fold_round);
-        return;
-    }
-    if (cube.fold_partner >= 0)
-        combine_staged(reduction, cube.fold_round);
-    for (unsigned round = 0; round < cube.fold_round; round++) {
-        send_staged(reduction, round);
-        combine_staged(reduction, round);
-    }
-    if (cube.fold_partner >= 0)
-        send_part(reduction, cube.fold_round, (struct iso_share){0, reduction->count});
-}
-
-static void reduce_among_leaders(const struct reduction *reduction)
+static bool goes_up_tree(const struct reduction *reduction)
 {
     const struct iso_team *team = reduction->call->team;
-    struct iso_cube cube = iso_cube_of(team);
-    unsigned rounds = cube.fold_round + (team->node_count > cube.corners);
-    if (staged_size(reduction, rounds) <= team->stage.work_bytes)
-        double_through_stage(reduction);
-    else
-        halve_and_double(reduction);
+    return !team->tree.is_flat && iso_shares_are_short(team, reduction->count * reduction->width);
+}
+
+/* Returns whether the members must still meet before the node's sum is whole. */
+static bool reduce_on_node(const struct reduction *reduction)
+{
+    const struct iso_team *team = reduction->call->team;
+    if (goes_up_tree(reduction)) {
+        reduce_up_tree(reduction);
+        return false;
+    }
+    if (team->node_count > 1 && team->node_count == team->members.size)
+        return false;
+    iso_step(reduction->call,
+             &(struct iso_step){.act = reduce_share,
+                                .bytes = reduction->count * reduction->width,
+                                .sum = {reduction->combine, .width = reduction->width}});
+    return true;
+}
+
+/* The nodes' sums travel with the exchange. Each round sends the whole vector, but takes one hop
+ * where halving and doubling take four. */
+static void reduce_through_stage(struct reduction *reduction)
+{
+    const struct iso_operands *call = reduction->call;
+    reduction->stage = iso_take_attachment_area(call->team);
+    struct iso_tag tag = iso_step_begin_exchange(call);
+    iso_step_node_barrier(call);
+    reduce_on_node(reduction);
+    iso_step_exchange_with(call, tag,
+                           &(struct iso_attachment){sum_for_round, combine_staged, reduction});
+    iso_copy_from_leader(call, reduction->count * reduction->width);
 }
 
 void iso_reduce(struct iso_operands *call, size_t count, enum iso_kernel_id kernel)
@@ -263,18 +282,15 @@ void iso_reduce(struct iso_operands *call, size_t count, enum iso_kernel_id kern
         return;
     }
 
-    iso_step_exchange(call, NULL);
-    bool by_tree = !team->tree.is_flat && iso_shares_are_short(team, bytes);
-    if (by_tree) {
-        reduce_up_tree(&reduction);
-    } else if (team->node_count == 1 || team->node_count < team->members.size) {
-        iso_step(call, &(struct iso_step){.act = reduce_share,
-                                          .bytes = bytes,
-                                          .sum = {reduction.combine, .width = reduction.width}});
-        iso_step_node_barrier(call);
+    if (fits_in_stage(&reduction)) {
+        reduce_through_stage(&reduction);
+        return;
     }
+    iso_step_exchange(call, NULL);
+    if (reduce_on_node(&reduction))
+        iso_step_node_barrier(call);
     if (team->node_count > 1 && team->local_index == 0)
-        reduce_among_leaders(&reduction);
-    if (team->node_count > 1 || by_tree)
+        halve_and_double(&reduction);
+    if (team->node_count > 1 || goes_up_tree(&reduction))
         iso_copy_from_leader(call, bytes);
 }

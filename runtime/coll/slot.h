@@ -72,9 +72,12 @@ static inline char *iso_work_area(const struct iso_team *team)
     return iso_broadcast_area(team, iso_own_slot(team)) + team->stage.broadcast_bytes;
 }
 
-static inline char *iso_gather_area(const struct iso_team *team, uint64_t gather)
+/* The area for the next exchange's attachment. A sender cannot come back to it until its receiver
+ * has entered the exchange after that one. */
+static inline char *iso_take_attachment_area(struct iso_team *team)
 {
-    return iso_work_area(team) + team->stage.work_bytes + gather % 2 * team->stage.gather_bytes;
+    return iso_work_area(team) + team->stage.work_bytes +
+           team->attachments++ % 2 * team->stage.attached_bytes;
 }
 
 /* Leaders form the largest hypercube that they can. Each one left over is folded into the corner

@@ -116,8 +116,16 @@ static void send(const struct iso_operands *call, const struct iso_step *step)
     uint64_t value = step->signal.value;
     struct iso_atomic signal = {value ? ISO_ATOMIC_SET : ISO_ATOMIC_ADD, sizeof value,
                                 value ? value : 1, 0};
-    iso_put_signal(iso_context_of(call), step->pe, step->place, step->from, step->bytes,
-                   iso_slot_place(step->signal.word), &signal, ISO_RMA_UNTRACKED);
+    struct iso_place word = iso_slot_place(step->signal.word);
+    if (!step->signal.second) {
+        iso_put_signal(iso_context_of(call), step->pe, step->place, step->from, step->bytes, word,
+                       &signal, ISO_RMA_UNTRACKED);
+        return;
+    }
+    /* The short one leads, or the batch would be grown for it, with the long one copied again. */
+    struct iso_piece pieces[] = {*step->signal.second, {step->place, step->from, step->bytes}};
+    iso_put_pieces_signal(iso_context_of(call), step->pe, pieces, ISO_COUNT(pieces), word, &signal,
+                          ISO_RMA_UNTRACKED);
 }
 
 void iso_step_send(const struct iso_operands *call, int pe, struct iso_place dest,
@@ -129,6 +137,19 @@ void iso_step_send(const struct iso_operands *call, int pe, struct iso_place des
                                       .from = source,
                                       .place = dest,
                                       .signal = {counter, value}});
+}
+
+void iso_step_send_both(const struct iso_operands *call, int pe, struct iso_piece first,
+                        struct iso_piece second, const uint64_t *counter, uint64_t value)
+{
+    struct iso_piece *kept = iso_buffer(call, &second, sizeof second);
+    *kept = second;
+    iso_step(call, &(struct iso_step){.pe = pe,
+                                      .act = send,
+                                      .bytes = first.bytes,
+                                      .from = first.source,
+                                      .place = first.dest,
+                                      .signal = {counter, value, kept}});
 }
 
 void iso_pair_send(const struct iso_operands *call, int pe, unsigned round, struct iso_place dest,

@@ -48,6 +48,7 @@ struct iso_step {
         struct {
             const uint64_t *word; /* in the own slot */
             uint64_t value;
+            const struct iso_piece *second; /* more data, or NULL */
         } signal;
         struct {
             iso_combiner *combine;
@@ -127,6 +128,10 @@ void iso_step_publish(const struct iso_operands *call, uint64_t *counter, uint64
 void iso_step_send(const struct iso_operands *call, int pe, struct iso_place dest,
                    const void *source, size_t bytes, const uint64_t *counter, uint64_t value);
 
+/* The same with two pieces of data, to another node. Only the first may be long. */
+void iso_step_send_both(const struct iso_operands *call, int pe, struct iso_piece first,
+                        struct iso_piece second, const uint64_t *counter, uint64_t value);
+
 /* The same with the next signal of a round, in which each PE has one partner; and the wait for the
  * partner's next. An exchange must open a call that uses them. */
 void iso_pair_send(const struct iso_operands *call, int pe, unsigned round, struct iso_place dest,
@@ -139,14 +144,18 @@ void iso_step_exchange(const struct iso_operands *call, const struct iso_payload
 void iso_step_exchange_pieces(const struct iso_operands *call, void *buffer, size_t bytes);
 void iso_step_node_barrier(const struct iso_operands *call);
 
-/* More data for an exchange's messages between leaders. It may land before its receiver has called,
- * and is there when that one goes on to the next round. */
+/* More data for an exchange's messages between leaders. It may land before its receiver has called.
+ * `take`, which may be NULL, adds the steps that use what the round's partner has sent. */
 struct iso_attachment {
     struct iso_piece (*for_round)(const void *subject, unsigned round);
+    void (*take)(const void *subject, unsigned round);
     const void *subject;
 };
 
-/* exchange.c: for a blocking call on several nodes. */
-void iso_exchange_with(const struct iso_operands *call, const struct iso_attachment *attachment);
+/* exchange.c: an exchange on several nodes, in two halves, between which the members of a node can
+ * prepare the attachment. The first waits for nobody, and returns the tag for the second. */
+struct iso_tag iso_step_begin_exchange(const struct iso_operands *call);
+void iso_step_exchange_with(const struct iso_operands *call, struct iso_tag tag,
+                            const struct iso_attachment *attachment);
 
 #endif

@@ -41,13 +41,12 @@ static size_t slot_size_for(int nodes)
     return sizeof(struct iso_slot) + rounds * 2 * sizeof(struct iso_cell);
 }
 
-/* Its work area also holds a size for each member of a collect. */
+/* Its work area holds a size for each member of a collect. */
 static struct iso_stage stage_for(int nodes)
 {
     size_t sizes = iso_round_up((size_t)iso_facts->n_pes * sizeof(size_t), ISO_KIB);
-    size_t between_nodes = nodes > 1 ? 64 * ISO_KIB : 0;
-    return (struct iso_stage){slot_size_for(nodes), (nodes > 1 ? 32 : 8) * ISO_KIB,
-                              iso_max(sizes, between_nodes), between_nodes};
+    return (struct iso_stage){slot_size_for(nodes), (nodes > 1 ? 512 : 8) * ISO_KIB, sizes,
+                              nodes > 1 ? 128 * ISO_KIB : 0};
 }
 
 static unsigned stages_below(unsigned slot)
@@ -61,7 +60,7 @@ size_t iso_teams_arena_size(int nodes, unsigned count)
     struct iso_stage stage = stage_for(nodes);
     return count * slot_size_for(nodes) +
            stages_below(count) *
-               (stage.broadcast_bytes + stage.work_bytes + 2 * stage.gather_bytes);
+               (stage.broadcast_bytes + stage.work_bytes + 2 * stage.attached_bytes);
 }
 
 static size_t offset_of(unsigned slot)

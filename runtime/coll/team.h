@@ -23,8 +23,8 @@ struct iso_task;
 struct iso_stage {
     size_t offset; /* from the slot */
     size_t broadcast_bytes;
-    size_t work_bytes;   /* for one collective at a time */
-    size_t gather_bytes; /* twice, for collects in turn */
+    size_t work_bytes;     /* for one collective at a time */
+    size_t attached_bytes; /* twice, for what comes with exchanges, in turn */
 };
 
 /* The broadcasts that have run ahead since the team's last exchange. */
@@ -73,7 +73,7 @@ struct iso_team {
     uint64_t leader_steps;
     uint64_t progress;
     uint64_t deliveries;
-    uint64_t gathers; /* through the stage */
+    uint64_t attachments; /* exchanges that had one */
     uint64_t signals_taken[ISO_MAX_ROUNDS];
     struct iso_unconfirmed unconfirmed;
 };

@@ -72,6 +72,22 @@ void long_counts_differ(void)
     shmem_long_sum_reduce(SHMEM_TEAM_WORLD, vector, vector, odd ? 100000 : 2);
 }
 
+/* Between hosts, these travel with the exchange that would compare them. */
+void staged_counts_differ(void)
+{
+    long *vector = shmem_calloc(4000, sizeof *vector);
+    shmem_long_sum_reduce(SHMEM_TEAM_WORLD, vector, vector, odd ? 4000 : 1000);
+}
+
+void staged_sum_meets_broadcast(void)
+{
+    long *vector = shmem_calloc(1000, sizeof *vector);
+    if (odd)
+        shmem_long_broadcast(SHMEM_TEAM_WORLD, block, block + 8, 2, 0);
+    else
+        shmem_long_sum_reduce(SHMEM_TEAM_WORLD, vector, vector, 1000);
+}
+
 void roots_differ(void)
 {
     shmem_long_broadcast(SHMEM_TEAM_WORLD, block, block + 8, 2, odd ? 1 : 0);

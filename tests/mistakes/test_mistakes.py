@@ -88,6 +88,13 @@ MISMATCHES = {
     "finalize_early": disagreement("shmem_barrier_all", "shmem_finalize", "the same collectives"),
     "counts_differ": disagreement(SUM, "shmem_long_sum_reduce of 3 elements", SAME),
     "long_counts_differ": disagreement(SUM, "shmem_long_sum_reduce of 100000 elements", SAME),
+    "staged_counts_differ": disagreement(
+        *(f"shmem_long_sum_reduce of {count} elements" for count in (1000, 4000)), SAME
+    ),
+    "staged_sum_meets_broadcast": disagreement(
+        "shmem_long_sum_reduce of 1000 elements", "shmem_long_broadcast of 16 bytes from root 0",
+        "the same collectives"
+    ),
     "roots_differ": disagreement(
         *(f"shmem_long_broadcast of 16 bytes from root {root}" for root in (0, 1)), SAME
     ),

@@ -29,13 +29,19 @@ def test_small_operations_share_packets_unless_batching_is_off():
     assert batched < 1000 < unbatched
 
 
-def test_a_collect_of_kilobytes_takes_one_message():
-    (packets,) = play("fcollects", "1+1")
+@pytest.mark.parametrize("scene", ["fcollects", "sums"])
+def test_a_collective_of_kilobytes_takes_one_message(scene):
+    (packets,) = play(scene, "1+1")
     assert 1000 <= packets < 1900
 
 
-def test_collects_in_a_row_do_not_overwrite_each_other():
-    play("fcollects", "2+3+1")
+@pytest.mark.parametrize("scene", ["fcollects", "sums"])
+def test_collectives_in_a_row_do_not_overwrite_each_other(scene):
+    play(scene, "2+3+1")
+
+
+def test_a_root_runs_half_a_megabyte_ahead_of_its_readers():
+    assert play("late_readers", "2+3+1") == [8] * 6
 
 
 def test_quiet_does_not_wait_for_what_other_threads_issue_later():

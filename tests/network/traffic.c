@@ -157,6 +157,47 @@ static void fcollects(void)
         printf("packets %ld\n", packets_sent() - before);
 }
 
+static void sums(void)
+{
+    enum {
+        CALLS = 1000,
+        COUNT = 128
+    };
+    static long terms[COUNT];
+    long before = packets_sent();
+    for (long call = 0; call < CALLS; call++) {
+        for (long i = 0; i < COUNT; i++)
+            terms[i] = call * i + me;
+        shmem_long_sum_reduce(SHMEM_TEAM_WORLD, terms, terms, COUNT);
+        for (long i = 0; i < COUNT; i++)
+            CHECK_EQUAL(terms[i], call * i * npes + (long)npes * (npes - 1) / 2);
+    }
+    if (me == 0)
+        printf("packets %ld\n", packets_sent() - before);
+}
+
+/* The readers call only once the root has finished. */
+static void late_readers(void)
+{
+    enum {
+        CALLS = 8,
+        COUNT = 64 * 1024 / sizeof(long)
+    };
+    static long data[COUNT];
+    if (me > 0)
+        shmem_long_wait_until(&word, SHMEM_CMP_EQ, 1);
+    for (long call = 0; call < CALLS; call++) {
+        for (long i = 0; i < COUNT; i++)
+            data[i] = me == 0 ? call + i : -1;
+        shmem_long_broadcast(SHMEM_TEAM_WORLD, data, data, COUNT, 0);
+        for (long i = 0; i < COUNT; i++)
+            CHECK_EQUAL(data[i], call + i);
+    }
+    for (int pe = 1; me == 0 && pe < npes; pe++)
+        shmem_long_atomic_set(&word, 1, pe);
+    printf("calls %d\n", CALLS);
+}
+
 static long count_sockets(void)
 {
     long sockets = 0;
@@ -268,7 +309,8 @@ int main(int argc, char **argv)
     } scenes[] = {
         {"flood", flood},       {"fetch_flood", fetch_flood},     {"idle", idle},
         {"stream", stream},     {"connections", connections},     {"libraries", libraries},
-        {"restarts", restarts}, {"busy_siblings", busy_siblings}, {"fcollects", fcollects}};
+        {"restarts", restarts}, {"busy_siblings", busy_siblings}, {"fcollects", fcollects},
+        {"sums", sums},         {"late_readers", late_readers}};
     CHECK(argc == 2);
     shmem_init();
     me = shmem_my_pe();
