@@ -40,6 +40,14 @@ def test_collectives_in_a_row_do_not_overwrite_each_other(scene):
     play(scene, "2+3+1")
 
 
+def test_a_streak_of_broadcasts_shares_packets():
+    assert max(play("broadcasts", "1+1")) < 9000  # of 10,000 calls
+
+
+def test_leaders_pass_a_streak_of_broadcasts_on_in_order():
+    assert len(play("broadcasts", "1+2+1+1+1")) == 6
+
+
 def test_a_root_runs_half_a_megabyte_ahead_of_its_readers():
     assert play("late_readers", "2+3+1") == [8] * 6
 

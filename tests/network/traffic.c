@@ -176,6 +176,22 @@ static void sums(void)
         printf("packets %ld\n", packets_sent() - before);
 }
 
+/* The root ends by spinning outside the library, so its last batch must leave with no call. */
+static void broadcasts(void)
+{
+    static long item, finished;
+    long before = packets_sent();
+    for (long call = 0; call < 10000; call++) {
+        item = me == 0 ? call : -1;
+        shmem_long_broadcast(SHMEM_TEAM_WORLD, &item, &item, 1, 0);
+        CHECK_EQUAL(item, call);
+    }
+    shmem_long_atomic_inc(&finished, 0);
+    while (me == 0 && __atomic_load_n(&finished, __ATOMIC_ACQUIRE) < npes)
+        usleep(100);
+    printf("packets %ld\n", packets_sent() - before);
+}
+
 /* The readers call only once the root has finished. */
 static void late_readers(void)
 {
@@ -310,7 +326,7 @@ int main(int argc, char **argv)
         {"flood", flood},       {"fetch_flood", fetch_flood},     {"idle", idle},
         {"stream", stream},     {"connections", connections},     {"libraries", libraries},
         {"restarts", restarts}, {"busy_siblings", busy_siblings}, {"fcollects", fcollects},
-        {"sums", sums},         {"late_readers", late_readers}};
+        {"sums", sums},         {"broadcasts", broadcasts},       {"late_readers", late_readers}};
     CHECK(argc == 2);
     shmem_init();
     me = shmem_my_pe();
