@@ -243,7 +243,8 @@ def test_huge_pages_follow_the_setting(layout, setting, call, mib, huge):
         assert mapped >= counted and (mapped == 0 or not refused)
 
 
-def test_a_pes_pages_prefer_its_node_whoever_touches_them(tmp_path):
+@pytest.mark.parametrize("kernel", ["new", "old"])
+def test_a_pes_pages_prefer_its_node_whoever_touches_them(kernel, tmp_path):
     """Node 0, the only one that is sure to exist, is made out to be beside PE 1 alone."""
     online = Path("/sys/devices/system/node/online")
     cpus = sorted(os.sched_getaffinity(0))[:2]
@@ -253,6 +254,6 @@ def test_a_pes_pages_prefer_its_node_whoever_touches_them(tmp_path):
     env = {"HWLOC_SYNTHETIC": f"pack:2 [numa] pu:1(indexes={cpus[0]},{cpus[1]})",
            "HWLOC_THISSYSTEM": "1"}
     command = ["taskset", "-c", f"{cpus[0]},{cpus[1]}",
-               *on_pe(1, f'set -- taskset -c {cpus[0]} "$@"'), build("heap/numa.c")]
+               *on_pe(1, f'set -- taskset -c {cpus[0]} "$@"'), build("heap/numa.c"), kernel]
     result = in_private(f"mount --bind {tmp_path}/online {online}", job("2", *command, env=env))
     assert sorted(result.ok().out.splitlines()) == ["PE 0: 0 0 0", "PE 1: 1 1 1"]
