@@ -112,6 +112,13 @@ def test_a_sites_ucx_conf_wins_over_our_defaults(text, tmp_path):
     assert re.findall(r"^    (\w+)/", out.split("UCX transports:")[1], re.M) == ["self"]
 
 
+def test_a_pe_reads_a_ucx_conf_once_beside_ucx(tmp_path):
+    (tmp_path / "ucx.conf").write_text("# Nothing is set.\n")
+    env = {"UCX_CONFIG_DIR": str(tmp_path), "UCX_WARN_UNUSED_ENV_VARS": "n"}
+    out = run(build("network/config_opens.c"), "1+1", tmp_path / "ucx.conf", env=env).ok().out
+    assert 2 <= max(map(int, out.split())) <= 4
+
+
 def test_ucx_is_told_the_size_of_the_job():
     result = run(build("network/traffic.c"), "3+3", "none", env={"UCX_LOG_LEVEL": "debug"}).ok()
     assert set(re.findall(r"estimated number of endpoints is (\d+)", result.out)) == {"2"}

@@ -1,40 +1,54 @@
 #include "transport/ucx/site.h"
 
+#include <argz.h>
+#include <envz.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/compiler.h"
+#include "base/log.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-static bool file_sets(const char *folder, const char *variable)
+/* The variables that the files set, as an argz vector. They are read once, as UCX does: a home or
+ * working folder is often on a file server that all PEs share. */
+static char *names;
+static size_t names_size;
+
+static void read_file(const char *folder)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/ucx.conf", folder);
     FILE *file = fopen(path, "re");
     if (!file)
-        return false;
+        return;
     char *line = NULL;
     size_t room = 0;
-    bool found = false;
-    while (!found && getline(&line, &room, file) > 0) {
-        const char *name = line + strspn(line, BYTE_ORDER_MARK " \t");
-        found = strcspn(name, " \t=:") == strlen(variable) &&
-                strncmp(name, variable, strlen(variable)) == 0;
+    while (getline(&line, &room, file) > 0) {
+        char *name = line + strspn(line, BYTE_ORDER_MARK " \t");
+        name[strcspn(name, " \t=:")] = '\0';
+        if (argz_add(&names, &names_size, name) != 0)
+            iso_fatal("malloc has no memory for the settings in %s", path);
     }
     free(line);
     fclose(file);
-    return found;
+}
+
+static void read_files(void)
+{
+    const char *folders[] = {"/etc/ucx",     ISO_UCX_FOLDER "/../etc", ISO_UCX_FOLDER "/../etc/ucx",
+                             getenv("HOME"), getenv("UCX_CONFIG_DIR"), "."};
+    for (size_t i = 0; i < ISO_COUNT(folders); i++)
+        if (folders[i])
+            read_file(folders[i]);
 }
 
 bool iso_ucx_site_sets(const char *variable)
 {
-    const char *folders[] = {"/etc/ucx",     ISO_UCX_FOLDER "/../etc", ISO_UCX_FOLDER "/../etc/ucx",
-                             getenv("HOME"), getenv("UCX_CONFIG_DIR"), "."};
-    bool found = getenv(variable) != NULL;
-    for (size_t i = 0; i < ISO_COUNT(folders) && !found; i++)
-        found = folders[i] && file_sets(folders[i], variable);
-    return found;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_files);
+    return getenv(variable) || envz_entry(names, names_size, variable);
 }
