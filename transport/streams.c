@@ -61,7 +61,8 @@ static void on_sent(struct iso_link_request *request, bool succeeded)
     struct iso_streams *streams = batch->pending.stream->owner;
     ISO_ASSERT(batch->sends > 0 && streams->sends > 0);
     streams->sends--;
-    if (--batch->sends == 0 && succeeded)
+    /* A connection that has yet to work may be given up, so its loans last until acknowledged. */
+    if (--batch->sends == 0 && succeeded && batch->pending.stream->is_proven)
         return_loan(batch);
     release_if_done(streams, batch);
 }
@@ -108,8 +109,8 @@ uint64_t iso_stream_append(struct iso_stream *stream, struct iso_batch *batch)
     }
     uint64_t unasked = stream->sent - iso_max(stream->asked, stream->acknowledged);
     if (stream->unasked_weight >= ASK_AFTER_WEIGHT || unasked >= ASK_AFTER_BATCHES ||
-        (batch->order > ISO_BATCH_SMALLEST &&
-         (streams->weight >= MAX_WEIGHT / 2 || !stream->is_proven)))
+        (batch->order > ISO_BATCH_SMALLEST && streams->weight >= MAX_WEIGHT / 2) ||
+        (!stream->is_proven && (batch->order > ISO_BATCH_SMALLEST || batch->loans)))
         iso_stream_ask(stream, stream->sent);
     iso_stream_make_due(stream);
     return stream->sent;

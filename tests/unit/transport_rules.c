@@ -65,39 +65,48 @@ TEST(a_flag_after_a_fence_leaves_at_once)
 
 static const struct iso_place block = {ISO_KIB, ISO_REGION_HEAP};
 static char long_data[100 * ISO_KIB];
+static uint64_t finished_by;
+
+static void expect_an_end(void)
+{
+    assert_true(fabric_now() < finished_by);
+}
 
 /* Data is lent only to a connection that has worked. Returns the messages that showed it. */
-static size_t start_lending(void)
+static size_t start_lending(int pe)
 {
-    start((struct cluster_config){0});
-    add(lane, 3, 1);
-    iso_lane_quiet(lane, 3);
+    finished_by = ISO_FOREVER;
+    start((struct cluster_config){
+        {.observe = expect_an_end}, .has_private_globals = true, .peer_timeout = TIMEOUT});
+    finished_by = fabric_now() + 2 * TIMEOUT;
+    add(lane, pe, 1);
+    iso_lane_quiet(lane, pe);
     memset(long_data, 7, sizeof long_data);
     return fabric_counts(0).messages;
 }
 
-static void overwrite_source_and_check_copy(void)
+static void overwrite_source_and_check_copy(int pe)
 {
     memset(long_data, 0, sizeof long_data);
-    iso_lane_quiet(lane, 3);
+    iso_lane_quiet(lane, pe);
     for (size_t i = 0; i < sizeof long_data; i++)
-        assert_int_equal(cluster_memory(3, block)[i], 7);
+        assert_int_equal(cluster_memory(pe, block)[i], 7);
 }
 
 TEST(a_long_put_and_its_signal_are_one_message)
 {
-    size_t before = start_lending();
+    size_t before = start_lending(3);
     iso_lane_put_signal(lane, 3, &(struct iso_piece){block, long_data, sizeof long_data}, 1, word,
                         &(struct iso_atomic){ISO_ATOMIC_ADD, 8, 1, 0}, 0);
     assert_int_equal(fabric_counts(0).messages, before + 1);
-    overwrite_source_and_check_copy();
+    overwrite_source_and_check_copy(3);
     assert_int_equal(value_on(3), 2);
     finish();
 }
 
 TEST(a_source_is_reclaimed_with_no_answer_from_the_target)
 {
-    size_t before = start_lending();
+    size_t before = start_lending(3);
     fabric_stall(3, true);
     iso_lane_put(lane, 3, block, long_data, sizeof long_data,
                  ISO_NET_NONBLOCKING | ISO_NET_RECLAIMED | ISO_NET_MORE);
@@ -105,8 +114,31 @@ TEST(a_source_is_reclaimed_with_no_answer_from_the_target)
     iso_lane_reclaim(lane);
     assert_int_equal(fabric_counts(0).messages, before + 1);
     fabric_stall(3, false);
-    overwrite_source_and_check_copy();
+    overwrite_source_and_check_copy(3);
     assert_int_equal(value_on(3), 1001);
+    finish();
+}
+
+TEST(a_signal_on_another_route_waits_for_the_long_put)
+{
+    const struct iso_place own_word = {0, ISO_REGION_GLOBALS};
+    start_lending(5);
+    iso_lane_put_signal(lane, 5, &(struct iso_piece){block, long_data, sizeof long_data}, 1,
+                        own_word, &(struct iso_atomic){ISO_ATOMIC_SET, 8, 9, 0}, 0);
+    assert_int_equal(cluster_memory(5, block)[sizeof long_data - 1], 7);
+    overwrite_source_and_check_copy(5);
+    assert_int_equal(iso_word_load(cluster_memory(5, own_word), 8), 9);
+    finish();
+}
+
+TEST(a_long_put_that_starts_in_an_outage_is_sent_again)
+{
+    start_lending(3);
+    const struct iso_link_listener *listener = &fabric_link(0)->listener;
+    fabric_cut_off(3, fabric_now() + TIMEOUT / 2);
+    listener->failed(listener->owner, 3, 0, "reset");
+    iso_lane_put(lane, 3, block, long_data, sizeof long_data, 0);
+    overwrite_source_and_check_copy(3);
     finish();
 }
 
@@ -393,6 +425,8 @@ int main(void)
         cmocka_unit_test(a_flag_after_a_fence_leaves_at_once),
         cmocka_unit_test(a_long_put_and_its_signal_are_one_message),
         cmocka_unit_test(a_source_is_reclaimed_with_no_answer_from_the_target),
+        cmocka_unit_test(a_signal_on_another_route_waits_for_the_long_put),
+        cmocka_unit_test(a_long_put_that_starts_in_an_outage_is_sent_again),
         cmocka_unit_test(a_thread_that_only_spins_for_answers_polls_for_them_itself),
         cmocka_unit_test(a_thread_that_works_until_its_answers_come_is_seldom_kept_from_it),
         cmocka_unit_test(a_stream_with_fences_is_still_batched),
