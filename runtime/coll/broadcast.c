@@ -1,6 +1,7 @@
 /* Short data leaves the root at once, and waits in the members' slots until they call. Long data
  * goes straight from array to array, once all have arrived. Either way it follows the tree on each
  * node, and a binomial tree between the leaders. */
+#include "base/settings.h"
 #include "runtime/coll/collectives.h"
 #include "runtime/coll/journal.h"
 #include "runtime/comm/rma.h"
@@ -12,7 +13,8 @@
 #define SCATTER_FROM (128 * ISO_KIB) /* below which twice the rounds cost more than they save */
 
 /* A program that hands out its input item by item makes a streak of broadcasts, which then share
- * batches. The last batch may wait a millisecond, so that starts once sending has cost as much. */
+ * batches. The last batch may wait for the transport's tick, so that starts once sending has cost
+ * about as much. */
 #define STREAK_GAP ISO_US
 #define BATCHED_FROM 128
 
@@ -275,7 +277,8 @@ void iso_broadcast(struct iso_operands *call, size_t bytes, int root, bool to_ro
     ISO_ASSERT(root >= 0 && root < team->members.size);
     iso_label(call, ISO_BROADCAST, bytes, (uint32_t)root);
     bool receives = team->index != root || to_root_too;
-    bool may_batch = team->node_count > 1 && team->local_index == 0 && !call->plan;
+    bool may_batch = team->node_count > 1 && team->local_index == 0 && !call->plan &&
+                     iso_settings[ISO_SET_BATCH].number;
     bool is_batched = may_batch && extend_streak(&team->streak);
     if (may_run_ahead(team, bytes)) {
         broadcast_ahead(call, bytes, root, receives, is_batched);

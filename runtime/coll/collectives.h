@@ -1,6 +1,7 @@
-/* The data collectives, on checked arguments. Short data travels with one exchange. Otherwise an
- * exchange comes first, so that nobody reads or writes a PE that has not arrived; neighbours then
- * copy from each other's arrays in place, and leaders carry the data between nodes. */
+/* The data collectives, on checked arguments. Short data travels with one exchange, or waits in a
+ * stage. For long data an exchange comes first, so that nobody reads or writes a PE that has not
+ * arrived; neighbours then copy from each other's arrays in place, and leaders carry the data
+ * between nodes. */
 #ifndef ISO_COLLECTIVES_H
 #define ISO_COLLECTIVES_H
 

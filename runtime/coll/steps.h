@@ -8,10 +8,6 @@
 #include "runtime/coll/exchange.h"
 #include "runtime/comm/context.h"
 
-/* Data beyond this is worth neither copying for the network nor holding up a call that must not
- * block. */
-#define ISO_LONG_BYTES (16 * ISO_KIB)
-
 struct iso_plan {
     struct iso_context *context;
     struct iso_step *steps;

@@ -8,6 +8,9 @@
 #include "runtime/comm/threads.h"
 #include "runtime/comm/wait.h"
 
+/* A step with more data is left to the thread, as the starting call must not block. */
+#define LONG_BYTES (16 * ISO_KIB)
+
 #define HANDLE_LIMIT ((uintptr_t)1 << 24)
 
 /* Nothing wakes the thread when a step becomes ready, as that is only a store. So it naps, for an
@@ -251,7 +254,7 @@ struct iso_task *iso_task_create(struct iso_operands *call, void *note)
 static bool has_long_step(const struct iso_task *task)
 {
     for (size_t i = 0; i < task->plan.count; i++)
-        if (task->plan.steps[i].bytes > ISO_LONG_BYTES)
+        if (task->plan.steps[i].bytes > LONG_BYTES)
             return true;
     return false;
 }
@@ -268,7 +271,7 @@ shmemx_req_h iso_task_start(struct iso_task *task, const struct iso_operands *ca
     else
         TAILQ_INSERT_TAIL(&tasks.oldest, task, entry);
     __atomic_store_n(&team->newest_task, task, __ATOMIC_RELAXED);
-    advance(ISO_LONG_BYTES);
+    advance(LONG_BYTES);
     if (!task->is_finished && !thread.runs)
         start_thread();
     if (!task->is_finished && (thread.is_asleep || has_long_step(task)))

@@ -23,7 +23,7 @@ struct iso_task;
 struct iso_stage {
     size_t offset; /* from the slot */
     size_t broadcast_bytes;
-    size_t work_bytes;     /* for one collective at a time */
+    size_t work_bytes;     /* for a collect's sizes */
     size_t attached_bytes; /* twice, for what comes with exchanges, in turn */
 };
 
