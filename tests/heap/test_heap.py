@@ -44,7 +44,7 @@ def crowd(layout, *wrapper, **env):
     return execute(job(layout, *command, env=env)).ok()
 
 
-# Without randomisation, as under gdb, the kernel's choice lies at the very top of the address space.
+# Without randomisation, as under gdb, the kernel's choice lies at the top of the address space.
 @pytest.mark.parametrize("wrapper", [[], ["setarch", "-R"]], ids=["random", "fixed"])
 @pytest.mark.parametrize("layout", ["3", "1+4"])
 def test_a_crowded_pe_still_gets_the_common_address(layout, wrapper):

@@ -15,8 +15,8 @@
 
 /* The variables that the files set, as an argz vector. They are read once, as UCX does: a home or
  * working folder is often on a file server that all PEs share. */
-static char *names;
-static size_t names_size;
+static char *vector;
+static size_t vector_size;
 
 static void read_file(const char *folder)
 {
@@ -30,7 +30,7 @@ static void read_file(const char *folder)
     while (getline(&line, &room, file) > 0) {
         char *name = line + strspn(line, BYTE_ORDER_MARK " \t");
         name[strcspn(name, " \t=:")] = '\0';
-        if (argz_add(&names, &names_size, name) != 0)
+        if (argz_add(&vector, &vector_size, name) != 0)
             iso_fatal("malloc has no memory for the settings in %s", path);
     }
     free(line);
@@ -50,5 +50,5 @@ bool iso_ucx_site_sets(const char *variable)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, read_files);
-    return getenv(variable) || envz_entry(names, names_size, variable);
+    return getenv(variable) || envz_entry(vector, vector_size, variable);
 }
