@@ -162,6 +162,7 @@ void only_pinned_pages_outlive_their_block(void)
     }
     char *again = shmem_calloc(96, MIB);
     CHECK(again == freed && again[40 * MIB + 8] == 0);
+    shmem_barrier_all();             /* or the other's put may come before that check */
     exchange(again + 40 * MIB, MIB); /* with the old key, which must still lead here */
 }
 
