@@ -3,7 +3,9 @@
 #include "../mistakes/cases.h"
 
 #include <shmemx.h>
+#include <signal.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 
 #define REPAIR(call)                                                                               \
     do {                                                                                           \
@@ -38,6 +40,29 @@ void put_against_load(void)
     REPAIR(shmem_barrier_all());
     if (odd)
         use(block[3]); /* races */
+}
+
+static void dawdle(int signal)
+{
+    (void)signal;
+    nap(400);
+}
+
+/* The others use a block while its owner has yet to return from allocating it. */
+void others_are_first_to_a_new_block(void)
+{
+    if (odd) {
+        CHECK(signal(SIGALRM, dawdle) != SIG_ERR);
+        CHECK(setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 30000}, NULL) == 0);
+    } else {
+        nap(100);
+    }
+    long *fresh = shmem_malloc(512);
+    if (me == 0)
+        shmem_long_p(&fresh[1], 1, last); /* races */
+    REPAIR(shmem_barrier_all());
+    if (me == 1)
+        use(shmem_long_g(&fresh[1], last)); /* races */
 }
 
 /* Whichever comes first in time. */

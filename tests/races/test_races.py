@@ -63,6 +63,7 @@ def test_its_repair_is_not(job, result):
 REPORTS = {
     "put_against_load": "byte 24 of the 256-byte block at .* allocated from set_up.*"
                         "PE 0 writes it with shmem_long_p.*nothing orders them",
+    "others_are_first_to_a_new_block": "byte 8 of the 512-byte block at .* allocated from others_",
     "sync_in_place_of_a_barrier": "byte 0 of the variable word.*PE 2 reads it with a plain load.*"
                                   "use a barrier in place of a sync",
     "source_reused_on_the_stack": "on the stack.*not finished with its buffer; call shmem_quiet",

@@ -390,16 +390,16 @@ static ISO_THREAD_LOCAL struct meeting heap_meeting;
 
 static void before_heap(const struct iso_event *event)
 {
-    (void)event;
     complete(iso_default_context());
     arrive(heap_meeting = meeting_of(iso_world(), iso_world()->calls, 0));
+    if (event->heap.size > 0)
+        iso_race_expect_block();
 }
 
 static void after_heap(const struct iso_event *event)
 {
+    iso_race_note_block(event->heap.block, event->heap.size, event->heap.room);
     depart(heap_meeting);
-    if (event->heap.block)
-        iso_race_note_block(event->heap.block, event->heap.size, event->heap.room);
 }
 
 static void before_context(const struct iso_event *event)

@@ -2,10 +2,15 @@
 
 #include <pthread.h>
 
+#include "base/os.h"
 #include "runtime/comm/symmetric.h"
 #include "runtime/inspect/block_tree.h"
 #include "runtime/inspect/findings.h"
 
+/* A PE that has yet to join the allocation may be waiting for the thread that reports. */
+#define LONGEST_WAIT_FOR_BLOCK (2 * ISO_SECOND)
+
+static bool expects_block;
 static void *blocks;
 static pthread_mutex_t blocks_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -16,11 +21,25 @@ struct race {
     bool was_presumed; /* complete, by a barrier that is not its context's */
 };
 
+void iso_race_expect_block(void)
+{
+    __atomic_store_n(&expects_block, true, __ATOMIC_RELEASE);
+}
+
 void iso_race_note_block(const void *block, size_t size, size_t room)
 {
     pthread_mutex_lock(&blocks_lock);
-    iso_block_tree_add(&blocks, block, size, room);
+    if (block)
+        iso_block_tree_add(&blocks, block, size, room);
     pthread_mutex_unlock(&blocks_lock);
+    __atomic_store_n(&expects_block, false, __ATOMIC_RELEASE);
+}
+
+static void await_block(void)
+{
+    uint64_t deadline = iso_now() + LONGEST_WAIT_FOR_BLOCK;
+    while (__atomic_load_n(&expects_block, __ATOMIC_ACQUIRE) && iso_now() < deadline)
+        iso_nap(ISO_MS);
 }
 
 void iso_race_forget_blocks(void)
@@ -32,6 +51,7 @@ void iso_race_forget_blocks(void)
 
 static void add_memory(struct iso_text *text, const void *address)
 {
+    await_block();
     pthread_mutex_lock(&blocks_lock);
     const struct iso_block_record *found = iso_block_tree_find(&blocks, address);
     struct iso_block_record block = found ? *found : (struct iso_block_record){0};
