@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import build, execute, run
+from harness import TESTS, build, execute, run
 from heap.jobs import GIB, MIB, agreed, in_private, job, on_pe, reports
 
 TIB = 1 << 40
@@ -102,7 +102,8 @@ def test_placement_under_address_sanitizer(layout):
 @pytest.mark.parametrize("layout", ["2", "2+1"])
 def test_placement_under_thread_sanitizer(layout):
     # The sanitizer itself cannot start where the kernel randomises with more than 28 bits.
-    result = execute(job(layout, "setarch", "-R", report("-fsanitize=thread")))
+    env = {"TSAN_OPTIONS": f"suppressions={TESTS}/support/ucx.tsan"}
+    result = execute(job(layout, "setarch", "-R", report("-fsanitize=thread"), env=env))
     assert agreed(result, "pointer") and result.messages == []
 
 

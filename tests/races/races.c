@@ -42,10 +42,10 @@ void put_against_load(void)
         use(block[3]); /* races */
 }
 
-static void dawdle(int signal)
+static void dawdle(int number_of_signal)
 {
-    (void)signal;
-    nap(400);
+    (void)number_of_signal;
+    sleep(1);
 }
 
 /* The others use a block while its owner has yet to return from allocating it. */

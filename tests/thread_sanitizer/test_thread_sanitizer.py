@@ -4,8 +4,8 @@ Collected only for such a build, which this makes and tests:
 
     .ci/run threads
 
-Nothing is suppressed. The sanitizer sees one process at a time, so it finds races between the
-threads of a PE, ours and the program's, and none between PEs.
+Only a false report inside UCX is suppressed. The sanitizer sees one process at a time, so it finds
+races between the threads of a PE, ours and the program's, and none between PEs.
 """
 
 import os
@@ -24,7 +24,8 @@ TOOLS = {"checker": {"ISOHEAP_CHECK": "1"}, "profiler": {"ISOHEAP_PROFILE": "/de
 
 def sanitized(source, layout, settings=None):
     program = build(source, "-fsanitize=thread", "-O1")
-    env = {"TSAN_OPTIONS": "atexit_sleep_ms=0", **(settings or {})}
+    options = f"atexit_sleep_ms=0:suppressions={TESTS}/support/ucx.tsan"
+    env = {"TSAN_OPTIONS": options, **(settings or {})}
     # The sanitizer cannot start where the kernel randomises with more than 28 bits.
     return run("setarch", layout, "-R", program, env=env)
 

@@ -8,7 +8,7 @@
 #include "runtime/inspect/findings.h"
 
 /* A PE that has yet to join the allocation may be waiting for the thread that reports. */
-#define LONGEST_WAIT_FOR_BLOCK (2 * ISO_SECOND)
+#define LONGEST_WAIT_FOR_BLOCK (3 * ISO_SECOND)
 
 static bool expects_block;
 static void *blocks;
