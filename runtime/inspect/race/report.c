@@ -35,13 +35,6 @@ void iso_race_note_block(const void *block, size_t size, size_t room)
     __atomic_store_n(&expects_block, false, __ATOMIC_RELEASE);
 }
 
-static void await_block(void)
-{
-    uint64_t deadline = iso_now() + LONGEST_WAIT_FOR_BLOCK;
-    while (__atomic_load_n(&expects_block, __ATOMIC_ACQUIRE) && iso_now() < deadline)
-        iso_nap(ISO_MS);
-}
-
 void iso_race_forget_blocks(void)
 {
     pthread_mutex_lock(&blocks_lock);
@@ -49,22 +42,34 @@ void iso_race_forget_blocks(void)
     pthread_mutex_unlock(&blocks_lock);
 }
 
+/* Peers may use a block before this PE has returned from allocating it. */
+static struct iso_block_record find_block(const void *address)
+{
+    for (uint64_t deadline = iso_now() + LONGEST_WAIT_FOR_BLOCK;; iso_nap(ISO_MS)) {
+        bool may_yet_come = __atomic_load_n(&expects_block, __ATOMIC_ACQUIRE);
+        pthread_mutex_lock(&blocks_lock);
+        const struct iso_block_record *found = iso_block_tree_find(&blocks, address);
+        struct iso_block_record block = found ? *found : (struct iso_block_record){0};
+        pthread_mutex_unlock(&blocks_lock);
+        if (found || !may_yet_come || iso_now() >= deadline)
+            return block;
+    }
+}
+
 static void add_memory(struct iso_text *text, const void *address)
 {
-    await_block();
-    pthread_mutex_lock(&blocks_lock);
-    const struct iso_block_record *found = iso_block_tree_find(&blocks, address);
-    struct iso_block_record block = found ? *found : (struct iso_block_record){0};
-    pthread_mutex_unlock(&blocks_lock);
     char name[200];
     size_t offset;
+    if (iso_variable_find(address, name, sizeof name, &offset)) {
+        iso_text_add(text, "byte %zu of the variable %s", offset, name);
+        return;
+    }
+    struct iso_block_record block = find_block(address);
     if (block.start) {
         iso_text_add(text, "byte %zu of the %zu-byte block at %p, allocated from ",
                      (size_t)((const char *)address - block.start), block.size,
                      (const void *)block.start);
         iso_text_add_call_site(text, block.allocated_by);
-    } else if (iso_variable_find(address, name, sizeof name, &offset)) {
-        iso_text_add(text, "byte %zu of the variable %s", offset, name);
     } else {
         iso_text_add(text, "the buffer at %p, which is %s", address, iso_address_kind(address));
     }
