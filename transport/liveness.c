@@ -14,6 +14,9 @@
 #define LONGEST_SILENCE (10 * ISO_SECOND)
 #define TIME_TO_CONNECT (500 * ISO_MS)
 
+/* After an outage, TCP may take this long to try an old connection again. */
+#define LONGEST_RETRANSMISSION (120 * ISO_SECOND)
+
 iso_status iso_liveness_open(struct iso_liveness *liveness,
                              const struct iso_liveness_config *config, struct iso_streams *streams,
                              const struct iso_routes *routes, uint64_t now)
@@ -98,6 +101,9 @@ static void probe(struct iso_liveness *liveness, struct iso_stream *stream)
                  timeout / ISO_SECOND);
         lose(liveness, stream, why);
     }
+    if (iso_stream_is_stranded(stream) &&
+        ++stream->stranded_rounds >= rounds_in(liveness, timeout + LONGEST_RETRANSMISSION))
+        iso_liveness_lose_data(liveness, stream->pe);
     unsigned patience = rounds_in(liveness, iso_min(timeout / 2, LONGEST_SILENCE));
     if (stream->silent_rounds >= patience &&
         (stream->silent_rounds - patience) % rounds_in(liveness, TIME_TO_CONNECT) == 0)

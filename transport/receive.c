@@ -206,7 +206,10 @@ static void take_message(struct iso_stream *stream, const struct iso_wire_header
     if (number - stream->received > MAX_AHEAD)
         refuse(stream->pe, "its number is out of turn");
     note_sign_of_life(stream, header->generation);
-    stream->is_proven |= acknowledged > stream->acknowledged;
+    if (acknowledged > stream->acknowledged) {
+        stream->is_proven |= stream->is_heard;
+        stream->stranded_rounds = 0;
+    }
     stream->acknowledged = acknowledged;
 
     if (header->type != ISO_WIRE_CONTROL)

@@ -55,15 +55,21 @@ static void release_if_done(struct iso_streams *streams, struct iso_batch *batch
     iso_batch_give_back(&streams->pool, batch);
 }
 
+/* A connection that has yet to work, or has failed, is given up with no further report. */
+static bool will_arrive_or_be_missed(const struct iso_batch *batch)
+{
+    const struct iso_stream *stream = batch->pending.stream;
+    return batch->generation == stream->generation && stream->is_proven && !stream->has_failed;
+}
+
 static void on_sent(struct iso_link_request *request, bool succeeded)
 {
     struct iso_batch *batch = (struct iso_batch *)request;
     struct iso_streams *streams = batch->pending.stream->owner;
     ISO_ASSERT(batch->sends > 0 && streams->sends > 0);
     streams->sends--;
-    /* A connection that has yet to work may be given up, so its loans last until acknowledged. */
-    if (--batch->sends == 0 && succeeded && batch->pending.stream->is_proven)
-        return_loan(batch);
+    if (--batch->sends == 0 && succeeded && batch->loans && will_arrive_or_be_missed(batch))
+        return_loan(batch); /* otherwise the loan lasts until it is acknowledged */
     release_if_done(streams, batch);
 }
 
@@ -229,6 +235,7 @@ void iso_stream_retire(struct iso_stream *stream)
 void iso_stream_reconnect(struct iso_stream *stream, unsigned generation)
 {
     struct iso_link *link = stream->owner->config.link;
+    ISO_ASSERT(stream->is_heard || !stream->is_proven);
     /* One that has worked may only be slow, and may hold data that cannot be sent again. */
     bool keep = stream->is_heard && !stream->has_failed;
     stream->generation = generation;
@@ -246,6 +253,14 @@ bool iso_stream_lost_a_loan(const struct iso_stream *stream, unsigned generation
             batch->pending.number > stream->acknowledged)
             return true;
     return false;
+}
+
+bool iso_stream_is_stranded(const struct iso_stream *stream)
+{
+    const struct iso_batch *batch = stream->oldest;
+    while (batch && batch->pending.number <= stream->acknowledged)
+        batch = batch->next;
+    return batch && batch->is_spent && batch->generation != stream->generation;
 }
 
 bool iso_streams_are_delivering(const struct iso_streams *streams)

@@ -44,10 +44,11 @@ struct iso_stream {
     bool is_heard;       /* the peer has spoken since that was made */
     bool is_proven;      /* and has acknowledged a batch */
     bool has_failed;
-    char *failure;          /* the cause of the last one, until the peer is heard again */
-    unsigned silent_rounds; /* of the liveness checks */
-    uint64_t messages;      /* that have arrived */
-    unsigned transfers;     /* by RMA, under way to the peer */
+    char *failure;            /* the cause of the last one, until the peer is heard again */
+    unsigned silent_rounds;   /* of the liveness checks */
+    unsigned stranded_rounds; /* those since the last acknowledgement in which it was stranded */
+    uint64_t messages;        /* that have arrived */
+    unsigned transfers;       /* by RMA, under way to the peer */
 };
 
 struct iso_streams_config {
@@ -101,6 +102,9 @@ void iso_stream_reconnect(struct iso_stream *stream, unsigned generation);
 
 /* Whether the failure of a connection took data that only its lender had. */
 bool iso_stream_lost_a_loan(const struct iso_stream *stream, unsigned generation);
+
+/* Whether the peer's next batch is one that only a replaced connection can still deliver. */
+bool iso_stream_is_stranded(const struct iso_stream *stream);
 
 /* Whether anything has yet to leave, or to be answered. */
 bool iso_streams_are_delivering(const struct iso_streams *streams);

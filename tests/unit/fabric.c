@@ -26,6 +26,7 @@ struct event {
     uint64_t due;
     int to;
     unsigned generation;
+    bool is_lost; /* its connection was closed */
     struct iovec *parts;
     struct iso_link_request *request;
     struct iso_link_request *completed;
@@ -153,7 +154,7 @@ static void leave(struct port *port, struct event *event)
     event->request->done(event->request, !fails || draw(2));
     if (fails)
         post(port, event, REPORT_FAILURE);
-    else if (is_cut || (is_current && connection->is_broken))
+    else if (is_cut || event->is_lost || (is_current && connection->is_broken))
         discard(event);
     else
         post(target, event, ARRIVE);
@@ -234,7 +235,7 @@ static void send_message(struct iso_link *link, int pe, struct iovec *parts,
     port->counts.messages++;
     port->counts.bytes += size_of(parts);
     port->counts.last_send = fabric_now();
-    if (draw(2))
+    if (!fabric.config.sends_late && draw(2))
         leave(port, event);
     else
         post(port, event, LEAVE);
@@ -242,9 +243,15 @@ static void send_message(struct iso_link *link, int pe, struct iovec *parts,
 
 static void reconnect(struct iso_link *link, int pe, unsigned generation, bool keep)
 {
-    (void)keep;
-    ((struct port *)link)->counts.reconnections++;
-    *connection_to((struct port *)link, pe) = (struct connection){generation, false};
+    struct port *port = (struct port *)link;
+    struct connection *connection = connection_to(port, pe);
+    pthread_mutex_lock(&lock);
+    for (struct event *event = port->events; event; event = event->next)
+        if (event->stage == LEAVE && event->to == pe && event->generation == connection->generation)
+            event->is_lost = !keep;
+    pthread_mutex_unlock(&lock);
+    port->counts.reconnections++;
+    *connection = (struct connection){generation, false};
 }
 
 static bool arm(struct iso_link *link)

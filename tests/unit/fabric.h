@@ -12,6 +12,7 @@ struct fabric_config {
     uint64_t shortest_delay;
     uint64_t longest_delay;
     unsigned failures_per_1000; /* of messages, each of which takes its connection down */
+    bool sends_late;            /* no send ends inside its call */
     bool has_rdma;
     unsigned refusals_per_1000; /* of registrations */
 

@@ -1,42 +1,9 @@
 /* What the transport promises about time, memory and faults, in simulated time. */
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/log.h"
 #include "base/os.h"
-#include "tests/unit/cluster.h"
+#include "tests/unit/scenario.h"
 #include "tests/unit/unit.h"
-
-#define TIMEOUT (3 * ISO_SECOND)
-
-static const struct iso_place word = {64, ISO_REGION_HEAP};
-static struct iso_lane *lane;
-
-static void start(struct cluster_config config)
-{
-    config.fabric.longest_delay = config.fabric.shortest_delay + 10 * ISO_US;
-    cluster_open(&config);
-    lane = iso_net_create_lane(cluster_net(0));
-    iso_net_begin_wait(cluster_net(0));
-}
-
-static void finish(void)
-{
-    iso_lane_quiet(lane, ISO_NET_ALL_PES);
-    iso_lane_destroy(lane);
-    cluster_close();
-}
-
-static void add(struct iso_lane *on, int pe, size_t times)
-{
-    for (; times > 0; times--)
-        iso_lane_atomic(on, pe, word, &(struct iso_atomic){ISO_ATOMIC_ADD, 8, 1, 0}, NULL, 0);
-}
-
-static uint64_t value_on(int pe)
-{
-    return iso_word_load(cluster_memory(pe, word), 8);
-}
 
 TEST(a_lone_operation_leaves_at_once_and_a_burst_within_a_millisecond)
 {
@@ -60,85 +27,6 @@ TEST(a_flag_after_a_fence_leaves_at_once)
     add(lane, 3, 1);
     cluster_run_for(0, 100 * ISO_US);
     assert_int_equal(value_on(3), 101);
-    finish();
-}
-
-static const struct iso_place block = {ISO_KIB, ISO_REGION_HEAP};
-static char long_data[100 * ISO_KIB];
-static uint64_t finished_by;
-
-static void expect_an_end(void)
-{
-    assert_true(fabric_now() < finished_by);
-}
-
-/* Data is lent only to a connection that has worked. Returns the messages that showed it. */
-static size_t start_lending(int pe)
-{
-    finished_by = ISO_FOREVER;
-    start((struct cluster_config){
-        {.observe = expect_an_end}, .has_private_globals = true, .peer_timeout = TIMEOUT});
-    finished_by = fabric_now() + 2 * TIMEOUT;
-    add(lane, pe, 1);
-    iso_lane_quiet(lane, pe);
-    memset(long_data, 7, sizeof long_data);
-    return fabric_counts(0).messages;
-}
-
-static void overwrite_source_and_check_copy(int pe)
-{
-    memset(long_data, 0, sizeof long_data);
-    iso_lane_quiet(lane, pe);
-    for (size_t i = 0; i < sizeof long_data; i++)
-        assert_int_equal(cluster_memory(pe, block)[i], 7);
-}
-
-TEST(a_long_put_and_its_signal_are_one_message)
-{
-    size_t before = start_lending(3);
-    iso_lane_put_signal(lane, 3, &(struct iso_piece){block, long_data, sizeof long_data}, 1, word,
-                        &(struct iso_atomic){ISO_ATOMIC_ADD, 8, 1, 0}, 0);
-    assert_int_equal(fabric_counts(0).messages, before + 1);
-    overwrite_source_and_check_copy(3);
-    assert_int_equal(value_on(3), 2);
-    finish();
-}
-
-TEST(a_source_is_reclaimed_with_no_answer_from_the_target)
-{
-    size_t before = start_lending(3);
-    fabric_stall(3, true);
-    iso_lane_put(lane, 3, block, long_data, sizeof long_data,
-                 ISO_NET_NONBLOCKING | ISO_NET_RECLAIMED | ISO_NET_MORE);
-    add(lane, 3, 1000); /* which makes the batch grow */
-    iso_lane_reclaim(lane);
-    assert_int_equal(fabric_counts(0).messages, before + 1);
-    fabric_stall(3, false);
-    overwrite_source_and_check_copy(3);
-    assert_int_equal(value_on(3), 1001);
-    finish();
-}
-
-TEST(a_signal_on_another_route_waits_for_the_long_put)
-{
-    const struct iso_place own_word = {0, ISO_REGION_GLOBALS};
-    start_lending(5);
-    iso_lane_put_signal(lane, 5, &(struct iso_piece){block, long_data, sizeof long_data}, 1,
-                        own_word, &(struct iso_atomic){ISO_ATOMIC_SET, 8, 9, 0}, 0);
-    assert_int_equal(cluster_memory(5, block)[sizeof long_data - 1], 7);
-    overwrite_source_and_check_copy(5);
-    assert_int_equal(iso_word_load(cluster_memory(5, own_word), 8), 9);
-    finish();
-}
-
-TEST(a_long_put_that_starts_in_an_outage_is_sent_again)
-{
-    start_lending(3);
-    const struct iso_link_listener *listener = &fabric_link(0)->listener;
-    fabric_cut_off(3, fabric_now() + TIMEOUT / 2);
-    listener->failed(listener->owner, 3, 0, "reset");
-    iso_lane_put(lane, 3, block, long_data, sizeof long_data, 0);
-    overwrite_source_and_check_copy(3);
     finish();
 }
 
@@ -309,35 +197,6 @@ TEST(an_outage_of_most_of_the_timeout_is_survived)
     }
 }
 
-static const char *expected_message;
-static uint64_t earliest, latest;
-
-static void judge(const struct iso_text *message, enum iso_fault fault)
-{
-    bool right = fault == ISO_FAULT_NETWORK && strstr(message->chars, expected_message) &&
-                 fabric_now() >= earliest && fabric_now() <= latest;
-    if (!right)
-        iso_text_print(message);
-    _exit(!right);
-}
-
-/* True in a child process, in which the job must then end with that message. */
-static bool expect_ending(const char *message)
-{
-    pid_t child = fork();
-    int status;
-    if (child == 0) {
-        expected_message = message;
-        latest = ISO_FOREVER;
-        iso_log.end_job = judge;
-        start((struct cluster_config){.peer_timeout = TIMEOUT});
-        return true;
-    }
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(status, 0);
-    return false;
-}
-
 TEST(a_lost_host_is_named_within_the_timeout_even_without_traffic)
 {
     if (!expect_ending("lost PE 3 on host3: no answer within ISOHEAP_PEER_TIMEOUT=3 "))
@@ -372,14 +231,6 @@ TEST(a_silent_pe_is_not_lost_while_its_node_speaks)
     assert_int_equal(value_on(4), 2);
     iso_lane_destroy(neighbours);
     finish();
-}
-
-static void deliver(struct iso_wire_header header, const char *body, size_t bytes)
-{
-    char message[100];
-    const struct iso_link_listener *listener = &fabric_link(0)->listener;
-    memcpy(iso_wire_write(message, &header, sizeof header), body, bytes);
-    listener->receive(listener->owner, message, sizeof header + bytes);
 }
 
 TEST(a_message_that_no_pe_could_send_is_refused)
@@ -423,10 +274,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_lone_operation_leaves_at_once_and_a_burst_within_a_millisecond),
         cmocka_unit_test(a_flag_after_a_fence_leaves_at_once),
-        cmocka_unit_test(a_long_put_and_its_signal_are_one_message),
-        cmocka_unit_test(a_source_is_reclaimed_with_no_answer_from_the_target),
-        cmocka_unit_test(a_signal_on_another_route_waits_for_the_long_put),
-        cmocka_unit_test(a_long_put_that_starts_in_an_outage_is_sent_again),
         cmocka_unit_test(a_thread_that_only_spins_for_answers_polls_for_them_itself),
         cmocka_unit_test(a_thread_that_works_until_its_answers_come_is_seldom_kept_from_it),
         cmocka_unit_test(a_stream_with_fences_is_still_batched),
