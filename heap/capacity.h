@@ -8,6 +8,9 @@
  * put before /proc and /sys, and is empty except in tests. */
 size_t iso_capacity_node_memory(const char *root);
 
+/* How much more of that memory could be used now. */
+size_t iso_capacity_available(const char *root, size_t node_memory);
+
 /* A share of that memory which also fits under ulimit -v, where each PE maps all the heaps.
  * `layout` is as for iso_heap_capacity_within. */
 size_t iso_capacity_default(int local_pes, const struct iso_heap_config *layout);

@@ -33,7 +33,8 @@ static int make_root(void **state)
     (void)state;
     snprintf(root, sizeof root, "/tmp/isoheap-root-XXXXXX");
     assert_non_null(mkdtemp(root));
-    put("proc/meminfo", "MemTotal:       16777216 kB\nMemFree:            1024 kB\n");
+    put("proc/meminfo", "MemTotal:       16777216 kB\nMemFree:            1024 kB\n"
+                        "MemAvailable:    8388608 kB\n");
     return 0;
 }
 
@@ -88,6 +89,27 @@ TEST(a_container_finds_its_limit_at_the_root_of_the_mount)
     assert_int_equal(iso_capacity_node_memory(root), 256 * ISO_MIB);
 }
 
+static size_t available(void)
+{
+    return iso_capacity_available(root, iso_capacity_node_memory(root));
+}
+
+TEST(what_a_group_uses_is_not_available_unless_it_is_cache)
+{
+    assert_int_equal(available(), 8 * ISO_GIB);
+    put("proc/self/cgroup", "0::/job/step\n");
+    put("sys/fs/cgroup/job/memory.max", "9000\n");
+    put("sys/fs/cgroup/job/memory.current", "8000\n");
+    put("sys/fs/cgroup/job/memory.stat", "anon 7000\ninactive_file 300\nactive_file 700\n");
+    assert_int_equal(available(), 1300);
+    put("proc/self/cgroup", "4:memory:/job\n");
+    put("sys/fs/cgroup/memory/job/memory.limit_in_bytes", "5000\n");
+    put("sys/fs/cgroup/memory/job/memory.usage_in_bytes", "5100\n");
+    assert_int_equal(available(), 0);
+    put("sys/fs/cgroup/memory/job/memory.stat", "inactive_file 1\ntotal_inactive_file 600\n");
+    assert_int_equal(available(), 500);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -98,6 +120,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(version_1_follows_the_memory_controller_only, make_root,
                                         remove_root),
         cmocka_unit_test_setup_teardown(a_container_finds_its_limit_at_the_root_of_the_mount,
+                                        make_root, remove_root),
+        cmocka_unit_test_setup_teardown(what_a_group_uses_is_not_available_unless_it_is_cache,
                                         make_root, remove_root),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
