@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/arith.h"
+#include "base/fortran.h"
 #include "base/os.h"
 
 struct path {
@@ -76,6 +77,11 @@ int iso_parked_threads(uint64_t *digest)
 static bool handles_signals(void)
 {
     sigset_t sent = iso_sent_signals();
+    if (iso_is_fortran_program()) { /* whose runtime prints a backtrace for these, and dies */
+        sigdelset(&sent, SIGQUIT);
+        sigdelset(&sent, SIGXCPU);
+        sigdelset(&sent, SIGXFSZ);
+    }
     for (int signal = 1; signal < NSIG; signal++) {
         struct sigaction action;
         if (sigismember(&sent, signal) == 1 && sigaction(signal, NULL, &action) == 0 &&

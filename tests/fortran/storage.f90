@@ -14,6 +14,9 @@ program storage
   common /named/ in_named
   data in_data /3/
 
+  !$omp parallel num_threads(3)
+  !$omp barrier
+  !$omp end parallel
   call start()
   call try("module", in_module)
   call try("initialized", initialized)

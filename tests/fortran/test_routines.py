@@ -88,10 +88,13 @@ def test_the_symbols_are_the_standards_in_a_version_of_their_own_and_have_twins(
     }
 
 
-@pytest.mark.parametrize("layout, mapped", [("3", "T"), ("1+1", "F")])
-def test_static_storage_is_symmetric_and_mapped_on_a_node(layout, mapped):
+@pytest.mark.parametrize("layout, flags, mapped", [
+    ("3", (), "T"), ("1+1", (), "F"), ("3", ("-fopenmp",), "T"),  # whose idle threads do no harm
+])
+def test_static_storage_is_symmetric_and_mapped_on_a_node(layout, flags, mapped):
     kinds = ["module", "initialized", "blank", "named", "data", "save"]
-    lines = run(build("storage.f90", *STRICT), layout).ok().out.splitlines()
+    idle = {"OMP_WAIT_POLICY": "passive"}
+    lines = run(build("storage.f90", *STRICT, *flags), layout, env=idle).ok().out.splitlines()
     assert lines == [f"{kind} {mapped}" for kind in kinds]
 
 
