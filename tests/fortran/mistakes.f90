@@ -23,6 +23,8 @@ program mistakes
     call shmem_iput64(locks, x, -3, 1, 2, right) ! stride
   case ("overrun")
     call shmem_integer_get(x, block(9), 3, right) ! overrun
+  case ("gaps")
+    call shmem_integer_get_nbi(x(::2), locks, 2, right) ! gaps
   case ("psync")
     sync(SHMEM_SYNC_SIZE) = 4
     call shmem_barrier(0, 0, npes, sync) ! psync

@@ -24,6 +24,7 @@ contains
     character(len=5), save :: word
     type(c_ptr) :: block
     integer :: i, row(6)
+    integer, target :: table(3, 2)
     integer, save :: inbox(3)
 
     block = shmem_calloc(12_c_size_t, 8_c_size_t)
@@ -38,6 +39,11 @@ contains
     call expect(all(nint(grid(:, 2)) == left + [1, 2, 3]), "a column of a heap block is symmetric")
     call expect(all(inbox == 10 * left + [1, 3, 5]), "a local section may have gaps")
     call expect(word == "from" // achar(48 + left), "a string")
+    call shmem_integer_get_nbi(table(:, 1:1), inbox, 3, me)
+    call shmem_integer_get_nbi(table(1:1, 2:2), inbox(2), 1, me)
+    call shmem_integer_get_nbi(table(2, 2:1), inbox, 0, me)
+    call shmem_quiet()
+    call expect(all([table(:, 1), table(1, 2)] == 10 * left + [1, 3, 5, 3]), "sections with no gaps")
 
     block = shmem_realloc(block, 8000_c_size_t)
     call c_f_pointer(block, grid, [3, 300])

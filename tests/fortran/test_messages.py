@@ -15,6 +15,7 @@ MISTAKES = {
     "count": "shmem_get8: the size of source .* negative",
     "stride": r"shmem_iput64: the strides are -3 \(dst\) and 1 \(sst\); each must be at least 1",
     "overrun": "shmem_integer_get: .*40-byte block",
+    "gaps": "shmem_integer_get_nbi: dest is an array section with gaps",
     "twice": "shmem_set_lock: this PE already holds the lock",
     "unheld": "shmem_clear_lock: this PE does not hold the lock",
     "hoard": "shmem_set_lock: this PE holds at least 4096 Fortran locks",

@@ -62,6 +62,7 @@ class Argument:
     by_reference: bool
     const: bool
     is_buffer: bool
+    outlives_call: bool  # so the compiler must not pass a copy
 
     @property
     def is_typed_buffer(self) -> bool:
@@ -82,6 +83,7 @@ def arguments_of(routine: Routine) -> list[Argument]:
                 by_reference,
                 const=parameter.startswith("const "),
                 is_buffer=name in BUFFERS and not COUNTS.isdisjoint(routine.arguments),
+                outlives_call=routine.name.endswith("_nbi"),
             )
         )
     return arguments
@@ -94,13 +96,17 @@ def takes_descriptors(routine: Routine) -> bool:
 def entry_point(routine: Routine, number: int, with_descriptors: bool) -> str:
     """The pshmem_ twin, with the public symbol as a weak alias, as for C."""
     symbol = routine.name + (DESCRIPTOR_SUFFIX if with_descriptors else "_")
-    described = {a.name for a in arguments_of(routine) if with_descriptors and a.is_typed_buffer}
+    described = {
+        a.name: f'iso_without_gaps({a.name}, "{a.name}")' if a.outlives_call else f"{a.name}->base"
+        for a in arguments_of(routine)
+        if with_descriptors and a.is_typed_buffer
+    }
     parameters = tuple(
         f"const struct iso_descriptor *{name}" if name in described else parameter
         for parameter, name in zip(routine.parameters, routine.arguments)
     )
     head = Routine(routine.result, routine.name, parameters).head(f"p{symbol}")
-    passed = [f"{n}->base" if n in described else n for n in routine.arguments if n != "void"]
+    passed = [described.get(name, name) for name in routine.arguments if name != "void"]
     returns = "" if routine.result == "void " else "return "
     return (
         f"ISOHEAP_EXPORT {head};\n"
@@ -128,7 +134,7 @@ def declarations(argument: Argument, passing: Passing) -> list[str]:
     untyped = argument.c_type == "void" or (argument.is_buffer and not checked)
     words = [FORTRAN_TYPES["void" if untyped else argument.c_type]]
     if checked and passing == Passing.DESCRIPTOR:
-        words += ["dimension(..)", "contiguous"]
+        words += ["dimension(..)"] + ["contiguous"] * (not argument.outlives_call)
     elif untyped or argument.is_buffer or argument.name in WORK_ARRAYS:
         words.append("dimension(*)")
     if argument.name in TARGETS:

@@ -3,15 +3,41 @@
 #ifndef ISO_FORTRAN_BINDING_H
 #define ISO_FORTRAN_BINDING_H
 
+#include "base/log.h"
 #include "runtime/api/api.h"
 
 typedef int iso_logical; /* a default LOGICAL: 0 or 1 */
 
-/* The start of a CFI_cdesc_t, which the Fortran standard fixes. The module's interfaces declare
- * these arguments contiguous, so the rest says nothing that is needed. */
+/* A CFI_cdesc_t. The Fortran standard fixes its first three members, and the rest is gfortran's. */
 struct iso_descriptor {
     void *base;
+    size_t element_size;
+    int version;
+    int8_t rank;
+    int8_t attribute;
+    int16_t type;
+    struct {
+        ptrdiff_t lower_bound;
+        ptrdiff_t extent; /* -1 for the last of an assumed-size array */
+        ptrdiff_t stride; /* in bytes */
+    } dimensions[];
 };
+
+/* For a buffer that is used after the call has returned, and so cannot be passed as a copy. */
+static inline void *iso_without_gaps(const struct iso_descriptor *array, const char *name)
+{
+    bool has_gaps = false;
+    ptrdiff_t bytes = (ptrdiff_t)array->element_size;
+    for (int i = 0; i < array->rank; i++) {
+        has_gaps |= array->dimensions[i].extent > 1 && array->dimensions[i].stride != bytes;
+        bytes *= array->dimensions[i].extent;
+    }
+    if (ISO_UNLIKELY(has_gaps && bytes != 0))
+        iso_fatal("%s is an array section with gaps, whose copy would be gone before the transfer "
+                  "completes; pass a contiguous array, or use the blocking or the strided routine",
+                  name);
+    return array->base;
+}
 
 /* Fortran aligns a COMPLEX, or anything in COMMON, to as little as one 4-byte storage unit. So
  * arrays go down as units, and the checker asks for no more alignment than that. */
