@@ -30,17 +30,29 @@
 
 #define AUTO_HUGE_SHARE_OF_CAPACITY 4
 
+static uint8_t *pin_byte(const struct iso_heap *heap, uintptr_t slice_start, size_t frame)
+{
+    return (uint8_t *)slice_start + heap->arena_offset + heap->config.pin_table +
+           frame / 8 % ISO_PIN_TABLE_SIZE;
+}
+
+/* A block's pages are pinned before the barrier that frees it. */
 static bool is_pinned(const struct iso_heap *heap, size_t frame)
 {
-    return __atomic_load_n(&heap->pinned[frame], __ATOMIC_RELAXED);
+    const uint8_t *byte = pin_byte(heap, (uintptr_t)heap->base, frame);
+    return __atomic_load_n(byte, __ATOMIC_RELAXED) >> frame % 8 & 1;
 }
 
 void iso_frames_note_pinned(const struct iso_heap *heap, const void *start, size_t bytes)
 {
-    size_t offset = (uintptr_t)start - (uintptr_t)heap->base;
-    for (size_t at = iso_round_down(offset, heap->frame_size);
-         at < heap->arena_offset && at < offset + bytes; at += heap->frame_size)
-        __atomic_store_n(&heap->pinned[at / heap->frame_size], true, __ATOMIC_RELAXED);
+    size_t in_window = (uintptr_t)start - heap->window.start;
+    if (in_window >= heap->window.size)
+        return;
+    size_t offset = in_window % heap->stride;
+    size_t end = iso_min(offset + bytes, heap->arena_offset);
+    for (size_t frame = offset / heap->frame_size; frame * heap->frame_size < end; frame++)
+        __atomic_fetch_or(pin_byte(heap, (uintptr_t)start - offset, frame), 1U << frame % 8,
+                          __ATOMIC_RELAXED);
 }
 
 /* The kernel splits a huge page when any part of it is given back. */
@@ -80,18 +92,26 @@ static bool removal_clears(void)
     return answer > 0;
 }
 
+/* What UCX allocates may be private, for which Linux has another call. That one would not clear
+ * memory that is shared. */
+static bool remove_pages(const struct iso_heap *heap, char *start, size_t bytes)
+{
+    return madvise(start, bytes, MADV_REMOVE) == 0 ||
+           (heap->segment.kind == ISO_SEGMENT_UCX && errno == EINVAL &&
+            madvise(start, bytes, MADV_DONTNEED) == 0);
+}
+
 /* Gives the frames [first, end) back to the system. Those that are pinned stay in use, as all do if
  * the file system cannot punch holes. */
 static void discard(struct iso_heap *heap, size_t first, size_t end)
 {
     size_t unit = heap->frame_size;
-    int advice = heap->segment.kind == ISO_SEGMENT_UCX ? MADV_DONTNEED : MADV_REMOVE;
-    if (advice == MADV_REMOVE && !removal_clears())
+    if (!removal_clears())
         return;
     for (size_t stop; first < end; first = stop + 1) {
         for (stop = first; stop < end && !is_pinned(heap, stop);)
             stop++;
-        if (stop > first && madvise(heap->base + first * unit, (stop - first) * unit, advice) == 0)
+        if (stop > first && remove_pages(heap, heap->base + first * unit, (stop - first) * unit))
             forget(heap, first, stop);
     }
 }
@@ -243,13 +263,11 @@ iso_status iso_frames_acquire(struct iso_heap *heap, struct iso_chunk range, boo
 static size_t most_idle_bytes(const struct iso_heap *heap)
 {
     static size_t node_memory; /* it takes several files to find */
-    uint64_t kib;
-    if (!heap->config.wake_tender || iso_segment_can_fill_up(&heap->segment) ||
-        !iso_read_number("/proc/meminfo", "MemAvailable:", &kib))
+    if (!heap->config.wake_tender || iso_segment_can_fill_up(&heap->segment))
         return 0;
     if (node_memory == 0)
         node_memory = iso_capacity_node_memory("");
-    return iso_min(kib * ISO_KIB, node_memory) / (size_t)heap->slices / IDLE_SHARE;
+    return iso_capacity_available("", node_memory) / (size_t)heap->slices / IDLE_SHARE;
 }
 
 static void make_idle(struct iso_heap *heap, size_t first, size_t end)
@@ -298,6 +316,22 @@ void iso_frames_release(struct iso_heap *heap, struct iso_chunk free_chunk, bool
         return;
     pthread_mutex_lock(&heap->lock);
     release(heap, free_chunk, at_once);
+    pthread_mutex_unlock(&heap->lock);
+}
+
+void iso_frames_settle(struct iso_heap *heap, struct iso_chunk block)
+{
+    size_t unit = heap->huge_unit;
+    size_t end = block.offset + block.size;
+    pthread_mutex_lock(&heap->lock);
+    bool goes_on = true;
+    for (size_t at = unit ? iso_round_down(block.offset, unit) : end; at < end; at += unit) {
+        if (!iso_bitset_has(&heap->candidates, at / heap->frame_size))
+            continue;
+        iso_bitset_remove(&heap->candidates, at / heap->frame_size);
+        if (goes_on && at >= block.offset && at + unit <= end)
+            goes_on = make_huge(heap, at);
+    }
     pthread_mutex_unlock(&heap->lock);
 }
 

@@ -163,9 +163,6 @@ static iso_status find_memory(const struct iso_group *group, struct iso_heap *he
 static iso_status init_slice(struct iso_heap *heap)
 {
     size_t last_frame = framed_capacity(heap) / heap->frame_size;
-    heap->pinned = calloc(last_frame + 1, sizeof *heap->pinned);
-    if (!heap->pinned)
-        return iso_fail("malloc has no memory for a table of %zu frames", last_frame);
     if (mprotect((void *)heap->window.start, heap->window.size, PROT_NONE) != 0)
         return iso_fail("cannot protect the heap: %m");
     if (open_range(heap, heap->arena_offset, heap->stride - heap->arena_offset) != ISO_OK ||
@@ -222,7 +219,6 @@ void iso_heap_close(struct iso_heap *heap)
     iso_bitset_destroy(&heap->candidates);
     iso_bitset_destroy(&heap->huge_frames);
     iso_locking_exempt(0, 0);
-    free(heap->pinned);
     *heap = (struct iso_heap){.segment.fd = -1};
 }
 

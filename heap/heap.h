@@ -18,11 +18,16 @@
  * if that is more. A huge page is a whole number of frames. */
 #define ISO_LEAST_FRAME (2 * ISO_MIB)
 
+/* A bit for each frame whose pages a device may hold, so that they must stay as they are. Any PE of
+ * the node may pin them, so this is in the arena. Beyond 512 GiB, frames share bits. */
+#define ISO_PIN_TABLE_SIZE (32 * ISO_KIB)
+
 struct iso_heap_config {
     size_t capacity;
     size_t arena_size;
     size_t unshared_arena_size; /* for the ucx kind, where every PE is a node */
     size_t arena_needed;        /* committed from the start */
+    size_t pin_table;           /* its offset in that part of the arena */
     size_t page_size;           /* the largest iso_segment_page_size in the job */
     size_t huge_page_size;      /* the largest iso_heap_usable_huge_page in the job */
     enum iso_segment_kind kind;
@@ -69,7 +74,6 @@ struct iso_heap {
     size_t huge_bytes; /* in frames that the kernel made huge */
     struct iso_bitset huge_frames;
     bool annotated; /* a memory tool is told about blocks */
-    bool *pinned;   /* by frame: a device may hold its pages, so they must stay as they are */
 };
 
 /* The size of the system's huge pages, or 0 if ISOHEAP_HUGE_PAGES would give no block one. */

@@ -73,15 +73,17 @@ static bool unregister_copies(const struct iso_heap *heap, struct record *record
     return all;
 }
 
-static iso_status register_own(const struct iso_heap *heap, struct record *record)
+static iso_status register_own(struct iso_heap *heap, struct record *record)
 {
     struct iso_gpu_reason why;
     enum iso_gpu_result result = iso_gpu_acquire(&record->gpu, &why);
     if (result == ISO_GPU_FAILED)
         return iso_fail("the GPU cannot be used: %s; check that this PE's device is free and works",
                         why.text);
-    if (result == ISO_GPU_DONE)
+    if (result == ISO_GPU_DONE) {
+        iso_frames_settle(heap, record->chunk);
         result = register_copy(heap, heap->slice, record, &why);
+    }
     if (result == ISO_GPU_FAILED)
         return iso_fail("the GPU cannot register the block: %s; %s", why.text, remedy(heap));
     if (result == ISO_GPU_ABSENT)
@@ -91,7 +93,7 @@ static iso_status register_own(const struct iso_heap *heap, struct record *recor
 
 static iso_status add_record(struct iso_gpu_blocks *blocks, struct iso_chunk chunk)
 {
-    const struct iso_heap *heap = blocks->heap;
+    struct iso_heap *heap = blocks->heap;
     struct record *record =
         calloc(1, sizeof *record + (size_t)heap->slices * sizeof record->on_device[0]);
     if (!record)

@@ -44,6 +44,7 @@ struct startup {
     struct iso_image image;
     struct iso_listener_needs needs;
     size_t arena_reserved;
+    size_t pin_table;
     struct iso_agreement agreement;
 };
 
@@ -108,6 +109,7 @@ static iso_status open_heap(const struct startup *startup)
         .arena_size = messages_offset(startup, true) + iso_am_arena_size(true),
         .unshared_arena_size = messages_offset(startup, false) + iso_am_arena_size(false),
         .arena_needed = reserved + iso_teams_arena_size(iso_boot.nodes, ISO_PREDEFINED_TEAMS),
+        .pin_table = startup->pin_table,
         .placement = {.most_slices = agreement->most_local_pes,
                       .attempts = (unsigned)setting(ISO_SET_PLACEMENT_ATTEMPTS),
                       .draws = (unsigned)setting(ISO_SET_PLACEMENT_DRAWS),
@@ -191,6 +193,7 @@ static iso_status open_before_heap(struct startup *startup)
     iso_wait_report_open();
     iso_active_sets_open();
     iso_spare_nodes_reserve();
+    startup->pin_table = iso_arena_reserve(ISO_PIN_TABLE_SIZE).offset;
     startup->arena_reserved = iso_arena_seal();
     return status;
 }

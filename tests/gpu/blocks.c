@@ -221,6 +221,22 @@ static void reset(void)
     check_nothing_is_left();
 }
 
+static size_t huge_bytes(void)
+{
+    shmemx_heap_info_t info;
+    shmemx_heap_info(&info);
+    return info.huge_bytes;
+}
+
+/* A block this large would otherwise get them in the background, which moves its pages. */
+static void huge_pages_come_first(void)
+{
+    CHECK(shmem_malloc(4 * MIB));
+    size_t before = huge_bytes(); /* 0 if the kernel has none */
+    CHECK(allocate(260 * MIB));
+    CHECK(before == 0 || huge_bytes() - before >= 258 * MIB);
+}
+
 static void finalize(void)
 {
     long *block = allocate(MIB);
@@ -417,7 +433,7 @@ static const struct {
     CASE(failures),     CASE(neighbour_refused), CASE(unregister_refused),
     CASE(on_disk),      CASE(sizes_differ),      CASE(hints_differ),
     CASE(put_from_gpu), CASE(get_to_gpu),        CASE(put_to_gpu),
-    CASE(bad_pe),       CASE(after_the_driver),
+    CASE(bad_pe),       CASE(after_the_driver),  CASE(huge_pages_come_first),
 };
 
 int main(int argc, char **argv)

@@ -52,6 +52,11 @@ def test_finalize_unregisters_before_the_heap_goes(driver, kind):
     assert case("finalize", driver, "3", {"ISOHEAP_SEGMENT": kind}).ok().messages == []
 
 
+def test_a_large_block_gets_its_huge_pages_before_it_is_registered():
+    env = {"SHMEM_SYMMETRIC_SIZE": "300M"}
+    assert case("huge_pages_come_first", "hip", "alone", env).ok().messages == []
+
+
 def test_pages_go_back_only_when_every_neighbour_has_unregistered():
     assert case("pages_go_back_last", "cuda", "2").ok().messages == []
 

@@ -29,6 +29,11 @@ def test_blocks_behave_alike_on_every_kind(kind):
     assert agreed(result, "segment") == kind and result.messages == []
 
 
+def test_memory_that_ucx_takes_from_system_v_is_cleared_for_calloc():
+    env = {"ISOHEAP_SEGMENT": "ucx", "UCX_ALLOC_PRIO": "md:sysv,mmap"}
+    assert agreed(run(blocks(), "2", "calloc_clears", env=env), "segment") == "ucx"
+
+
 def test_a_file_on_disk_is_cleared_for_calloc(tmp_path):
     env = {"ISOHEAP_SEGMENT": "file", "ISOHEAP_SEGMENT_DIR": tmp_path}
     assert agreed(run(blocks(), "2", "calloc_clears", env=env), "segment") == "file"

@@ -1,4 +1,4 @@
-/* What can go wrong only where memory is registered and pinned. Each case runs on two PEs. */
+/* What can go wrong only where memory is registered and pinned. Most cases run on two PEs. */
 #define _GNU_SOURCE
 #include "../mistakes/cases.h"
 
@@ -164,6 +164,23 @@ void only_pinned_pages_outlive_their_block(void)
     CHECK(again == freed && again[40 * MIB + 8] == 0);
     shmem_barrier_all();             /* or the other's put may come before that check */
     exchange(again + 40 * MIB, MIB); /* with the old key, which must still lead here */
+}
+
+/* PEs 0 and 1 share a host. PE 0 pins the pages, and PE 1 would give them back. */
+void pages_that_a_neighbour_has_pinned_stay(void)
+{
+    char *target = shmem_malloc(MIB);
+    for (int round = 1; round <= 2; round++) {
+        char *freed = shmem_malloc(48 * MIB);
+        fill(freed + 8 * MIB, MIB, round);
+        shmem_barrier_all();
+        if (me == 0)
+            shmem_putmem(target, shmem_ptr(freed + 8 * MIB, 1), MIB, last);
+        shmem_barrier_all();
+        CHECK(me != last || holds(target, MIB, round));
+        shmem_free(freed);
+        shmem_free(shmem_calloc(48, MIB)); /* for which what is free is given back at once */
+    }
 }
 
 void a_forked_child_reads_its_data(void)

@@ -22,8 +22,8 @@ def job(layout, words, **env):
     return lambda: [*launch_command(layout, env={**DEFAULTS, **env}), *words()]
 
 
-def pinning(case, number=0, **env):
-    return job("1+1", lambda: [program("rdma/pinning.c"), case, number], **env)
+def pinning(case, number=0, layout="1+1", **env):
+    return job(layout, lambda: [program("rdma/pinning.c"), case, number], **env)
 
 
 def suite(name, layout="1+1", **env):
@@ -85,7 +85,7 @@ def test_a_sites_ucx_conf_chooses_the_transport(job, result):
         "a_forked_child_reads_its_data",
         "a_stopped_target_is_read_and_written",
     )
-})
+}, neighbour=pinning("pages_that_a_neighbour_has_pinned_stay", layout="2+1"))
 def test_pinning(job, result):
     assert_finished(result)
     assert "UCX" not in result.out

@@ -48,8 +48,8 @@ static void try_segment(enum iso_segment_kind kind)
     size_t huge_page = iso_heap_usable_huge_page(iso_huge_page_size());
     struct iso_heap_config config = {
         .capacity = iso_max(4 * ISO_MIB, huge_page),
-        .arena_size = page,
-        .unshared_arena_size = page,
+        .arena_size = ISO_PIN_TABLE_SIZE,
+        .unshared_arena_size = ISO_PIN_TABLE_SIZE,
         .page_size = page,
         .huge_page_size = huge_page,
         .kind = kind,
