@@ -43,6 +43,15 @@ static void run_observed(const void *message, size_t bytes, int source, void *ar
     iso_event_before(&call);
 }
 
+/* A member may need this one's handlers to run before it can start a non-blocking collective. */
+static void begin_collective(struct iso_team *team)
+{
+    iso_am_allow_collective();
+    iso_am_begin_serving();
+    iso_team_enter(team);
+    iso_am_end_serving();
+}
+
 /* Listeners hear of the collective only now, as their own exchanges would run no handlers. */
 static void end_collective(struct iso_team *team, bool completes)
 {
@@ -67,15 +76,14 @@ int iso_api_am_create(shmem_team_t handle, shmemx_am_handler_t handler, void *ar
         iso_bad_pointer("handler");
     *made = SHMEMX_AM_INVALID;
     if (team) {
-        iso_team_enter(team);
+        begin_collective(team);
         struct iso_am *am = iso_am_prepare(handle, &team->members);
         if (am) {
             am->program = (struct iso_am_callback){handler, arg};
             am->run = iso_events_on() ? (struct iso_am_callback){run_observed, am} : am->program;
             am->fast_size = iso_events_on() ? 0 : (unsigned)team->members.size;
         }
-        if (iso_agree_on_handle(team, am) && am)
-            *made = am->handle;
+        iso_agree_on_handle(team, am, made);
         end_collective(team, false);
     }
     iso_call_end();
@@ -133,7 +141,7 @@ void iso_api_am_drain(shmem_team_t handle)
         return;
     iso_call_begin();
     struct iso_team *team = iso_arg_team(handle);
-    iso_team_enter(team);
+    begin_collective(team);
     iso_drain(team, NULL);
     end_collective(team, true);
     iso_call_end();
@@ -147,7 +155,7 @@ void iso_api_am_destroy(shmemx_am_t handle)
     if (handle != SHMEMX_AM_INVALID) {
         struct iso_am *am = arg_handle(handle);
         struct iso_team *team = iso_team_find(am->team);
-        iso_team_enter(team);
+        begin_collective(team);
         iso_drain(team, am);
         iso_am_release(am);
         end_collective(team, true);

@@ -34,7 +34,7 @@ static void merge_proposals(void *out, const void *left, const void *right, size
         iso_max(a->serial, b->serial), a->failed_pe > b->failed_pe ? a->failed_pe : b->failed_pe};
 }
 
-bool iso_agree_on_handle(struct iso_team *team, struct iso_am *am)
+void iso_agree_on_handle(struct iso_team *team, struct iso_am *am, shmemx_am_t *made)
 {
     struct iso_tag tag = {.kind = ISO_SYNC, .amount = CREATE};
     struct proposal all = {iso_am_next_serial(), am ? -1 : iso_facts->pe};
@@ -42,12 +42,13 @@ bool iso_agree_on_handle(struct iso_team *team, struct iso_am *am)
     if (all.failed_pe == iso_facts->pe)
         iso_say("warning: failing on all members of the team, because on this one %s",
                 iso_failure());
-    if (all.failed_pe < 0)
+    if (am && all.failed_pe < 0) {
         iso_am_activate(am, team->slot, all.serial);
-    else if (am)
+        *made = am->handle;
+    } else if (am) {
         iso_am_release(am);
+    }
     iso_exchange(team, tag, NULL);
-    return all.failed_pe < 0;
 }
 
 static void add_counts(void *out, const void *left, const void *right, size_t count)

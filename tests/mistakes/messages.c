@@ -217,6 +217,85 @@ void memory_is_bounded(void)
     CHECK(peak_mib() - before < 100);
 }
 
+/* The sender needs handlers to run before it can even start the reduction. */
+void drain_follows_a_request(void)
+{
+    static long total;
+    shmemx_req_h request;
+    am = create(SHMEM_TEAM_WORLD, count);
+    for (int i = 0; i < 10000; i++)
+        odd_one_sends(am, large, 1000, 0);
+    word = 1;
+    CHECK_EQUAL(shmemx_long_sum_reduce_nb(SHMEM_TEAM_WORLD, &total, &word, 1, &request), 0);
+    shmemx_am_drain(SHMEM_TEAM_WORLD);
+    CHECK_EQUAL(shmemx_req_wait(&request), 0);
+    CHECK_EQUAL(total, last + 1);
+    CHECK_EQUAL(handled, me == 0 ? 10000 : 0);
+}
+
+static long numbered;
+
+static void send_next(const void *message, size_t bytes, int source, void *arg)
+{
+    (void)message, (void)bytes, (void)source, (void)arg;
+    long next[100] = {++numbered};
+    shmemx_am_send(am, next, sizeof next, 0);
+}
+
+static void expect_next(const void *message, size_t bytes, int source, void *arg)
+{
+    count(message, bytes, source, arg);
+    CHECK_EQUAL(*(const long *)message, handled);
+}
+
+/* PE 0 handles nothing at first, so the handler runs inside a send that waits. */
+void a_handlers_message_follows_one_that_waits(void)
+{
+    am = create(SHMEM_TEAM_WORLD, expect_next);
+    shmemx_am_t prompt = create(SHMEM_TEAM_WORLD, send_next);
+    while (odd && numbered < 10000)
+        send_next(NULL, 0, 0, NULL);
+    if (me == 0) {
+        nap(100);
+        shmemx_am_send(prompt, NULL, 0, last);
+        nap(100);
+    }
+    shmemx_am_drain(SHMEM_TEAM_WORLD);
+    CHECK(me != 0 || handled >= 10000);
+}
+
+static void answer_once(const void *message, size_t bytes, int source, void *handle)
+{
+    (void)message;
+    if (bytes > 0)
+        shmemx_am_send(*(shmemx_am_t *)handle, NULL, 0, source);
+}
+
+static void *keep_polling(void *is_over)
+{
+    while (!__atomic_load_n((bool *)is_over, __ATOMIC_RELAXED))
+        shmemx_am_poll();
+    return NULL;
+}
+
+/* Another thread may run the handler before this one has returned from creating it. */
+void init_and_create_while_polling(void)
+{
+    int level;
+    bool is_over = false;
+    CHECK_EQUAL(shmem_init_thread(SHMEM_THREAD_MULTIPLE, &level), 0);
+    set_up();
+    pthread_t thread = start_thread(keep_polling, &is_over);
+    for (int round = 0; round < 50; round++) {
+        CHECK_EQUAL(shmemx_am_create(SHMEM_TEAM_WORLD, answer_once, &am, &am), 0);
+        for (int pe = 0; pe <= last; pe++)
+            shmemx_am_send(am, large, 1, pe);
+        shmemx_am_destroy(am);
+    }
+    __atomic_store_n(&is_over, true, __ATOMIC_RELAXED);
+    CHECK_EQUAL(pthread_join(thread, NULL), 0);
+}
+
 static void call_the_library(const void *message, size_t bytes, int source, void *arg)
 {
     (void)message, (void)bytes, (void)arg;

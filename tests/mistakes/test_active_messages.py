@@ -64,7 +64,10 @@ def test_creation_fails_on_all_members_or_none(job, result):
 
 
 @for_jobs(everywhere(SOURCE, "slow_handler_blocks_no_put"), everywhere(SOURCE, "memory_is_bounded"),
-          everywhere(SOURCE, "init_serialized_twice", env=CHECKED))
+          everywhere(SOURCE, "init_serialized_twice", env=CHECKED),
+          everywhere(SOURCE, "drain_follows_a_request"),
+          everywhere(SOURCE, "a_handlers_message_follows_one_that_waits"),
+          everywhere(SOURCE, "init_and_create_while_polling"))
 def test_no_mistake(job, result):
     assert_finished(result)
 

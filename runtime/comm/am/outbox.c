@@ -30,6 +30,7 @@ struct page {
 struct deferred {
     uint64_t key;
     uint32_t route;
+    bool from_handler;
 };
 
 /* The rest of an outbox. */
@@ -201,7 +202,7 @@ static enum iso_am_outcome make_room_for_node(unsigned node, size_t cost, bool f
     ISO_ASSERT(to->credit <= to->window);
     if (to->credit < cost || (!from_handler && word % ISO_AM_INSTALMENT != 0)) {
         ship(node);
-        return ISO_AM_REFUSED;
+        return ISO_AM_NO_ROOM;
     }
 
     if (!to->parcel)
@@ -221,11 +222,11 @@ static enum iso_am_outcome make_room_for_neighbour(unsigned rank, size_t cost, b
     struct iso_am_chain *chain = &out.pool.chains[rank];
     const bool *is_congested = iso_am_part(rank, iso_am_site.layout.congested);
     if (!from_handler && __atomic_load_n(is_congested, __ATOMIC_RELAXED))
-        return ISO_AM_REFUSED;
+        return ISO_AM_NO_ROOM;
     bool is_full = iso_am_chain_room(chain, box->cursor) < cost;
     if (is_full) {
         if (iso_am_chain_unread_blocks(chain) >= out.blocks_per_neighbour)
-            return ISO_AM_REFUSED;
+            return ISO_AM_NO_ROOM;
         box->cursor = iso_am_chain_extend(&out.pool, chain, box->cursor);
         ISO_ASSERT(box->cursor); /* the pool has every neighbour's share */
         iso_am_publish(box->tail, box->cursor);
@@ -254,7 +255,7 @@ static enum iso_am_outcome add(struct iso_am_letter letter, bool from_handler)
         index < out.nodes
             ? make_room_for_node(index, iso_am_cost(bytes), from_handler)
             : make_room_for_neighbour(index - out.nodes, iso_am_cost(bytes), from_handler);
-    if (outcome == ISO_AM_REFUSED)
+    if (outcome == ISO_AM_NO_ROOM)
         return outcome;
     iso_am_append(letter, bytes);
     if (index < out.nodes && stands_alone()) {
@@ -279,7 +280,7 @@ static void resize_backlog(size_t bytes)
     __atomic_store_n(&out.backlog_bytes, bytes, __ATOMIC_RELAXED);
 }
 
-static void defer(struct iso_am_letter letter)
+static void defer(struct iso_am_letter letter, bool from_handler)
 {
     unsigned index = letter.route >> ISO_AM_RANK_BITS;
     struct details *to = &out.details[index];
@@ -295,7 +296,7 @@ static void defer(struct iso_am_letter letter)
         to->newest_page = page;
     }
     char *at = page->entries + page->written;
-    memcpy(at, &(struct deferred){letter.key, letter.route}, sizeof(struct deferred));
+    memcpy(at, &(struct deferred){letter.key, letter.route, from_handler}, sizeof(struct deferred));
     iso_am_copy(at + sizeof(struct deferred), letter.message, iso_am_bytes_of(letter.key));
     page->written += size;
     resize_backlog(out.backlog_bytes + size);
@@ -304,11 +305,10 @@ static void defer(struct iso_am_letter letter)
 enum iso_am_outcome iso_am_post(struct iso_am_letter letter, bool from_handler)
 {
     bool is_backed_up = out.details[letter.route >> ISO_AM_RANK_BITS].oldest_page;
-    enum iso_am_outcome outcome = is_backed_up ? ISO_AM_REFUSED : add(letter, from_handler);
-    if (outcome != ISO_AM_REFUSED || !from_handler)
-        return outcome;
-    defer(letter);
-    return ISO_AM_ADDED;
+    enum iso_am_outcome outcome = is_backed_up ? ISO_AM_NO_ROOM : add(letter, from_handler);
+    if (outcome == ISO_AM_NO_ROOM)
+        defer(letter, from_handler);
+    return outcome;
 }
 
 bool iso_am_has_backlog(void)
@@ -325,8 +325,10 @@ static size_t work_off(struct details *to)
             struct deferred entry;
             const char *at = page->entries + page->read;
             memcpy(&entry, at, sizeof entry);
-            if (add((struct iso_am_letter){entry.route, entry.key, at + sizeof entry}, true) ==
-                ISO_AM_REFUSED)
+            /* Congestion must not hold up a handler's message, even one behind the program's. */
+            bool is_last = !page->next && page->read + entry_size(entry.key) == page->written;
+            if (add((struct iso_am_letter){entry.route, entry.key, at + sizeof entry},
+                    entry.from_handler || !is_last) == ISO_AM_NO_ROOM)
                 return done;
             page->read += entry_size(entry.key);
             done += entry_size(entry.key);

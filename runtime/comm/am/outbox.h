@@ -5,7 +5,8 @@
  * A parcel leaves when it is full, when its thread waits or polls with nothing more to send, or at
  * the network's ticks. A message that seems to stand alone leaves at once.
  *
- * A handler's message that finds no room joins its outbox's *backlog*, in private memory.
+ * A message that finds no room joins its outbox's *backlog*, in private memory, which keeps its
+ * place ahead of what handlers send meanwhile.
  * Any thread may call at any time. */
 #ifndef ISO_AM_OUTBOX_H
 #define ISO_AM_OUTBOX_H
@@ -55,12 +56,12 @@ static inline __attribute__((always_inline)) bool iso_am_append(struct iso_am_le
 }
 
 enum iso_am_outcome {
-    ISO_AM_REFUSED, /* try again when the target has caught up */
+    ISO_AM_NO_ROOM, /* until the target has caught up */
     ISO_AM_ADDED,
     ISO_AM_ADDED_AFRESH, /* to a new block or parcel, which is a good time to look for arrivals */
 };
 
-/* The general way. A handler's message is never refused. The caller holds the lock. */
+/* The general way. With no room, the message is in the backlog. The caller holds the lock. */
 enum iso_am_outcome iso_am_post(struct iso_am_letter letter, bool from_handler);
 
 /* The rest take the lock if they need it. */
