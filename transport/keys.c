@@ -99,7 +99,10 @@ static struct iso_key *fetch(struct iso_keys *keys, const struct iso_key *window
     key = iso_net_reallocate(NULL, sizeof *key);
     *key = *window;
     key->address = answer.address;
-    key->handle = answer.address ? link->ops->open_key(link, key->pe, &answer) : NULL;
+    /* The callers count on real RDMA, if this end has it: emulated, a put may store a word twice.
+     */
+    bool is_usable = answer.address && (answer.has_rdma || !link->has_rdma);
+    key->handle = is_usable ? link->ops->open_key(link, key->pe, &answer) : NULL;
     iso_net_need(tsearch(key, &keys->tree, compare), sizeof *key);
     TAILQ_INSERT_TAIL(&keys->by_age[kind], key, entry);
     keys->counts[kind]++;

@@ -11,7 +11,7 @@
 #include <stdint.h>
 #include <sys/uio.h>
 
-#define ISO_LINK_KEY_SIZE 504
+#define ISO_LINK_KEY_SIZE 503
 
 /* Embedded in whatever is being sent. `done` is called once for each call that was given the
  * request, perhaps before that returns, when the link no longer needs the memory. */
@@ -22,6 +22,7 @@ struct iso_link_request {
 /* What a PE needs to reach a range of another's memory with no help from its CPU. */
 struct iso_link_packed_key {
     uint64_t address; /* of the range, or 0 if it cannot be registered */
+    uint8_t has_rdma; /* of the link that packed it; set by the transport */
     char bytes[ISO_LINK_KEY_SIZE];
 };
 
@@ -93,7 +94,8 @@ struct iso_link {
     const struct iso_link_ops *ops;
     struct iso_link_listener listener; /* set by the transport */
     int descriptor;                    /* readable after an event; -1 if the link must be polled */
-    bool has_rdma; /* transfers need no CPU at the target, and registering pins pages */
+    bool has_rdma;                     /* transfers need no CPU at the target */
+    bool pins_memory;                  /* as it registers it, which it may do to send it too */
 };
 
 #endif

@@ -123,10 +123,11 @@ static void close_put(struct iso_writer *writer)
     iso_writer_close(writer);
 }
 
-/* A link with RDMA would register what is lent, and has no way to report that it cannot. */
+/* A link that pins memory would register what is lent, unknown to the heap, and has no way to
+ * report that it cannot. */
 static bool lends(const struct iso_writer *writer, size_t bytes)
 {
-    return bytes >= SHORTEST_LOAN && !writer->lane->lanes->engine->link->has_rdma;
+    return bytes >= SHORTEST_LOAN && !writer->lane->lanes->engine->link->pins_memory;
 }
 
 static void add_put(struct iso_writer *writer, struct iso_place dest, const char *source,

@@ -70,6 +70,7 @@ static void pack_key(struct iso_answers *answers, void *start, size_t bytes,
 {
     struct iso_link *link = ((struct replies *)answers)->stream->owner->config.link;
     link->ops->pack_key(link, start, bytes, key);
+    key->has_rdma = link->has_rdma;
 }
 
 static const char *apply_records(struct iso_stream *stream, const char *body, size_t bytes)

@@ -85,7 +85,11 @@ def test_a_sites_ucx_conf_chooses_the_transport(job, result):
         "a_forked_child_reads_its_data",
         "a_stopped_target_is_read_and_written",
     )
-}, neighbour=pinning("pages_that_a_neighbour_has_pinned_stay", layout="2+1"))
+}, neighbour=pinning("pages_that_a_neighbour_has_pinned_stay", layout="2+1"),
+    datagrams=pinning("pages_that_a_neighbour_has_pinned_stay", layout="2+1", UCX_TLS="ud,self",
+                      UCX_ZCOPY_THRESH="8k"),
+    read_only_datagrams=pinning("read_only_sources_arrive", UCX_TLS="ud,self",
+                                UCX_ZCOPY_THRESH="8k"))
 def test_pinning(job, result):
     assert_finished(result)
     assert "UCX" not in result.out

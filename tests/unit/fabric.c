@@ -330,8 +330,10 @@ struct iso_link *fabric_link(int pe)
         open_key,     close_key, start_transfer, disconnect};
     if (!fabric.by_pe[pe]) {
         struct port *port = zeroed(sizeof *port);
-        *port = (struct port){
-            {&ops, .descriptor = -1, .has_rdma = fabric.config.has_rdma}, pe, .next = fabric.ports};
+        *port = (struct port){{&ops, .descriptor = -1, .has_rdma = fabric.config.has_rdma,
+                               .pins_memory = fabric.config.has_rdma},
+                              pe,
+                              .next = fabric.ports};
         fabric.ports = fabric.by_pe[pe] = port;
     }
     return &fabric.by_pe[pe]->link;

@@ -183,6 +183,18 @@ TEST(with_rdma_a_lone_put_and_a_get_need_no_cpu_at_the_target)
     finish();
 }
 
+/* UCX would emulate the RMA with a memcpy, which may store a word twice. */
+TEST(a_target_without_rdma_gets_records)
+{
+    start((struct cluster_config){.fabric.has_rdma = true});
+    fabric_link(5)->has_rdma = false;
+    iso_lane_put(lane, 5, word, &(uint64_t){42}, 8, 0);
+    iso_lane_quiet(lane, ISO_NET_ALL_PES);
+    assert_int_equal(value_on(5), 42);
+    assert_int_equal(fabric_counts(0).transfers, 0);
+    finish();
+}
+
 TEST(an_outage_of_most_of_the_timeout_is_survived)
 {
     for (size_t before = 0; before <= 10000; before += 10000) { /* the first is at first contact */
@@ -283,6 +295,7 @@ int main(void)
         cmocka_unit_test(a_node_is_reached_through_one_pe_until_a_target_becomes_a_partner),
         cmocka_unit_test(the_first_operation_on_a_targets_own_route_waits_for_its_nodes),
         cmocka_unit_test(with_rdma_a_lone_put_and_a_get_need_no_cpu_at_the_target),
+        cmocka_unit_test(a_target_without_rdma_gets_records),
         cmocka_unit_test(an_outage_of_most_of_the_timeout_is_survived),
         cmocka_unit_test(a_lost_host_is_named_within_the_timeout_even_without_traffic),
         cmocka_unit_test(a_silent_pe_is_not_lost_while_its_node_speaks),

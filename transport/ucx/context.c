@@ -192,6 +192,7 @@ iso_status iso_ucx_context_open(const struct iso_ucx_config *job, struct iso_ucx
     bool drops_gpus = strcmp(without_gpus, first.transports) != 0 && !is_set("", "TLS");
     second.transports = without_gpus;
     context->has_rdma = has_rdma(context->resources);
+    context->pins_memory = context->has_rdma || strstr(context->resources, " ud_");
     context->has_events = second.has_events;
     iso_status status = ISO_OK;
     if (!second.has_tcp || second.has_events != first.has_events || second.devices || drops_gpus) {

@@ -166,6 +166,7 @@ static iso_status start(struct iso_ucx_link *link)
     if (iso_ucx_load() != ISO_OK || iso_ucx_context_open(config, &link->context) != ISO_OK)
         return ISO_FAILED;
     link->link.has_rdma = link->context.has_rdma;
+    link->link.pins_memory = link->context.pins_memory;
     iso_ucx_memory_open(link);
     if (link->context
             .crippling_pin_limit) /* it would warn that the site's RDMA settings are unused */

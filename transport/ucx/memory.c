@@ -21,7 +21,7 @@ struct iso_ucx_registration {
 
 void iso_ucx_memory_open(struct iso_ucx_link *link)
 {
-    size_t limit = link->context.has_rdma ? iso_host_pin_limit() : SIZE_MAX;
+    size_t limit = link->context.pins_memory ? iso_host_pin_limit() : SIZE_MAX;
     /* Half of the rest, as windows of two sizes may overlap, and the kernel counts both. */
     size_t spare = limit - iso_min(limit, ISO_UCX_OWN_PINNING);
     link->memory.budget = limit == SIZE_MAX ? SIZE_MAX : spare / 2;
@@ -70,7 +70,7 @@ ucp_mem_h iso_ucx_register(struct iso_ucx_link *link, void *start, size_t bytes)
         link->memory.has_warned = true;
         return NULL;
     }
-    if (link->context.has_rdma)
+    if (link->context.pins_memory)
         link->config.note_pinned(start, bytes);
     ucp_mem_h handle;
     ucs_status_t status = map(link, start, bytes, 0, &handle);
@@ -102,7 +102,7 @@ iso_status iso_ucx_allocate(struct iso_link *base, void *start, size_t bytes)
         return iso_fail("UCX cannot allocate %s: %s", iso_size_format(bytes).chars,
                         iso_ucx.ucs_status_string(status));
     }
-    if (link->context.has_rdma && link->config.note_pinned)
+    if (link->context.pins_memory && link->config.note_pinned)
         link->config.note_pinned(start, bytes);
     made->next = link->memory.allocations;
     link->memory.allocations = made;

@@ -27,6 +27,7 @@ struct iso_ucx_context {
     ucp_context_h handle;
     char *resources;
     bool has_rdma;
+    bool pins_memory;
     bool has_events;
     size_t crippling_pin_limit;
 };
