@@ -4,13 +4,17 @@
 #include "runtime/comm/rma.h"
 
 #define MOST_HELD 1024
+
+/* The delay halves each time that it runs out, as the program may wait for it at every step. */
 #define LONGEST_DELAY (250 * ISO_MS)
+#define SHORTEST_DELAY (2 * ISO_MS)
 
 size_t iso_late_count;
 
 static struct {
     bool is_open;
     pthread_mutex_t lock;
+    uint64_t delay;
     uint64_t since; /* the oldest write was held; 0 if none is */
     struct iso_late_operation held[MOST_HELD];
 } late;
@@ -19,6 +23,7 @@ static ISO_THREAD_LOCAL bool is_issuing;
 
 void iso_late_open(void)
 {
+    late.delay = LONGEST_DELAY;
     late.is_open = true;
 }
 
@@ -98,9 +103,11 @@ uint64_t iso_late_tend(void)
     if (!late.is_open)
         return ISO_FOREVER;
     if (pthread_mutex_trylock(&late.lock) == 0) {
-        if (late.since && iso_now() - late.since >= LONGEST_DELAY)
+        if (late.since && iso_now() - late.since >= late.delay) {
             issue_due(NULL, ISO_LATE_FENCE);
+            late.delay = iso_max(late.delay / 2, SHORTEST_DELAY);
+        }
         pthread_mutex_unlock(&late.lock);
     }
-    return LONGEST_DELAY / 4;
+    return late.delay / 2;
 }

@@ -33,6 +33,19 @@ void a_late_put_still_arrives(void)
         shmem_long_p(&values[1], 1, 0);
 }
 
+/* Nothing here completes the put, so each step waits until the checker lets it go. */
+void steps_that_wait_for_late_puts_speed_up(void)
+{
+    static uint64_t signal;
+    for (uint64_t step = 1; step <= 400; step++) {
+        if (me == 0)
+            shmem_putmem_signal_nbi(values, block, 16, &signal, step, SHMEM_SIGNAL_SET, last);
+        if (odd)
+            shmem_signal_wait_until(&signal, SHMEM_CMP_EQ, step);
+        shmem_sync_all();
+    }
+}
+
 static shmemx_req_h start_sync(shmem_team_t team)
 {
     shmemx_req_h request;

@@ -18,7 +18,8 @@ MESSAGES = {
 
 
 @for_jobs(*(everywhere(SOURCE, case, env={"ISOHEAP_CHECK": "1"})
-            for case in ("missing_quiets_show", "a_late_put_still_arrives")))
+            for case in ("missing_quiets_show", "a_late_put_still_arrives",
+                         "steps_that_wait_for_late_puts_speed_up")))
 def test_the_checker_makes_operations_late(job, result):
     assert_finished(result)
 
