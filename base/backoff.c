@@ -92,5 +92,10 @@ void iso_backoff_step_slowly(struct iso_backoff *backoff)
 void iso_backoff_account(const struct iso_backoff *backoff)
 {
     if (backoff->began)
-        iso_time_waited += iso_now() - backoff->began;
+        iso_time_waited += iso_now() - iso_max(backoff->began, backoff->accounted);
+}
+
+void iso_backoff_skip(struct iso_backoff *backoff)
+{
+    backoff->accounted = iso_now();
 }

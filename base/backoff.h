@@ -26,6 +26,7 @@ struct iso_backoff {
     bool sleeping;
     uint64_t began;      /* 0 while it only spins, unless timed */
     uint64_t idle_since; /* 0 until the next yield */
+    uint64_t accounted;  /* up to when it is in iso_time_waited; 0 for none of it */
     uint64_t waited;     /* since `began`, as of the latest step */
 };
 
@@ -37,6 +38,7 @@ uint64_t iso_backoff_nap(uint64_t idle);
 
 void iso_backoff_step_slowly(struct iso_backoff *backoff);
 void iso_backoff_account(const struct iso_backoff *backoff);
+void iso_backoff_skip(struct iso_backoff *backoff);
 
 static inline void iso_cpu_relax(void)
 {
@@ -63,6 +65,21 @@ static inline void iso_backoff_reset(struct iso_backoff *backoff)
 {
     backoff->sleeping = false;
     backoff->idle_since = 0;
+}
+
+/* These bracket other work in the middle of a wait, which does not count as waiting. */
+static inline void iso_backoff_pause(struct iso_backoff *backoff)
+{
+    if (ISO_UNLIKELY(iso_backoff_policy.timed)) {
+        iso_backoff_account(backoff);
+        iso_backoff_skip(backoff);
+    }
+}
+
+static inline void iso_backoff_resume(struct iso_backoff *backoff)
+{
+    if (ISO_UNLIKELY(iso_backoff_policy.timed))
+        iso_backoff_skip(backoff);
 }
 
 static inline void iso_backoff_end(const struct iso_backoff *backoff)

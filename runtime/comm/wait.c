@@ -51,12 +51,21 @@ static bool drive_network(struct iso_wait *wait)
     return wait->activity != before;
 }
 
+static bool do_chore(struct iso_backoff *backoff)
+{
+    iso_backoff_pause(backoff);
+    bool found_work = iso_wait_chore();
+    if (found_work)
+        iso_backoff_resume(backoff);
+    return found_work;
+}
+
 void iso_wait_slowly(struct iso_wait *wait)
 {
     if (wait->backoff.waited - wait->reported_at >= REPORT_EVERY)
         report(wait);
     bool happened = iso_facts->networked && drive_network(wait) && !wait->polls_remotely;
-    if (iso_wait_chore && iso_wait_chore())
+    if (iso_wait_chore && do_chore(&wait->backoff))
         happened = wait->did_chore = true;
     if (happened)
         iso_backoff_reset(&wait->backoff);

@@ -1,6 +1,7 @@
 /* Short jobs for the profiler:  scenes NAME [IGNORED...] */
 #include <pthread.h>
-#include <shmem.h>
+#include <shmemx.h>
+#include <stdbool.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -57,6 +58,54 @@ static void get_in_loops(void)
     CHECK(sum >= 0);
 }
 
+static void ignore(const void *message, size_t bytes, int source, void *arg)
+{
+    (void)message, (void)bytes, (void)source, (void)arg;
+}
+
+/* The delay comes when the sites have made so many quick calls that few are timed. */
+static void be_late_in_a_loop(bool drains)
+{
+    shmemx_am_t am;
+    shmemx_req_h request;
+    CHECK(shmemx_am_create(SHMEM_TEAM_WORLD, ignore, NULL, &am) == 0);
+    for (int i = 0; i < 400; i++) {
+        if (i == 300)
+            be_late();
+        if (drains) {
+            for (int k = 0; k < 10; k++)
+                shmemx_am_send(am, NULL, 0, (shmem_my_pe() + 1) % shmem_n_pes());
+            shmemx_am_drain(SHMEM_TEAM_WORLD);
+        } else {
+            CHECK(shmemx_team_sync_nb(SHMEM_TEAM_WORLD, &request) == 0);
+            shmemx_req_wait(&request);
+        }
+    }
+}
+
+static inline __attribute__((always_inline)) void meet(void)
+{
+    shmem_sync_all();
+}
+
+/* In the copies of one line, the PEs wait by turns and equally, and in the last copy hardly. */
+static void take_turns(void)
+{
+    for (int i = 0; i < 2; i++) {
+        usleep(shmem_my_pe() == i ? 200000 : 0);
+        meet();
+    }
+    for (int i = 0; i < 2; i++) {
+        usleep(shmem_my_pe() == i ? 200000 : 0);
+        meet();
+    }
+    meet();
+    for (int i = 0; i < 2; i++) {
+        usleep(shmem_my_pe() == i ? 300000 : 0);
+        shmem_barrier_all();
+    }
+}
+
 int main(int argc, char **argv)
 {
     const char *scene = argc > 1 ? argv[1] : "";
@@ -96,6 +145,10 @@ int main(int argc, char **argv)
     } else if (strcmp(scene, "barriers") == 0) {
         for (int i = 0; i < 5000; i++, usleep(i == 100 && shmem_my_pe() == LATE_PE ? 300000 : 0))
             shmem_barrier_all();
+    } else if (strcmp(scene, "drains") == 0 || strcmp(scene, "requests") == 0) {
+        be_late_in_a_loop(scene[0] == 'd');
+    } else if (strcmp(scene, "turns") == 0) {
+        take_turns();
     } else if (strcmp(scene, "chdir") == 0) {
         CHECK(chdir("elsewhere") == 0);
     }

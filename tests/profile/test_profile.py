@@ -275,6 +275,27 @@ def test_the_timeline_keeps_the_longest_waits_in_a_bounded_trace(tmp_path):
         assert profile["sites"][event["args"]["site"]]["routine"] == event["name"]
 
 
+@pytest.mark.parametrize("scene, name", [("drains", "shmemx_am_drain"),
+                                         ("requests", "shmemx_req_wait")])
+def test_a_long_wait_among_quick_calls_is_counted_and_on_the_timeline(tmp_path, scene, name):
+    profile = profile_of(tmp_path, scenes(), "3", scene)
+    (site,) = (site for site in profile["sites"] if site["routine"] == name)
+    assert site["waiting_ns"] > 600 * MS
+    for pe in 0, 2:
+        assert 200_000 < max(event["dur"] for event in profile["traceEvents"]
+                             if (event["ph"], event["pid"], event["name"]) == ("X", pe, name))
+
+
+def test_the_copies_of_a_line_are_ranked_and_judged_together(tmp_path):
+    profile = profile_of(tmp_path, build("profile/scenes.c", "-O0"), "2", "turns")
+    times = [site["time_ns"] for site in profile["sites"]]
+    assert times == sorted(times, reverse=True)
+    assert all(profile["sites"][each["site"]]["routine"] != "shmem_sync_all"
+               for each in profile["advice"])
+    for event in (event for event in profile["traceEvents"] if event["ph"] == "X"):
+        assert profile["sites"][event["args"]["site"]]["routine"] == event["name"]
+
+
 def test_names_from_the_source_stay_text(tmp_path):
     source = tmp_path / "<img src=x onerror=document.write(1)>.c"
     source.write_text((TESTS / "profile" / "scenes.c").read_text())

@@ -73,11 +73,29 @@ static void count_time(struct iso_tally_site *site, struct iso_call_counts *coun
                                   profile.summary.elapsed + call.began - profile.started, length});
 }
 
-static void end_call(const struct iso_event *event)
+/* It may have waited already. */
+static void time_this_call(void)
+{
+    if (call.is_counted && !call.began)
+        call.began = iso_now() - iso_time_waited;
+    call.weight = call.weight > 0;
+}
+
+static void put_wait_on_timeline(const struct iso_event *event)
 {
     (void)event;
+    if (iso_time_waited > 0) {
+        time_this_call();
+        call.is_on_timeline = true;
+    }
+}
+
+static void end_call(const struct iso_event *event)
+{
     if (!call.is_counted)
         return;
+    if (ISO_UNLIKELY(event->kind == ISO_EVENT_CALL && event->call.is_for_handler))
+        put_wait_on_timeline(event);
     call.is_counted = false;
     struct iso_call_counts *counts = &call.site->counts.by_reach[call.reach];
     if (ISO_UNLIKELY(call.began)) {
@@ -206,13 +224,6 @@ static void begin_end(const struct iso_event *event)
         begin_call(&(struct iso_event){ISO_EVENT_CALL, .call.is_for_handler = true});
 }
 
-static void time_this_call(void)
-{
-    if (call.is_counted && !call.began)
-        call.began = iso_now();
-    call.weight = call.weight > 0;
-}
-
 static void put_on_timeline(enum iso_habit habit)
 {
     time_this_call();
@@ -243,12 +254,6 @@ static void begin_order(const struct iso_event *event)
 {
     if (event->order.kind != ISO_ORDER_FENCE && iso_facts->networked)
         put_on_timeline(ISO_HABIT_QUIET);
-}
-
-static void end_request(const struct iso_event *event)
-{
-    (void)event;
-    call.is_on_timeline = call.began != 0;
 }
 
 static void count_bytes(size_t bytes)
@@ -316,7 +321,7 @@ const struct iso_listener iso_profiler = {
     .before[ISO_EVENT_COLLECTIVE] = begin_collective,
     .before[ISO_EVENT_HEAP] = begin_collective,
     .before[ISO_EVENT_TEAM] = begin_collective,
-    .after[ISO_EVENT_REQUEST] = end_request,
+    .after[ISO_EVENT_REQUEST] = put_wait_on_timeline,
     .after[ISO_EVENT_COLLECTIVE] = count_collective,
     .after[ISO_EVENT_HEAP] = count_allocation,
     .before[ISO_EVENT_END] = begin_end,

@@ -16,8 +16,11 @@
 struct site {
     struct iso_site_counts counts;
     int pes;
+    /* Of a line that a compiler has copied, these are the costliest copy's. */
     int least_waiting_pe;
     uint64_t least_waiting;
+    uint64_t mean_waiting;
+    size_t place;
     int index; /* in the JSON; several share one if a compiler has copied their line */
 };
 
@@ -27,7 +30,6 @@ struct iso_job_sites {
     struct iso_call_site places[MOST_SITES];
     size_t line_count;
     struct site lines[MOST_SITES];
-    size_t place_of[MOST_SITES];
 };
 
 struct iso_job_sites *iso_job_sites_create(void)
@@ -86,6 +88,16 @@ static bool share_a_line(const struct iso_job_sites *all, size_t a, size_t b)
            strcmp(all->places[a].file, all->places[b].file) == 0;
 }
 
+/* The count of lines if the site is not among them. */
+static size_t line_of(const struct iso_job_sites *all, size_t site)
+{
+    size_t line = 0;
+    while (line < all->line_count && all->lines[line].place != site &&
+           !share_a_line(all, all->lines[line].place, site))
+        line++;
+    return line;
+}
+
 void iso_job_sites_resolve(struct iso_job_sites *all)
 {
     const void *callers[MOST_SITES];
@@ -94,17 +106,18 @@ void iso_job_sites_resolve(struct iso_job_sites *all)
         callers[i] = iso_address_import(all->sites[i].counts.caller);
     iso_call_sites_find(callers, all->count, all->places);
     for (size_t i = 0; i < all->count; i++) {
-        size_t line = 0;
-        while (line < all->line_count && !share_a_line(all, all->place_of[line], i))
-            line++;
-        all->sites[i].index = (int)line;
-        if (line < all->line_count) {
-            merge(&all->lines[line], &all->sites[i]);
-        } else {
-            all->place_of[line] = i;
-            all->lines[all->line_count++] = all->sites[i];
-        }
+        struct site *site = &all->sites[i];
+        site->place = i;
+        site->mean_waiting = site->counts.waiting / (uint64_t)site->pes;
+        size_t line = line_of(all, i);
+        if (line < all->line_count)
+            iso_site_counts_add(&all->lines[line].counts, &site->counts);
+        else
+            all->lines[all->line_count++] = *site;
     }
+    qsort(all->lines, all->line_count, sizeof *all->lines, costliest_first);
+    for (size_t i = 0; i < all->count; i++)
+        all->sites[i].index = (int)line_of(all, i);
 }
 
 int iso_job_sites_index(const struct iso_job_sites *all, uint64_t caller, unsigned routine)
@@ -143,7 +156,6 @@ static const char *advise(const struct site *site, struct iso_text *text)
     struct iso_call_counts all = iso_site_total(&site->counts);
     struct iso_call_counts remote = site->counts.by_reach[ISO_REACH_REMOTE];
     uint64_t many = MANY_CALLS * (uint64_t)site->pes;
-    uint64_t mean_wait = site->counts.waiting / (uint64_t)site->pes;
     bool mostly_waits = site->counts.waiting > all.time / 2;
     if (site->counts.habit == ISO_HABIT_ROUND_TRIP && remote.calls >= many &&
         remote.bytes / remote.calls < 16 * ISO_KIB) {
@@ -168,7 +180,8 @@ static const char *advise(const struct site *site, struct iso_text *text)
                            "several, or use an atomic in its place.");
         return "contended-lock";
     }
-    if (site->counts.habit == ISO_HABIT_COLLECTIVE && site->least_waiting < mean_wait / 4) {
+    if (site->counts.habit == ISO_HABIT_COLLECTIVE && mostly_waits &&
+        site->least_waiting < site->mean_waiting / 4) {
         iso_text_add(
             text,
             "The others wait here for PE %d, which comes late. Spread the work before this "
@@ -184,7 +197,7 @@ void iso_job_sites_write(FILE *out, const struct iso_job_sites *all, uint64_t el
     fputs("\"sites\": [", out);
     for (size_t i = 0; i < all->line_count; i++) {
         fputs(i > 0 ? ",\n " : "\n ", out);
-        write_site(out, &all->lines[i].counts, &all->places[all->place_of[i]]);
+        write_site(out, &all->lines[i].counts, &all->places[all->lines[i].place]);
     }
     fputs("],\n\"advice\": [", out);
     const char *separator = "";
