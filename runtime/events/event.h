@@ -184,6 +184,7 @@ struct iso_end_event {
 /* The library accepts a call that the standard forbids. */
 struct iso_tolerated_event {
     const char *message; /* what is wrong, and the remedy */
+    bool is_error;       /* other libraries would corrupt memory */
 };
 
 enum iso_event_kind {

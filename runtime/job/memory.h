@@ -16,7 +16,7 @@ struct iso_request {
 
 struct iso_memory_options {
     bool padded; /* a gap follows each block, so that an overrun can be seen */
-    bool strict; /* sizes or hints that differ between PEs end the job */
+    bool strict; /* sizes or hints that differ between PEs are errors */
 };
 
 /* Collective. */

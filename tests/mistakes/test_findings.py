@@ -35,6 +35,12 @@ def test_every_way_of_ending_fails_after_an_error(job, result):
     assert result.err.count("summary: 1 error (1 bounds)") == 1, result.err
 
 
+@for_jobs(everywhere("mistakes/disagreements.c", "sizes_differ", env=CONTINUE))
+def test_continuing_passes_unequal_sizes(job, result):
+    assert result.status == 1 and "finished" in result.out, result.err
+    assert "summary: 1 error (1 portability)" in result.err
+
+
 @for_jobs([Job(SOURCE, "error_then_null", "3", CONTINUE)])
 def test_continuing_stops_where_it_is_not_safe(job, result):
     assert_stopped(result, r"PE \d: shmem_long_p: .* overrun", r"PE \d: shmem_long_p: dest .*NULL")

@@ -194,7 +194,8 @@ static void after_end(const struct iso_event *event)
 
 static void before_tolerated(const struct iso_event *event)
 {
-    iso_found(ISO_FINDING_PORTABILITY, ISO_WARNING, "%s", event->tolerated.message);
+    iso_found(ISO_FINDING_PORTABILITY, event->tolerated.is_error ? ISO_ERROR : ISO_WARNING, "%s",
+              event->tolerated.message);
 }
 
 const struct iso_listener iso_checker = {
