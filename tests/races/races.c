@@ -197,6 +197,73 @@ void signal_covers_only_its_own_data(void)
     }
 }
 
+void wait_for_the_wrong_signal(void)
+{
+    static uint64_t signals[2];
+    if (me == 0) {
+        shmem_long_put_signal(data, sum, 8, &signals[0], 1, SHMEM_SIGNAL_SET, last); /* races */
+        shmem_long_put_signal(block, sum, 8, &signals[1], 1, SHMEM_SIGNAL_SET, last);
+    } else if (odd) {
+        shmem_signal_wait_until(&signals[!number], SHMEM_CMP_EQ, 1);
+        use(data[7]); /* races */
+    }
+}
+
+/* A signal has one type, whatever its data's. */
+void signals_of_two_kinds_of_data(void)
+{
+    static double reals[2];
+    if (me == 0) {
+        shmem_double_put_signal(reals, &(double){1}, 1, &signal_word, 1, SHMEM_SIGNAL_ADD, last);
+        shmem_long_put_signal(data, sum, 8, &signal_word, 1, SHMEM_SIGNAL_ADD, last); /* races */
+    } else if (odd) {
+        REPAIR(shmem_signal_wait_until(&signal_word, SHMEM_CMP_EQ, 2));
+        use(data[7]); /* races */
+    }
+}
+
+void flag_stored_through_a_pointer(void)
+{
+    if (me == 0) {
+        shmem_long_put(data, sum, 8, 1); /* races */
+        REPAIR(shmem_fence());
+        *(volatile long *)shmem_ptr(&flag, 1) = 1;
+    } else if (me == 1) {
+        await_flag();
+        use(data[7]); /* races */
+    }
+}
+
+void fence_before_a_nonblocking_get(void)
+{
+    if (me == 0) {
+        shmem_long_p(&word, 7, last); /* races */
+        (number ? shmem_quiet : shmem_fence)();
+        shmem_long_get_nbi(data, &word, 1, last); /* races */
+    }
+}
+
+void quiet_for_the_wrong_pe(void)
+{
+    if (me == 0) {
+        shmem_long_get_nbi(data, sum, 8, last); /* races */
+        shmem_pe_quiet(&(int){number ? last : 1}, 1);
+        use(data[7]); /* races */
+    }
+}
+
+void barrier_after_a_quiet_on_the_wrong_context(void)
+{
+    if (me == 0) {
+        shmem_ctx_t ctx = context(0);
+        shmem_ctx_long_p(ctx, &word, 7, last); /* races */
+        shmem_ctx_quiet(number ? ctx : SHMEM_CTX_DEFAULT);
+    }
+    shmem_barrier_all();
+    if (odd)
+        use(word); /* races */
+}
+
 void quiet_on_the_wrong_context(void)
 {
     if (me == 0) {
@@ -449,6 +516,9 @@ void openmp_of_every_kind(void)
 #pragma omp taskloop shared(values) grainsize(5)
             for (int i = 0; i < 64; i++)
                 shmem_long_get(&values[63 - i], &data[1], 1, last);
+#pragma omp taskloop shared(values) grainsize(5)
+            for (size_t i = 0; i < 64 + (size_t)data[0]; i++) /* for which gcc has another call */
+                shmem_long_get(&values[i], &data[1], 1, last);
             for (int i = 0; i < 4; i++) {
 #pragma omp task depend(inout : chained) shared(chained, values) firstprivate(i)
                 shmem_long_get(&chained, &data[i + values[i]], 1, last);

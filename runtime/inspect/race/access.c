@@ -79,25 +79,42 @@ bool iso_access_was_issued(union iso_traits earlier, uint64_t epoch,
            iso_clock_get(later->clock, iso_clock_key(thread, ISO_DONE, 0)) >= epoch;
 }
 
-/* A buffer does not say which PE its operation was for, so any will do. */
+/* A fence orders stores too. It does not order gets, but programs rely on it for blocking ones. */
+static bool is_ordered_by_fence(union iso_traits earlier, union iso_traits later)
+{
+    bool is_store = later.routine == ISO_ROUTINE_NONE && iso_touch_writes(later.touch);
+    bool is_pending_get = later.touch == ISO_TOUCH_READ && later.is_pending;
+    return !later.is_buffer && later.pe == earlier.pe && !is_pending_get &&
+           (is_store || later.context == earlier.context);
+}
+
+static bool is_signalled(union iso_traits earlier, unsigned target)
+{
+    unsigned tag = is_atomic(earlier) ? iso_race_tag(target) : earlier.type;
+    return earlier.is_buffer ? iso_race_tag(target) == tag
+                             : (int)target == iso_race_signal_target(iso_facts->pe, tag);
+}
+
 static bool implies_end(union iso_traits earlier, bool was_observed,
                         const struct iso_race_access *later, uint64_t key)
 {
     bool carries_data_there = iso_touch_writes(earlier.touch) != earlier.is_buffer;
-    bool is_for_its_target = earlier.is_buffer || (int)(key % ISO_CLOCK_PES) == iso_facts->pe;
+    unsigned target = key % ISO_CLOCK_PES;
+    bool is_for_its_target = earlier.is_buffer
+                                 ? earlier.has_signal || iso_race_tag(target) == earlier.type
+                                 : (int)target == iso_facts->pe;
     switch (iso_clock_progress(key)) {
     case ISO_DONE:
         return true;
     case ISO_FENCED:
         return !earlier.is_buffer && (carries_data_there || is_atomic(earlier)) &&
-               !later->traits.is_buffer && later->traits.pe == earlier.pe &&
-               later->traits.context == earlier.context;
+               is_ordered_by_fence(earlier, later->traits);
     case ISO_COMPLETED:
         return is_for_its_target;
     case ISO_DELIVERED:
         return is_for_its_target && (carries_data_there || is_atomic(earlier));
     case ISO_SIGNALLED:
-        return is_for_its_target && earlier.has_signal;
+        return earlier.has_signal && is_signalled(earlier, target);
     default:
         return is_for_its_target && was_observed;
     }

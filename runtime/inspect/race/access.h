@@ -32,7 +32,7 @@ union iso_traits {
         uint64_t context : 12;
         uint64_t routine : 12; /* ISO_ROUTINE_NONE for the program's own load or store */
         uint64_t touch : 3;
-        uint64_t type : 3;
+        uint64_t type : 3;        /* of an atomic; see iso_race_tag for the rest */
         uint64_t is_pending : 1;  /* it lasts until its context is completed */
         uint64_t is_buffer : 1;   /* the caller's side of a routine */
         uint64_t is_word : 1;     /* a write that cannot tear, and so may be a flag */
@@ -40,6 +40,27 @@ union iso_traits {
         uint64_t is_exported : 1; /* the site's address is as iso_address_export gives it */
     };
 };
+
+/* The data of a put with a signal has a tag of the signal as its type, and any other buffer one of
+ * its target. Two that happen to be equal can only hide a race. */
+#define ISO_RACE_TAGS 8
+
+static inline unsigned iso_race_tag(uint64_t number)
+{
+    return number % ISO_RACE_TAGS;
+}
+
+/* The low bits of its address are the same on all PEs. */
+static inline unsigned iso_race_signal_tag(const void *signal)
+{
+    return iso_race_tag((uintptr_t)signal / sizeof(uint64_t));
+}
+
+/* As the target of an ISO_SIGNALLED entry. */
+static inline int iso_race_signal_target(int pe, unsigned tag)
+{
+    return (int)(((unsigned)pe * ISO_RACE_TAGS + tag) % ISO_CLOCK_PES);
+}
 
 /* A place in the program, as one thread of one PE reaches it. */
 struct iso_site {

@@ -20,6 +20,10 @@
 static uint8_t types[ISO_ROUTINE_LIMIT];
 static bool has_contexts;
 
+/* Many programs count on a barrier to complete every context, which only draws a warning. A thread
+ * that has called a quiet since it last used one of its own did not. */
+static ISO_THREAD_LOCAL bool has_quieted;
+
 static enum iso_atomic_type type_of(const char *routine)
 {
     bool is_long_long = strstr(routine, "longlong_");
@@ -130,6 +134,9 @@ static void touch_local_side(const struct iso_access_event *access)
     union iso_traits traits = traits_of(is_put ? ISO_TOUCH_READ : ISO_TOUCH_WRITE,
                                         number_of(access->context), access->nonblocking);
     traits.has_signal = access->signal.bytes > 0;
+    if (access->nonblocking)
+        traits.type = traits.has_signal ? iso_race_signal_tag(access->signal.address)
+                                        : iso_race_tag((uint64_t)access->pe);
     touch_buffer(&access->local, blocks_of(&access->local, access->pattern, !is_put, 1), traits);
 }
 
@@ -154,7 +161,9 @@ static size_t list_remote_sides(const struct iso_access_event *access,
     union iso_traits traits = traits_of(remote_touch(access), number_of(access->context),
                                         access->nonblocking || !returns_data(access));
     traits.has_signal = access->signal.bytes > 0;
-    traits.type = access->atomic ? types[iso_routine] : 0;
+    traits.type = traits.has_signal ? iso_race_signal_tag(access->signal.address)
+                  : access->atomic  ? types[iso_routine]
+                                    : 0;
     if (remote->bytes > 0 && iso_locate(remote->address, remote->bytes, &sides->place)) {
         sides->traits = traits;
         sides->traits.is_word = iso_touch_writes(traits.touch) && remote->bytes <= 8 &&
@@ -164,6 +173,7 @@ static size_t list_remote_sides(const struct iso_access_event *access,
     }
     if (traits.has_signal && iso_locate(access->signal.address, 8, &sides[count].place)) {
         traits.touch = ISO_TOUCH_ATOMIC_WRITE;
+        traits.type = ISO_TYPE_UNSIGNED;
         traits.is_word = true;
         sides[count].traits = traits;
         sides[count++].blocks = (struct iso_span_of_blocks){access->signal.bytes, 0, 1};
@@ -219,8 +229,10 @@ static void before_access(const struct iso_event *event)
         iso_race_announce(access->pe, iso_caller, sides, count);
     else
         iso_race_tick();
-    if (access->context != iso_default_context()) /* or the access could overtake its note */
-        iso_complete_pe(iso_default_context(), access->pe);
+    if (access->context != iso_default_context()) {
+        iso_complete_pe(iso_default_context(), access->pe); /* or it could overtake its note */
+        has_quieted = false;
+    }
     if (access->kind == ISO_ACCESS_PUT || access->nonblocking)
         touch_local_side(access);
     iso_race_tick();
@@ -253,6 +265,7 @@ static void after_order(const struct iso_event *event)
 {
     const struct iso_order_event *order = &event->order;
     unsigned context = number_of(order->context);
+    has_quieted |= order->kind == ISO_ORDER_QUIET;
     if (order->kind != ISO_ORDER_PE_QUIET)
         iso_race_advance(context, order->kind == ISO_ORDER_FENCE ? ISO_FENCED : ISO_DONE, 0);
     for (size_t i = 0; order->kind == ISO_ORDER_PE_QUIET && i < order->pe_count; i++)
@@ -317,8 +330,11 @@ static void before_collective(const struct iso_event *event)
     const struct iso_collective_event *call = &event->collective;
     if (call->completes)
         complete(iso_default_context());
-    if (call->completes && __atomic_load_n(&has_contexts, __ATOMIC_RELAXED))
+    if (call->completes && __atomic_load_n(&has_contexts, __ATOMIC_RELAXED) && !has_quieted)
         iso_race_advance(ISO_ALL_CONTEXTS, ISO_PRESUMED, 0);
+    has_quieted &= !call->completes;
+    if (call->is_over) /* another thread may have run the handlers that a drain waited for */
+        iso_race_acquire(-1, HANDLERS);
     if (call->kind == ISO_FINALIZE)
         iso_race_advance(ISO_ALL_CONTEXTS, ISO_DONE, 0);
     iso_race_tick();

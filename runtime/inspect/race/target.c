@@ -99,6 +99,17 @@ static void release_as(struct iso_clock *object, int pe, unsigned thread, uint64
                     epoch);
 }
 
+/* For a flag that is stored through a pointer, and so follows the fences of every context. */
+static void deliver_all_fenced(struct iso_clock *clock, unsigned pe)
+{
+    for (size_t i = 0; i < clock->count; i++) { /* what is added comes after `i` */
+        struct iso_clock_entry entry = clock->entries[i];
+        struct iso_actor actor = iso_clock_actor(entry.key);
+        if (actor.pe == pe && iso_clock_progress(entry.key) == ISO_FENCED)
+            iso_clock_raise(clock, iso_clock_key(actor, ISO_DELIVERED, iso_facts->pe), entry.epoch);
+    }
+}
+
 void iso_target_keep_release(const void *address, struct iso_record write)
 {
     union iso_traits traits = iso_sites[write.site].traits;
@@ -112,9 +123,15 @@ void iso_target_keep_release(const void *address, struct iso_record write)
     if (actor.context != ISO_NO_CONTEXT) {
         iso_clock_promote(released, actor, ISO_FENCED, actor.context, ISO_DELIVERED, iso_facts->pe);
         iso_clock_raise(released, iso_clock_key(actor, ISO_OBSERVED, iso_facts->pe), write.epoch);
+    } else {
+        deliver_all_fenced(released, actor.pe);
     }
-    if (traits.has_signal && traits.is_word)
-        iso_clock_raise(released, iso_clock_key(actor, ISO_SIGNALLED, iso_facts->pe), write.epoch);
+    if (traits.has_signal && traits.is_word) {
+        unsigned tag =
+            traits.touch == ISO_TOUCH_ATOMIC_WRITE ? iso_race_signal_tag(address) : traits.type;
+        int signal = iso_race_signal_target(iso_facts->pe, tag);
+        iso_clock_raise(released, iso_clock_key(actor, ISO_SIGNALLED, signal), write.epoch);
+    }
     iso_clock_join(object_of((uintptr_t)address), released);
     pthread_mutex_unlock(&lock);
 }

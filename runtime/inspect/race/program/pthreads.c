@@ -104,6 +104,16 @@ int pthread_join(pthread_t thread, void **result)
     return acquired(NEXT(pthread_join)(thread, result), (void *)thread);
 }
 
+int pthread_tryjoin_np(pthread_t thread, void **result)
+{
+    return acquired(NEXT(pthread_tryjoin_np)(thread, result), (void *)thread);
+}
+
+int pthread_timedjoin_np(pthread_t thread, void **result, const struct timespec *until)
+{
+    return acquired(NEXT(pthread_timedjoin_np)(thread, result, until), (void *)thread);
+}
+
 int pthread_mutex_lock(pthread_mutex_t *mutex)
 {
     return acquired(NEXT(pthread_mutex_lock)(mutex), mutex);
@@ -159,6 +169,23 @@ int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, cl
     acquire(mutex);
     return result;
 }
+
+int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock, const struct timespec *until)
+{
+    return acquired(NEXT(pthread_mutex_clocklock)(mutex, clock, until), mutex);
+}
+
+int pthread_rwlock_clockrdlock(pthread_rwlock_t *lock, clockid_t clock,
+                               const struct timespec *until)
+{
+    return acquired(NEXT(pthread_rwlock_clockrdlock)(lock, clock, until), lock);
+}
+
+int pthread_rwlock_clockwrlock(pthread_rwlock_t *lock, clockid_t clock,
+                               const struct timespec *until)
+{
+    return acquired(NEXT(pthread_rwlock_clockwrlock)(lock, clock, until), lock);
+}
 #endif
 
 int pthread_rwlock_rdlock(pthread_rwlock_t *lock)
@@ -179,6 +206,16 @@ int pthread_rwlock_wrlock(pthread_rwlock_t *lock)
 int pthread_rwlock_trywrlock(pthread_rwlock_t *lock)
 {
     return acquired(NEXT(pthread_rwlock_trywrlock)(lock), lock);
+}
+
+int pthread_rwlock_timedrdlock(pthread_rwlock_t *lock, const struct timespec *until)
+{
+    return acquired(NEXT(pthread_rwlock_timedrdlock)(lock, until), lock);
+}
+
+int pthread_rwlock_timedwrlock(pthread_rwlock_t *lock, const struct timespec *until)
+{
+    return acquired(NEXT(pthread_rwlock_timedwrlock)(lock, until), lock);
 }
 
 int pthread_rwlock_unlock(pthread_rwlock_t *lock)
@@ -303,6 +340,11 @@ int mtx_trylock(mtx_t *mutex)
     return acquired(NEXT(mtx_trylock)(mutex), mutex);
 }
 
+int mtx_timedlock(mtx_t *mutex, const struct timespec *until)
+{
+    return acquired(NEXT(mtx_timedlock)(mutex, until), mutex);
+}
+
 int mtx_unlock(mtx_t *mutex)
 {
     release(mutex);
@@ -313,6 +355,19 @@ int cnd_wait(cnd_t *condition, mtx_t *mutex)
 {
     release(mutex);
     return acquired(NEXT(cnd_wait)(condition, mutex), mutex);
+}
+
+int cnd_timedwait(cnd_t *condition, mtx_t *mutex, const struct timespec *until)
+{
+    release(mutex);
+    int result = NEXT(cnd_timedwait)(condition, mutex, until);
+    acquire(mutex);
+    return result;
+}
+
+void call_once(once_flag *flag, void (*run)(void))
+{
+    pthread_once((pthread_once_t *)flag, run);
 }
 
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
