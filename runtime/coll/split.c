@@ -1,5 +1,6 @@
 #include "runtime/coll/split.h"
 
+#include "runtime/coll/slot.h"
 #include <stdlib.h>
 
 struct split {
@@ -44,10 +45,12 @@ bool iso_team_split(struct iso_team *parent, struct iso_tag tag, struct iso_memb
         subset.stride = 1; /* any was allowed, 0 included */
     bool member = iso_member_index(&subset, parent->index) >= 0;
     struct iso_team *team = member ? describe_subset(&parent->members, subset) : NULL;
+    /* With the parent's own identity, as an earlier parent in its slot took the same turns. */
+    uint64_t identity = iso_mix(iso_own_slot(parent)->journal.team +
+                                iso_mix(parent->turns * ISO_SLOT_LIMIT + parent->slot));
     unsigned flags =
         iso_team_establish(team, ISO_PREDEFINED_TEAMS, member && !team ? ISO_SLOT_FAILED : 0,
-                           iso_mix(parent->turns * ISO_SLOT_LIMIT + parent->slot),
-                           merge_over_parent, &(struct split){parent, tag});
+                           identity, merge_over_parent, &(struct split){parent, tag});
     *made = flags & ISO_SLOT_FAILED ? NULL : team;
     return !(flags & ISO_SLOT_FAILED);
 }
