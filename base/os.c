@@ -138,6 +138,8 @@ void iso_thread_stacks_restore(size_t previous)
     exchange_default_stack(previous);
 }
 
+static int own_threads;
+
 iso_status iso_thread_start(const char *name, void *(*run)(void *), void *argument,
                             pthread_t *thread)
 {
@@ -152,10 +154,17 @@ iso_status iso_thread_start(const char *name, void *(*run)(void *), void *argume
     }
     if (error)
         return iso_fail("cannot start the thread %s: %s", name, strerror(error));
+    __atomic_fetch_add(&own_threads, 1, __ATOMIC_SEQ_CST);
     char full_name[16];
     snprintf(full_name, sizeof full_name, ISO_THREAD_PREFIX "%s", name);
     pthread_setname_np(*thread, full_name); /* fails only without /proc, where none can read it */
     return ISO_OK;
+}
+
+void iso_thread_join(pthread_t thread)
+{
+    __atomic_fetch_sub(&own_threads, 1, __ATOMIC_SEQ_CST);
+    pthread_join(thread, NULL); /* fails only for a thread that cannot be joined */
 }
 
 void iso_thread_favour_waking(void)
@@ -180,6 +189,19 @@ int iso_thread_count(void)
 {
     uint64_t count;
     return iso_read_number("/proc/self/status", "\nThreads:", &count) ? (int)count : 0;
+}
+
+int iso_foreign_thread_count(void)
+{
+    int before = __atomic_load_n(&own_threads, __ATOMIC_SEQ_CST);
+    int all = iso_thread_count();
+    int after = __atomic_load_n(&own_threads, __ATOMIC_SEQ_CST);
+    return all > 0 ? all - (before < after ? before : after) : 0;
+}
+
+void iso_threads_forget_own(void)
+{
+    own_threads = 0;
 }
 
 iso_status iso_occupy_standard_streams(void)

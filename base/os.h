@@ -44,6 +44,7 @@ sigset_t iso_sent_signals(void);
 #define ISO_THREAD_PREFIX "isoheap-"
 iso_status iso_thread_start(const char *name, void *(*run)(void *), void *argument,
                             pthread_t *thread);
+void iso_thread_join(pthread_t thread);
 
 /* Between these, threads that other libraries start get stacks like the library's own, if the
  * default would be too small to hold the program's thread-local variables, or too large to map. */
@@ -52,6 +53,12 @@ void iso_thread_stacks_restore(size_t previous);
 
 /* The threads of this process, or 0 if /proc does not say. */
 int iso_thread_count(void);
+
+/* The same less those from iso_thread_start. One that is starting or ending may be counted. */
+int iso_foreign_thread_count(void);
+
+/* For a forked child, which has none of them. */
+void iso_threads_forget_own(void);
 
 /* Asks that the calling thread take the core at once when it wakes, in return for short turns. */
 void iso_thread_favour_waking(void);

@@ -65,6 +65,6 @@ void iso_engine_stop_thread(struct iso_engine *engine)
     struct iso_wakeup wakeup = engine->wakeup;
     engine->wakeup.is_open = engine->thread_runs = false; /* so nobody puts the timer off again */
     iso_engine_unlock(engine);
-    pthread_join(engine->thread, NULL);
+    iso_thread_join(engine->thread);
     iso_wakeup_close(&wakeup);
 }

@@ -122,6 +122,9 @@ static pmix_status_t connect_to_launcher(void)
 
 static iso_status join_job(void)
 {
+    if (connected && connected != getpid())
+        return iso_fail("this process was forked from a PE, and cannot take its place; have the "
+                        "child exec a program, which is then a job of one PE");
     pmix_status_t status = connected ? PMIX_SUCCESS : connect_to_launcher();
     if (status != PMIX_SUCCESS)
         return iso_fail("cannot reach the launcher's PMIx server (%s); start the program with "

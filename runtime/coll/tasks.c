@@ -5,7 +5,6 @@
 
 #include "base/log.h"
 #include "runtime/coll/journal.h"
-#include "runtime/comm/threads.h"
 #include "runtime/comm/wait.h"
 
 /* A step with more data is left to the thread, as the starting call must not block. */
@@ -168,7 +167,6 @@ static void start_thread(void)
     if (iso_thread_start("coll", run, NULL, &thread.id) != ISO_OK)
         iso_fatal("non-blocking collectives need a thread to advance them: %s", iso_failure());
     thread.runs = true;
-    iso_threads_exclude_more(1);
 }
 
 /* Gives up the lock. */
@@ -192,8 +190,7 @@ void iso_tasks_close(void)
         pthread_mutex_lock(&lock);
         thread.must_stop = true;
         wake_thread();
-        iso_threads_exclude_more(-1);
-        pthread_join(thread.id, NULL);
+        iso_thread_join(thread.id);
     }
     free(handles.entries);
     memset(&handles, 0, sizeof handles);

@@ -41,13 +41,8 @@ void iso_threads_exclude(int count)
     __atomic_store_n(&threads.excluded, count, __ATOMIC_RELAXED);
 }
 
-void iso_threads_exclude_more(int count)
-{
-    __atomic_fetch_add(&threads.excluded, count, __ATOMIC_RELAXED);
-}
-
 int iso_threads_count(void)
 {
-    int count = iso_thread_count();
+    int count = iso_foreign_thread_count();
     return count > 0 ? count - __atomic_load_n(&threads.excluded, __ATOMIC_RELAXED) : INT_MAX;
 }

@@ -25,9 +25,8 @@ int iso_threads_level(void);
 void iso_threads_set_level(int level, bool requested);
 void iso_threads_raise_level(int level, bool requested);
 
-/* This many of the process's threads are the library's. */
+/* This many of the process's threads are PMIx's and UCX's. */
 void iso_threads_exclude(int count);
-void iso_threads_exclude_more(int count);
 
 /* How many the program has, or INT_MAX if the system does not say. */
 int iso_threads_count(void);

@@ -8,6 +8,7 @@
 #include "base/fortran.h"
 #include "base/os.h"
 #include "base/routine.h"
+#include "base/settings.h"
 #include "runtime/boot/boot.h"
 #include "runtime/comm/arena.h"
 #include "runtime/comm/network.h"
@@ -133,7 +134,7 @@ void iso_ending_close(void)
     iso_monitor_raise(&iso_monitor.stop);
     iso_monitor_raise(&iso_monitor.armed);
     iso_monitor_ring(iso_facts->pe);
-    pthread_join(self.thread, NULL);
+    iso_thread_join(self.thread);
     self.process = 0;
 }
 
@@ -150,7 +151,7 @@ void iso_ending_announce_exit(int status)
     iso_monitor_ring(iso_facts->pe);
 }
 
-void iso_ending_depart(int status)
+void iso_ending_depart(int status, bool may_be_in_handler)
 {
     fflush(stdout); /* exit does so only after this, and the wait may be long */
     iso_monitor.exit_status = status;
@@ -159,8 +160,10 @@ void iso_ending_depart(int status)
 
     /* A signal handler may have interrupted this thread while it held a lock that the monitor
      * needs: the network's, which can be seen, or malloc's, which shows when the heartbeats stop.
-     */
+     * They also stop in an outage of the network. */
     uint64_t timeout = iso_comm_is_held_here() ? 200 * ISO_MS : ENDING_TIME / 2;
+    if (iso_facts->networked && !may_be_in_handler && !iso_comm_is_held_here())
+        timeout += iso_settings[ISO_SET_PEER_TIMEOUT].number * ISO_SECOND;
     for (uint32_t heartbeats = iso_flag(&iso_monitor.heartbeats) - 1;
          heartbeats != iso_flag(&iso_monitor.heartbeats);) {
         heartbeats = iso_flag(&iso_monitor.heartbeats);

@@ -40,7 +40,7 @@ void iso_ending_announce_exit(int status);
 bool iso_ending_exit_is_announced(void);
 
 /* The process is exiting. Returns once all the others are too, and it may finish. */
-void iso_ending_depart(int status);
+void iso_ending_depart(int status, bool may_be_in_handler);
 
 /* For a failure that every process has, before they can reach each other. */
 void iso_ending_say_alone(const char *failure);

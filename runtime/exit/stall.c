@@ -9,6 +9,7 @@
 #include "runtime/coll/team.h"
 #include "runtime/comm/lock.h"
 #include "runtime/comm/wait_report.h"
+#include "runtime/exit/monitor.h"
 
 #define POLL_EVERY (400 * ISO_MS) /* several of a waiter's heartbeats */
 #define MAX_DESCRIBED 12
@@ -27,6 +28,7 @@ bool iso_stall_poll(struct iso_stall *stall, uint64_t duration, bool departed)
     bool any_waits = false;
     uint64_t waits_ended = 0;
     for (int pe = 0; pe < iso_facts->n_pes && (all_stuck || departed); pe++) {
+        iso_monitor_heartbeat(); /* a large job takes seconds */
         struct iso_wait_report report = iso_wait_report_of(pe);
         if (report.departed)
             continue;

@@ -10,7 +10,7 @@
 
 static void *exit_after_program(void *unused)
 {
-    while (iso_threads_count() > 2) /* this one; and the main one, which Linux still counts */
+    while (iso_threads_count() > 1) /* Linux still counts the main one */
         iso_nap(10 * ISO_MS);
     exit(EXIT_SUCCESS);
     return unused;

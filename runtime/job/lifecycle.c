@@ -7,6 +7,7 @@
 
 #include "base/fortran.h"
 #include "base/log.h"
+#include "base/os.h"
 #include "base/routine.h"
 #include "runtime/boot/boot.h"
 #include "runtime/coll/drain.h"
@@ -42,10 +43,19 @@ static void note_exit_status(int status, void *unused)
     life.exit_status = status;
 }
 
+/* A child may run exit handlers that were meant for its parent, and must not take part as it. */
+static void leave_job_in_child(void)
+{
+    iso_exiting_here = life.depth > 0;
+    iso_threads_forget_own();
+    iso_threads_exclude(0);
+}
+
 static bool init(int thread_level, bool threads_requested)
 {
     if (life.depth == 0) {
-        if (!life.process && on_exit(note_exit_status, NULL) != 0)
+        if (!life.process && (on_exit(note_exit_status, NULL) != 0 ||
+                              pthread_atfork(NULL, NULL, leave_job_in_child) != 0))
             iso_fatal("malloc has no memory for an exit handler");
         life.process = getpid();
         pthread_sigmask(SIG_BLOCK, NULL, &life.blocked);
@@ -171,10 +181,12 @@ __attribute__((destructor(101))) static void at_exit(void)
         fflush(NULL);
         iso_boot_fence(); /* the launcher ends all PEs when the first one fails */
     }
-    if (life.depth == 0)
+    if (life.depth == 0) {
+        iso_threads_exclude(0);
         iso_boot_stop();
-    else
-        iso_ending_depart(life.exit_status & 0xff);
+    } else {
+        iso_ending_depart(life.exit_status & 0xff, may_be_in_signal_handler());
+    }
     if ((life.exit_status & 0xff) == 0 && iso_events_job_has_failed()) {
         fcloseall();
         _exit(EXIT_FAILURE);

@@ -17,7 +17,8 @@ enum iso_gate {
 
 extern enum iso_gate iso_gate ISO_HIDDEN;
 
-/* This thread is in shmem_global_exit, whose exit handlers must not wait for other PEs. */
+/* This thread is in shmem_global_exit or a forked child, whose exit handlers must not wait for
+ * other PEs. */
 extern ISO_THREAD_LOCAL bool iso_exiting_here ISO_HIDDEN;
 
 bool iso_is_initialized(void);

@@ -40,7 +40,7 @@ struct startup {
     const struct iso_group *group;
     bool threads_requested;
     bool can_move_globals;
-    int program_threads; /* before the library started any */
+    int earlier_threads; /* the program's and PMIx's */
     struct iso_image image;
     struct iso_listener_needs needs;
     size_t arena_reserved;
@@ -56,7 +56,11 @@ static struct {
     struct iso_pe_facts *pes;
 } tables;
 
-static int launcher_threads; /* PMIx's stays when the job stops */
+/* PMIx has one, even if MPI started it, which stays when the job stops. */
+static int launcher_threads(void)
+{
+    return iso_boot_is_launched();
+}
 
 static uint64_t setting(enum iso_setting which)
 {
@@ -237,8 +241,7 @@ static void close_modules(void)
 {
     iso_boot_end_steps();
     iso_tasks_close();
-    iso_threads_exclude(
-        launcher_threads); /* before they end, or the program would seem to have too few */
+    iso_threads_exclude(launcher_threads()); /* first, or the program would seem to have too few */
     iso_ending_close();
     iso_late_close();
     iso_fast_table_empty();
@@ -322,10 +325,9 @@ static iso_status start(struct startup *startup, iso_status status)
         complete_facts(startup);
         status = open_after_heap(startup);
     }
-    /* Those of PMIx, UCX, the network, the ending and a listener: never more, whatever the program
-     * started. */
-    iso_threads_exclude(
-        (int)iso_min((size_t)(iso_thread_count() - startup->program_threads), 4 + iso_events_on()));
+    /* UCX has at most one, whatever the program has started meanwhile. */
+    iso_threads_exclude(launcher_threads() + (facts->networked && iso_foreign_thread_count() >
+                                                                      startup->earlier_threads));
     return iso_outcome_compare(heap, status);
 }
 
@@ -350,7 +352,6 @@ static iso_status start_job(bool is_first)
         /* Once in a process, and before PMIx starts its thread, which leaves them alone. */
         .can_move_globals = is_first && (iso_globals_are_moved() || iso_other_threads_are_parked()),
     };
-    startup.program_threads = iso_thread_count() - launcher_threads;
     iso_status status = iso_settings_read();
     if (status == ISO_OK)
         status = iso_occupy_standard_streams();
@@ -363,8 +364,7 @@ static iso_status start_job(bool is_first)
         return ISO_FAILED;
     }
 
-    if (is_first)
-        launcher_threads = iso_thread_count() > startup.program_threads;
+    startup.earlier_threads = iso_foreign_thread_count();
     iso_log.pe = iso_boot.group.pe;
     if (iso_boot.group.pe == 0)
         iso_settings_warn_unknown();

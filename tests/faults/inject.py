@@ -1,6 +1,6 @@
 """Starts a job of three PEs on the test hosts, injects one fault, and writes outcome.json.
 
-    inject.py kill-pe:PE:SECONDS|kill-host|cut-link|outage|power-off LAUNCHER... CASE
+    inject.py kill-pe:PE:SECONDS|kill-host|cut-link|outage:SECONDS|power-off LAUNCHER... CASE
 
 It must run inside testhosts, where every process that it can see belongs to this job. Each PE
 writes its process id to the file pid<PE> before it starts.
@@ -96,10 +96,10 @@ def await_moment(fault, case):
 def inject(fault):
     if fault.startswith("kill-pe"):
         os.kill(pid_of(fault.split(":")[1]), signal.SIGKILL)
-    if fault in ("cut-link", "outage", "power-off"):
+    if fault.startswith(("cut-link", "outage", "power-off")):
         ip("-n", "host1", "link", "set", "eth0", "down")
-    if fault == "outage":
-        time.sleep(4)
+    if fault.startswith("outage"):
+        time.sleep(float(fault.split(":")[1]))
         ip("-n", "host1", "link", "set", "eth0", "up")
     if fault in ("kill-host", "power-off"):
         for pid in ip("netns", "pids", "host1").split():

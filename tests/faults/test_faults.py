@@ -78,10 +78,15 @@ def test_oshrun_does_not_wait_for_a_silent_host(job, result):
     assert job.case == "init_late" or "lost PE 2" in result.err
 
 
-@for_jobs([Faulty(VICTIM, "resuming", "2+1", {"ISOHEAP_PEER_TIMEOUT": "12"}, fault="outage",
+@for_jobs([Faulty(VICTIM, "resuming", "2+1", {"ISOHEAP_PEER_TIMEOUT": "12"}, fault="outage:4",
                   oshrun=True)])
 def test_job_survives_an_outage_shorter_than_the_timeout(job, result):
     assert (outcome_of(result)["status"], result.err) == (0, "")
+
+
+@for_jobs([Faulty(VICTIM, "leaving", "2+1", fault="outage:9", oshrun=True)])
+def test_pe_that_leaves_main_in_an_outage_waits_for_its_end(job, result):
+    assert outcome_of(result)["status"] == 0 and "ending the job" not in result.err, result.err
 
 
 def test_peer_behind_a_slow_link_is_not_lost():

@@ -63,6 +63,18 @@ void resuming(void)
     await_fault();
 }
 
+/* The last PE leaves once its host is cut off, and the others when that is over. */
+void leaving(void)
+{
+    if (odd) {
+        announce();
+        nap(500);
+    } else {
+        await_fault();
+    }
+    exit(0);
+}
+
 void exiting(void)
 {
     await_fault();

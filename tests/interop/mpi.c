@@ -1,8 +1,10 @@
 /* Uses MPI and OpenSHMEM together. The arguments, each "mpi" or "shmem", say which is initialised
- * first and which is finalised first. Each must work while the other is not there, too. */
+ * first and which is finalised first. Each must work while the other is not there, too. After
+ * a third argument, the main thread ends with pthread_exit. */
 #include "exchange.h"
 
 #include <mpi.h>
+#include <pthread.h>
 #include <string.h>
 
 static void use_mpi(void)
@@ -41,7 +43,7 @@ static void use_both(void)
 
 int main(int argc, char **argv)
 {
-    CHECK(argc == 3);
+    CHECK(argc >= 3);
     if (strcmp(argv[1], "mpi") == 0) {
         MPI_Init(NULL, NULL);
         use_mpi();
@@ -61,5 +63,7 @@ int main(int argc, char **argv)
         use_mpi();
         MPI_Finalize();
     }
+    if (argc > 3)
+        pthread_exit(NULL);
     return 0;
 }

@@ -23,6 +23,10 @@ def test_beside_mpi_in_any_order(initialized_first, finalized_first, layout):
     assert job.ok().messages == []
 
 
+def test_the_main_thread_may_end_though_mpi_started_the_launchers():
+    assert run(mpi_program(), "2", "mpi", "shmem", "pthread_exit", timeout=30).ok().messages == []
+
+
 def test_mpicc_can_be_the_compiler(tmp_path):
     command = [PREFIX / "bin/oshcc", "-I", TESTS / "support", TESTS / "interop/mpi.c"]
     execute(command, env={"ISOHEAP_CC": "mpicc.openmpi"}, cwd=tmp_path).ok()

@@ -190,6 +190,16 @@ void child_exits(void)
     CHECK(waitpid(child, &status, 0) == child && WEXITSTATUS(status) == 9);
 }
 
+/* The child has inherited an exit handler that is meant for its parent. */
+void child_cleans_up(void)
+{
+    int status;
+    pid_t child = odd ? fork() : -1;
+    if (child == 0)
+        exit(atexit(clean_up));
+    CHECK(!odd || (waitpid(child, &status, 0) == child && status == 0));
+}
+
 /* `number` is the signal. */
 void one_is_killed(void)
 {

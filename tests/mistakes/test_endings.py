@@ -84,7 +84,7 @@ def test_status_after_finalize_reaches_the_shell(job, result):
     assert_stopped(result, status=9)
 
 
-@for_jobs(everywhere(ENDINGS, "child_exits"))
+@for_jobs(everywhere(ENDINGS, "child_exits"), everywhere(ENDINGS, "child_cleans_up"))
 def test_exit_of_a_forked_child_leaves_the_job_alone(job, result):
     assert_finished(result)
 

@@ -153,6 +153,33 @@ void main_thread_ends_and_is_joined(void)
     pthread_exit(NULL);
 }
 
+static bool has_finished;
+
+static void *start_late(void *unused)
+{
+    const char *rank = getenv("PMIX_RANK");
+    usleep(rank && strcmp(rank, "0") != 0 ? 400000 : 0);
+    shmem_init();
+    go_on(NULL);
+    has_finished = true;
+    return unused;
+}
+
+static void expect_finished(void)
+{
+    if (!has_finished)
+        _exit(3);
+}
+
+/* PE 0's ends while its other thread waits in shmem_init for the other PEs. */
+void main_thread_ends_during_init(void)
+{
+    pthread_t other;
+    CHECK(atexit(expect_finished) == 0 && pthread_create(&other, NULL, start_late, NULL) == 0);
+    usleep(200000);
+    pthread_exit(NULL);
+}
+
 void main_thread_ends_last(void)
 {
     shmem_init();

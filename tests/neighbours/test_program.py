@@ -21,7 +21,7 @@ def assert_ok(result):
     ("handles_signals", "1+1"),
     ("moves_a_mapping", "1+1"),
     *((f"main_thread_ends_{when}", layout)
-      for when in ("first", "and_is_joined", "last", "without_finalize")
+      for when in ("first", "and_is_joined", "during_init", "last", "without_finalize")
       for layout in ("alone", "3", "2+1")),
 ])
 def test_it_behaves_as_without_the_library(case, layout):

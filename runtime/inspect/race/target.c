@@ -360,7 +360,7 @@ void iso_target_close(void)
         __atomic_store_n(&target.must_stop, true, __ATOMIC_RELAXED);
         __atomic_fetch_add(iso_mail_bell(), 1, __ATOMIC_RELEASE);
         iso_futex_wake(iso_mail_bell());
-        pthread_join(target.thread, NULL);
+        iso_thread_join(target.thread);
     }
     pthread_mutex_lock(&lock);
     target.is_open = false;
