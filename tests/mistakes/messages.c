@@ -296,6 +296,33 @@ void init_and_create_while_polling(void)
     CHECK_EQUAL(pthread_join(thread, NULL), 0);
 }
 
+static void *flood(void *unused)
+{
+    for (int i = 0; i < 10000; i++)
+        shmemx_am_send(am, large, 1000, 0);
+    return unused;
+}
+
+/* PE 0 handles nothing until the thread that polls has told it to. */
+void init_and_poll_while_another_thread_waits(void)
+{
+    int level;
+    CHECK_EQUAL(shmem_init_thread(SHMEM_THREAD_MULTIPLE, &level), 0);
+    set_up();
+    am = create(SHMEM_TEAM_WORLD, count);
+    if (odd) {
+        pthread_t thread = start_thread(flood, NULL);
+        for (int i = 0; i < 30; i++, nap(10))
+            shmemx_am_poll();
+        shmem_long_p(&word, 1, 0);
+        CHECK_EQUAL(pthread_join(thread, NULL), 0);
+    } else if (me == 0) {
+        shmem_long_wait_until(&word, SHMEM_CMP_EQ, 1);
+    }
+    shmemx_am_drain(SHMEM_TEAM_WORLD);
+    CHECK_EQUAL(handled, me == 0 ? 10000 : 0);
+}
+
 static void call_the_library(const void *message, size_t bytes, int source, void *arg)
 {
     (void)message, (void)bytes, (void)arg;

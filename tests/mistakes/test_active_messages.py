@@ -67,7 +67,8 @@ def test_creation_fails_on_all_members_or_none(job, result):
           everywhere(SOURCE, "init_serialized_twice", env=CHECKED),
           everywhere(SOURCE, "drain_follows_a_request"),
           everywhere(SOURCE, "a_handlers_message_follows_one_that_waits"),
-          everywhere(SOURCE, "init_and_create_while_polling"))
+          everywhere(SOURCE, "init_and_create_while_polling"),
+          everywhere(SOURCE, "init_and_poll_while_another_thread_waits"))
 def test_no_mistake(job, result):
     assert_finished(result)
 

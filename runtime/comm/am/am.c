@@ -148,19 +148,16 @@ static void describe_backlog(const void *unused, struct iso_wait_details *detail
              "for room for the messages that its handlers have sent");
 }
 
-static void await_empty_backlog(struct iso_wait wait)
+void iso_am_settle(void)
 {
+    if (ISO_LIKELY(!iso_am_has_backlog()))
+        return;
+    struct iso_wait wait = {.describe = describe_backlog};
     iso_wait_chore = serve_full_blocks_first;
     while (iso_am_has_backlog())
         iso_wait_step(&wait);
     iso_wait_chore = NULL;
     iso_wait_end(&wait);
-}
-
-void iso_am_settle(void)
-{
-    if (ISO_UNLIKELY(iso_am_has_backlog()))
-        await_empty_backlog((struct iso_wait){.describe = describe_backlog});
 }
 
 static void describe_target(const void *subject, struct iso_wait_details *details)
@@ -171,24 +168,34 @@ static void describe_target(const void *subject, struct iso_wait_details *detail
              iso_node_of(pe) == iso_node_of(iso_facts->pe) ? "" : " or another of its node");
 }
 
+static void await_departure(struct iso_am_letter letter, uint64_t number, int pe)
+{
+    struct iso_wait wait = {describe_target, &pe};
+    iso_wait_chore = serve_full_blocks_first;
+    while (!iso_am_has_departed(letter, number))
+        iso_wait_step(&wait);
+    iso_wait_chore = NULL;
+    iso_wait_end(&wait);
+}
+
 void iso_am_send(struct iso_am *am, const void *message, size_t bytes, int pe)
 {
     ISO_ASSERT(bytes <= ISO_AM_MAX_BYTES);
     struct iso_am_letter letter = iso_am_letter_for(am, message, bytes, pe);
     iso_biased_lock(&iso_am_outboxes.lock);
     enum iso_am_outcome outcome = iso_am_post(letter, iso_am_in_handler);
+    uint64_t number = iso_am_last_deferred(letter);
     iso_am_count_sent(am);
     iso_biased_unlock(&iso_am_outboxes.lock);
     if (outcome == ISO_AM_ADDED || iso_am_in_handler)
         return;
     if (outcome == ISO_AM_NO_ROOM) {
-        int target = iso_member(&am->members, pe);
-        await_empty_backlog((struct iso_wait){describe_target, &target});
-        return;
+        await_departure(letter, number, iso_member(&am->members, pe));
+    } else {
+        if (iso_facts->networked && letter.route >> ISO_AM_RANK_BITS < iso_am_site.shape.nodes)
+            iso_net_poll(iso_network);
+        serve(false);
     }
-    if (iso_facts->networked && letter.route >> ISO_AM_RANK_BITS < iso_am_site.shape.nodes)
-        iso_net_poll(iso_network);
-    serve(false);
     iso_am_settle();
 }
 

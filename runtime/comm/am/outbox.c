@@ -37,6 +37,9 @@ struct deferred {
 struct details {
     struct page *oldest_page;
     struct page *newest_page;
+    uint64_t deferred;    /* messages that have joined the backlog */
+    uint64_t departed;    /* and that have left it; also read without the lock */
+    size_t from_handlers; /* of those in it */
 
     /* For another node. */
     int counterpart;
@@ -65,7 +68,7 @@ static struct {
 
     unsigned *backed_up; /* the outboxes that have a backlog */
     unsigned backed_up_count;
-    size_t backlog_bytes;
+    size_t backlog_bytes; /* of the messages that handlers have sent */
 } out;
 
 static void *need(void *memory)
@@ -280,6 +283,12 @@ static void resize_backlog(size_t bytes)
     __atomic_store_n(&out.backlog_bytes, bytes, __ATOMIC_RELAXED);
 }
 
+static void add_backed_up(unsigned index)
+{
+    out.backed_up[out.backed_up_count] = index;
+    __atomic_store_n(&out.backed_up_count, out.backed_up_count + 1, __ATOMIC_RELAXED);
+}
+
 static void defer(struct iso_am_letter letter, bool from_handler)
 {
     unsigned index = letter.route >> ISO_AM_RANK_BITS;
@@ -291,7 +300,7 @@ static void defer(struct iso_am_letter letter, bool from_handler)
         page->next = NULL;
         page->read = page->written = 0;
         if (!to->newest_page)
-            out.backed_up[out.backed_up_count++] = index;
+            add_backed_up(index);
         *(to->newest_page ? &to->newest_page->next : &to->oldest_page) = page;
         to->newest_page = page;
     }
@@ -299,7 +308,10 @@ static void defer(struct iso_am_letter letter, bool from_handler)
     memcpy(at, &(struct deferred){letter.key, letter.route, from_handler}, sizeof(struct deferred));
     iso_am_copy(at + sizeof(struct deferred), letter.message, iso_am_bytes_of(letter.key));
     page->written += size;
-    resize_backlog(out.backlog_bytes + size);
+    to->deferred++;
+    to->from_handlers += from_handler;
+    if (from_handler)
+        resize_backlog(out.backlog_bytes + size);
 }
 
 enum iso_am_outcome iso_am_post(struct iso_am_letter letter, bool from_handler)
@@ -311,51 +323,63 @@ enum iso_am_outcome iso_am_post(struct iso_am_letter letter, bool from_handler)
     return outcome;
 }
 
+uint64_t iso_am_last_deferred(struct iso_am_letter letter)
+{
+    return out.details[letter.route >> ISO_AM_RANK_BITS].deferred;
+}
+
+bool iso_am_has_departed(struct iso_am_letter letter, uint64_t number)
+{
+    const struct details *to = &out.details[letter.route >> ISO_AM_RANK_BITS];
+    return __atomic_load_n(&to->departed, __ATOMIC_RELAXED) >= number;
+}
+
 bool iso_am_has_backlog(void)
 {
     return __atomic_load_n(&out.backlog_bytes, __ATOMIC_RELAXED) > 0;
 }
 
-/* Returns the bytes that left it. */
-static size_t work_off(struct details *to)
+/* Returns whether anything left it. */
+static bool work_off(struct details *to)
 {
-    size_t done = 0;
+    uint64_t before = to->departed;
     for (struct page *page; (page = to->oldest_page); free(page)) {
         while (page->read < page->written) {
             struct deferred entry;
             const char *at = page->entries + page->read;
             memcpy(&entry, at, sizeof entry);
             /* Congestion must not hold up a handler's message, even one behind the program's. */
-            bool is_last = !page->next && page->read + entry_size(entry.key) == page->written;
             if (add((struct iso_am_letter){entry.route, entry.key, at + sizeof entry},
-                    entry.from_handler || !is_last) == ISO_AM_NO_ROOM)
-                return done;
+                    to->from_handlers > 0) == ISO_AM_NO_ROOM)
+                return to->departed > before;
             page->read += entry_size(entry.key);
-            done += entry_size(entry.key);
+            __atomic_store_n(&to->departed, to->departed + 1, __ATOMIC_RELAXED);
+            to->from_handlers -= entry.from_handler;
+            if (entry.from_handler)
+                resize_backlog(out.backlog_bytes - entry_size(entry.key));
         }
         to->oldest_page = page->next;
     }
     to->newest_page = NULL;
-    return done;
+    return true;
 }
 
 bool iso_am_work_off_backlog(void)
 {
-    if (!iso_am_has_backlog())
+    if (__atomic_load_n(&out.backed_up_count, __ATOMIC_RELAXED) == 0)
         return false;
     iso_biased_lock(&iso_am_outboxes.lock);
-    size_t done = 0;
+    bool has_sent = false;
     unsigned kept = 0;
     for (unsigned i = 0; i < out.backed_up_count; i++) {
         struct details *to = &out.details[out.backed_up[i]];
-        done += work_off(to);
+        has_sent |= work_off(to);
         if (to->oldest_page)
             out.backed_up[kept++] = out.backed_up[i];
     }
-    out.backed_up_count = kept;
-    resize_backlog(out.backlog_bytes - done);
+    __atomic_store_n(&out.backed_up_count, kept, __ATOMIC_RELAXED);
     iso_biased_unlock(&iso_am_outboxes.lock);
-    return done > 0;
+    return has_sent;
 }
 
 bool iso_am_is_sending(void)

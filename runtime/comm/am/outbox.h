@@ -64,8 +64,14 @@ enum iso_am_outcome {
 /* The general way. With no room, the message is in the backlog. The caller holds the lock. */
 enum iso_am_outcome iso_am_post(struct iso_am_letter letter, bool from_handler);
 
+/* The number of the latest message to join the backlog of that letter's outbox. The same. */
+uint64_t iso_am_last_deferred(struct iso_am_letter letter);
+
 /* The rest take the lock if they need it. */
 
+bool iso_am_has_departed(struct iso_am_letter letter, uint64_t number);
+
+/* Of handlers' messages. Any other has a thread that waits for it. */
 bool iso_am_has_backlog(void);
 
 /* Sends what there is now room for, and returns whether that was anything. */
