@@ -68,7 +68,7 @@ static void start(void *(*run)(void *))
 {
     pthread_t thread;
     __atomic_fetch_add(&flush.running, 1, __ATOMIC_RELAXED);
-    if (iso_thread_start("flush", run, NULL, &thread) == ISO_OK)
+    if (iso_thread_start_uncounted("flush", run, NULL, &thread) == ISO_OK)
         pthread_detach(thread);
     else
         finish(NULL); /* on this thread, the flush might never return */

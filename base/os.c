@@ -140,8 +140,8 @@ void iso_thread_stacks_restore(size_t previous)
 
 static int own_threads;
 
-iso_status iso_thread_start(const char *name, void *(*run)(void *), void *argument,
-                            pthread_t *thread)
+iso_status iso_thread_start_uncounted(const char *name, void *(*run)(void *), void *argument,
+                                      pthread_t *thread)
 {
     pthread_attr_t attributes;
     int error = pthread_attr_init(&attributes);
@@ -154,11 +154,18 @@ iso_status iso_thread_start(const char *name, void *(*run)(void *), void *argume
     }
     if (error)
         return iso_fail("cannot start the thread %s: %s", name, strerror(error));
-    __atomic_fetch_add(&own_threads, 1, __ATOMIC_SEQ_CST);
     char full_name[16];
     snprintf(full_name, sizeof full_name, ISO_THREAD_PREFIX "%s", name);
     pthread_setname_np(*thread, full_name); /* fails only without /proc, where none can read it */
     return ISO_OK;
+}
+
+iso_status iso_thread_start(const char *name, void *(*run)(void *), void *argument,
+                            pthread_t *thread)
+{
+    iso_status status = iso_thread_start_uncounted(name, run, argument, thread);
+    __atomic_fetch_add(&own_threads, status == ISO_OK, __ATOMIC_SEQ_CST);
+    return status;
 }
 
 void iso_thread_join(pthread_t thread)

@@ -46,6 +46,10 @@ iso_status iso_thread_start(const char *name, void *(*run)(void *), void *argume
                             pthread_t *thread);
 void iso_thread_join(pthread_t thread);
 
+/* For one that ends without being joined, and so is counted with the program's. */
+iso_status iso_thread_start_uncounted(const char *name, void *(*run)(void *), void *argument,
+                                      pthread_t *thread);
+
 /* Between these, threads that other libraries start get stacks like the library's own, if the
  * default would be too small to hold the program's thread-local variables, or too large to map. */
 size_t iso_thread_stacks_adjust(void);

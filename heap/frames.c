@@ -92,13 +92,17 @@ static bool removal_clears(void)
     return answer > 0;
 }
 
-/* What UCX allocates may be private, for which Linux has another call. That one would not clear
- * memory that is shared. */
+/* Any part of what UCX allocates may be private, for which Linux has another call. That one would
+ * not clear memory that is shared. */
 static bool remove_pages(const struct iso_heap *heap, char *start, size_t bytes)
 {
-    return madvise(start, bytes, MADV_REMOVE) == 0 ||
-           (heap->segment.kind == ISO_SEGMENT_UCX && errno == EINVAL &&
-            madvise(start, bytes, MADV_DONTNEED) == 0);
+    if (heap->segment.kind != ISO_SEGMENT_UCX)
+        return madvise(start, bytes, MADV_REMOVE) == 0;
+    for (char *at = start; at < start + bytes; at += heap->frame_size)
+        if (madvise(at, heap->frame_size, MADV_REMOVE) != 0 &&
+            (errno != EINVAL || madvise(at, heap->frame_size, MADV_DONTNEED) != 0))
+            return false;
+    return true;
 }
 
 /* Gives the frames [first, end) back to the system. Those that are pinned stay in use, as all do if

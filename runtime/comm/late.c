@@ -15,6 +15,7 @@ static struct {
     bool is_open;
     pthread_mutex_t lock;
     uint64_t delay;
+    uint64_t rest;  /* between looks, which grows while nothing is held */
     uint64_t since; /* the oldest write was held; 0 if none is */
     struct iso_late_operation held[MOST_HELD];
 } late;
@@ -24,6 +25,7 @@ static ISO_THREAD_LOCAL bool is_issuing;
 void iso_late_open(void)
 {
     late.delay = LONGEST_DELAY;
+    late.rest = LONGEST_DELAY / 4;
     late.is_open = true;
 }
 
@@ -103,11 +105,12 @@ uint64_t iso_late_tend(void)
     if (!late.is_open)
         return ISO_FOREVER;
     if (pthread_mutex_trylock(&late.lock) == 0) {
+        late.rest = iso_min(late.since ? late.delay / 2 : 2 * late.rest, LONGEST_DELAY / 4);
         if (late.since && iso_now() - late.since >= late.delay) {
             issue_due(NULL, ISO_LATE_FENCE);
             late.delay = iso_max(late.delay / 2, SHORTEST_DELAY);
         }
         pthread_mutex_unlock(&late.lock);
     }
-    return late.delay / 2;
+    return late.rest;
 }

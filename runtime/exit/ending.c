@@ -162,8 +162,9 @@ void iso_ending_depart(int status, bool may_be_in_handler)
      * needs: the network's, which can be seen, or malloc's, which shows when the heartbeats stop.
      * They also stop in an outage of the network. */
     uint64_t timeout = iso_comm_is_held_here() ? 200 * ISO_MS : ENDING_TIME / 2;
+    uint64_t outage = iso_settings[ISO_SET_PEER_TIMEOUT].number;
     if (iso_facts->networked && !may_be_in_handler && !iso_comm_is_held_here())
-        timeout += iso_settings[ISO_SET_PEER_TIMEOUT].number * ISO_SECOND;
+        timeout += outage ? outage * ISO_SECOND : ISO_FOREVER / 2; /* which can be added to */
     for (uint32_t heartbeats = iso_flag(&iso_monitor.heartbeats) - 1;
          heartbeats != iso_flag(&iso_monitor.heartbeats);) {
         heartbeats = iso_flag(&iso_monitor.heartbeats);

@@ -21,7 +21,7 @@ void iso_monitor_flush_output(void)
 {
     pthread_t thread;
     uint64_t end = iso_now() + FLUSH_TIME;
-    bool started = iso_thread_start("flush", flush_all, NULL, &thread) == ISO_OK;
+    bool started = iso_thread_start_uncounted("flush", flush_all, NULL, &thread) == ISO_OK;
     if (started)
         pthread_detach(thread);
     else

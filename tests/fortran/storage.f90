@@ -17,6 +17,7 @@ program storage
   !$omp parallel num_threads(3)
   !$omp barrier
   !$omp end parallel
+  !$ call sleep(1) ! for them to fall asleep on a busy machine
   call start()
   call try("module", in_module)
   call try("initialized", initialized)
