@@ -115,6 +115,13 @@ def test_fortran_and_cxx_are_instrumented_too():
     assert "data race" in run(program, "2").err
 
 
+def test_locks_and_joins_that_could_give_up_order_threads_too():
+    program = build("races/timed.c", "--race", "-pthread")
+    for way in "join", "rwlock", "mutex":
+        assert run(program, "alone", way).ok().messages == []
+    assert "data race" in run(program, "alone", "none").err
+
+
 def test_openmp_stays_linked_though_only_the_detector_calls_it():
     (SCRATCH / "parallel.c").write_text("int main(void) {\n#pragma omp parallel\n{ getpid(); } }\n")
     run(build(SCRATCH / "parallel.c", "--race", "-fopenmp", "-include", "unistd.h"), "alone").ok()
