@@ -106,10 +106,14 @@ size_t iso_capacity_node_memory(const char *root)
     return iso_min(total_memory(root), least_of_groups(root, limit_of));
 }
 
-size_t iso_capacity_available(const char *root, size_t node_memory)
+bool iso_capacity_is_limited(const char *root)
+{
+    return least_of_groups(root, limit_of) < total_memory(root);
+}
+
+size_t iso_capacity_available(const char *root, bool is_limited)
 {
     size_t bytes = read_or(0, root, "proc/meminfo", "MemAvailable:") * ISO_KIB;
-    bool is_limited = node_memory < total_memory(root);
     return is_limited ? iso_min(bytes, least_of_groups(root, room_in)) : bytes;
 }
 

@@ -8,8 +8,11 @@
  * put before /proc and /sys, and is empty except in tests. */
 size_t iso_capacity_node_memory(const char *root);
 
+/* Whether it is a cgroup's limit. That takes several files to find, so callers keep the answer. */
+bool iso_capacity_is_limited(const char *root);
+
 /* How much more of that memory could be used now. */
-size_t iso_capacity_available(const char *root, size_t node_memory);
+size_t iso_capacity_available(const char *root, bool is_limited);
 
 /* A share of that memory which also fits under ulimit -v, where each PE maps all the heaps.
  * `layout` is as for iso_heap_capacity_within. */

@@ -266,12 +266,12 @@ iso_status iso_frames_acquire(struct iso_heap *heap, struct iso_chunk range, boo
 /* In a file system, a neighbour may need the room at once. */
 static size_t most_idle_bytes(const struct iso_heap *heap)
 {
-    static size_t node_memory; /* it takes several files to find */
+    static int is_limited = -1;
     if (!heap->config.wake_tender || iso_segment_can_fill_up(&heap->segment))
         return 0;
-    if (node_memory == 0)
-        node_memory = iso_capacity_node_memory("");
-    return iso_capacity_available("", node_memory) / (size_t)heap->slices / IDLE_SHARE;
+    if (is_limited < 0)
+        is_limited = iso_capacity_is_limited("");
+    return iso_capacity_available("", is_limited) / (size_t)heap->slices / IDLE_SHARE;
 }
 
 static void make_idle(struct iso_heap *heap, size_t first, size_t end)

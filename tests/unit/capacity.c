@@ -91,7 +91,7 @@ TEST(a_container_finds_its_limit_at_the_root_of_the_mount)
 
 static size_t available(void)
 {
-    return iso_capacity_available(root, iso_capacity_node_memory(root));
+    return iso_capacity_available(root, iso_capacity_is_limited(root));
 }
 
 TEST(what_a_group_uses_is_not_available_unless_it_is_cache)
