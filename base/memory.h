@@ -38,6 +38,12 @@ static inline struct iso_place iso_place_plus(struct iso_place place, size_t byt
     return place;
 }
 
+/* Different for each place, and the same on all PEs. */
+static inline uint64_t iso_place_number(struct iso_place place)
+{
+    return place.offset * ISO_REGION_COUNT + place.region;
+}
+
 /* Regions open, and are registered, in extents: this many bytes, then doubling. */
 #define ISO_FIRST_EXTENT ((size_t)64 << 20)
 

@@ -14,7 +14,7 @@ static uint64_t identity_of(const void *address, size_t bytes)
     if (bytes > 0 && !iso_locate(address, 1, &place))
         iso_locate_constant(address, bytes, &place);
     /* A constant's offset is an address, which differs between PEs. */
-    return place.region == ISO_REGION_CONSTANT ? 0 : place.offset * ISO_REGION_COUNT + place.region;
+    return place.region == ISO_REGION_CONSTANT ? 0 : iso_place_number(place);
 }
 
 /* Of the arguments that members must agree on, and that a tag has no room for. */
@@ -74,7 +74,8 @@ static struct iso_team *join_active_set(const struct iso_participants *who)
                   who->start, who->log_stride, who->size, iso_facts->n_pes - 1);
     int distance = iso_facts->pe - who->start;
     if (distance < 0 || (distance & ((1 << shift) - 1)) || distance >> shift >= who->size) {
-        iso_events_tolerate("this PE is not in the active set with PE_start %d, logPE_stride %d "
+        iso_events_tolerate(false,
+                            "this PE is not in the active set with PE_start %d, logPE_stride %d "
                             "and PE_size %d, so the call does nothing; only its members may call",
                             who->start, who->log_stride, who->size);
         return NULL;

@@ -20,7 +20,8 @@ void iso_api_finalize(void)
     if (iso_exiting_here)
         return;
     if (iso_gate == ISO_GATE_FINISHED) {
-        iso_events_tolerate("the library is finalized already, so the call does nothing; call it "
+        iso_events_tolerate(false,
+                            "the library is finalized already, so the call does nothing; call it "
                             "once for each shmem_init");
         return;
     }

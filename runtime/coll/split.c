@@ -1,7 +1,8 @@
 #include "runtime/coll/split.h"
 
-#include "runtime/coll/slot.h"
 #include <stdlib.h>
+
+#include "runtime/coll/slot.h"
 
 struct split {
     struct iso_team *parent;

@@ -55,7 +55,7 @@ static uintptr_t *asker_of(struct iso_place lock)
 
 static uintptr_t own_mark(struct iso_place lock)
 {
-    return (uintptr_t)&this_thread + ((lock.offset * ISO_REGION_COUNT + lock.region) << 24);
+    return (uintptr_t)&this_thread + (iso_place_number(lock) << 24);
 }
 
 void iso_locks_open(bool strict)

@@ -56,7 +56,7 @@ void iso_events_close(void)
         events.listeners[--events.count]->close();
 }
 
-void iso_events_tolerate(const char *format, ...)
+void iso_events_tolerate(bool is_error, const char *format, ...)
 {
     if (!iso_events_on() && !events.warns_late)
         return;
@@ -67,7 +67,7 @@ void iso_events_tolerate(const char *format, ...)
     va_end(arguments);
     if (!iso_events_on() && iso_log.pe == 0)
         iso_say("warning: %s", message);
-    struct iso_event event = {ISO_EVENT_TOLERATED, .tolerated.message = message};
+    struct iso_event event = {ISO_EVENT_TOLERATED, .tolerated = {message, is_error}};
     iso_event_before(&event);
     iso_event_after(&event);
 }

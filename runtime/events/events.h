@@ -54,8 +54,8 @@ static inline void iso_event_after(const struct iso_event *event)
         (*each)(event);
 }
 
-/* Announces ISO_EVENT_TOLERATED, which the checker turns into a warning. */
-void iso_events_tolerate(const char *format, ...) ISO_PRINTF(1, 2) ISO_COLD;
+/* Announces ISO_EVENT_TOLERATED, which the checker turns into a warning or an error. */
+void iso_events_tolerate(bool is_error, const char *format, ...) ISO_PRINTF(2, 3) ISO_COLD;
 
 /* A listener has let the program go on after an error, so the process must not exit with 0. */
 void iso_events_fail_job(void);

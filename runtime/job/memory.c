@@ -117,16 +117,13 @@ static void merge_ballots(void *out, const void *left, const void *right, size_t
 
 static ISO_COLD void report_sizes(const struct ballot *ballot)
 {
-    if (calls.options.strict) {
-        struct iso_text text = {0};
-        iso_text_add(&text,
-                     "sizes differ: PE %d asks for %zu bytes and PE %d for %zu; all PEs must pass "
-                     "the same size",
-                     ballot->smallest_pe, ballot->smallest, ballot->largest_pe, ballot->largest);
-        struct iso_event event = {ISO_EVENT_TOLERATED, .tolerated = {text.chars, true}};
-        iso_event_before(&event);
-        iso_event_after(&event);
-    } else if (iso_facts->pe == 0 && !calls.warned_of_sizes)
+    if (calls.options.strict)
+        iso_events_tolerate(true,
+                            "sizes differ: PE %d asks for %zu bytes and PE %d for %zu; all PEs "
+                            "must pass the same size",
+                            ballot->smallest_pe, ballot->smallest, ballot->largest_pe,
+                            ballot->largest);
+    else if (iso_facts->pe == 0 && !calls.warned_of_sizes)
         iso_say("warning: sizes differ: PE %d asks for %zu bytes and PE %d for %zu; every PE gets "
                 "the largest, but a portable program passes the same size on all",
                 ballot->smallest_pe, ballot->smallest, ballot->largest_pe, ballot->largest);
