@@ -96,6 +96,7 @@ runtime_sources = files(
   'inspect/race/shadow.c',
   'inspect/race/target.c',
   'inspect/race/threads.c',
+  'inspect/race/transfers.c',
   'inspect/suppressions.c',
   'job/addresses.c',
   'job/affinity.c',

@@ -1,7 +1,8 @@
 /* The race detector, which listens in a program built with `oshcc --race`. It finds pairs of
  * accesses that conflict, and that no chain of synchronisation orders. From the top down:
  *
- *     race           what each of the library's routines accesses and orders
+ *     race           the listener; what collectives, waits, locks and messages access and order
+ *     transfers      the same for puts, gets, atomics, fences and quiets
  *     plain, hooks   the same for the program's own code, which program/ reports
  *     threads        each thread's clock; sends notes to the PEs that it accesses
  *     target, mail   the receiving end, which checks them
