@@ -34,6 +34,7 @@ class Job:
     env: dict = field(default_factory=dict)
     number: int = 0
     launcher: str = "mpirun"
+    in_order: bool = False  # messages go through one file, as a launcher may swap two PEs' lines
 
     def __str__(self):
         settings = [f"{name}={value}" for name, value in self.env.items()]
@@ -47,7 +48,11 @@ class Job:
         words = [self.program(), self.case, self.number]
         if self.layout == "alone":
             return ["env", *(f"{name}={value}" for name, value in self.env.items()), *words]
-        words = [*harness.launch_command(self.layout, self.launcher, self.env), *words]
+        launch = harness.launch_command(self.layout, self.launcher, self.env)
+        if self.in_order:
+            launch = ["sh", "-c", '"$@"; status=$?; cat messages >&2; exit $status', "sh", *launch,
+                      "sh", "-c", 'exec "$@" 2>>messages', "sh"]
+        words = [*launch, *words]
         hosts = self.layout.count("+") + 1
         return harness.on_hosts(hosts, words) if hosts > 1 else words
 

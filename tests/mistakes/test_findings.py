@@ -41,7 +41,7 @@ def test_continuing_passes_unequal_sizes(job, result):
     assert "summary: 1 error (1 portability)" in result.err
 
 
-@for_jobs([Job(SOURCE, "error_then_null", "3", CONTINUE)])
+@for_jobs([Job(SOURCE, "error_then_null", "3", CONTINUE, in_order=True)])
 def test_continuing_stops_where_it_is_not_safe(job, result):
     assert_stopped(result, r"PE \d: shmem_long_p: .* overrun", r"PE \d: shmem_long_p: dest .*NULL")
 

@@ -38,8 +38,9 @@ class Instrumented(Job):
         return instrumented(self.compiler)
 
 
-def jobs(cases, number=0, env=ENV):
-    return [Instrumented(SOURCE, case, layout, env, number, compiler=compiler) for case in cases
+def jobs(cases, number=0, env=ENV, **options):
+    return [Instrumented(SOURCE, case, layout, env, number, compiler=compiler, **options)
+            for case in cases
             for layout, compiler in [("3", "gcc"), ("2+1", "gcc"), ("3", "clang")]]
 
 
@@ -87,7 +88,7 @@ def test_a_race_fails_a_job_that_never_finalizes(job, result):
     assert result.status != 0 and "data race" in result.err
 
 
-@for_jobs(jobs(["flag_without_a_fence"], env={"ISOHEAP_CHECK_CONTINUE": "1"})[:2])
+@for_jobs(jobs(["flag_without_a_fence"], env={"ISOHEAP_CHECK_CONTINUE": "1"}, in_order=True)[:2])
 def test_a_job_can_go_on_after_a_race(job, result):
     assert_says(result, "PE 2: data race", r"summary: 1 error \(1 race\)")
     assert result.status == 1 and "finished" in result.out
