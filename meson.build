@@ -1,11 +1,14 @@
 project(
   'isoheap',
   'c',
-  version: '0.2.0',
+  version: '0.3.0',
   license: 'BSD-3-Clause',
   meson_version: '>=1.0',
   default_options: ['c_std=c17', 'buildtype=release', 'b_ndebug=if-release', 'warning_level=2'],
 )
+
+# Rises whenever programs must be recompiled, so that the loader refuses those that were not.
+soversion = '1'
 
 cc = meson.get_compiler('c')
 pmix = dependency('pmix', version: '>=3.2')
@@ -107,8 +110,7 @@ libisoheap = both_libraries(
     stays_loaded,
   ],
   link_depends: version_script,
-  version: meson.project_version(),
-  soversion: '0',
+  soversion: soversion,
   install: true,
 )
 

@@ -1,5 +1,5 @@
 /* What inlined operations know of the job. It is not for programs to use, but it is compiled into
- * them: a change to the layout needs a table with a new name, beside this one.
+ * them: a change to the layout needs a new soversion in meson.build.
  *
  * The table is all zeros, so that every call goes to the library, before init, after finalize,
  * under the checker or the profiler, and when a tool defines one of the routines. */
@@ -43,11 +43,11 @@ struct isoheap_fast_table {
     int all_mapped; /* so fence and quiet concern only the CPU */
 };
 
-extern ISOHEAP_EXPORT struct isoheap_fast_table isoheap_fast_v1;
+extern ISOHEAP_EXPORT struct isoheap_fast_table isoheap_fast;
 
 /* The handles of live contexts that number PEs as the world does, each at its remainder. */
 #define ISOHEAP_INLINE_CONTEXTS 512
-extern ISOHEAP_EXPORT uintptr_t isoheap_contexts_v1[ISOHEAP_INLINE_CONTEXTS];
+extern ISOHEAP_EXPORT uintptr_t isoheap_contexts[ISOHEAP_INLINE_CONTEXTS];
 
 #ifdef __cplusplus
 }

@@ -17,12 +17,12 @@ static struct {
     uintptr_t generation;          /* outlives a finalize */
 } table = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-uintptr_t isoheap_contexts_v1[ISOHEAP_INLINE_CONTEXTS];
+uintptr_t isoheap_contexts[ISOHEAP_INLINE_CONTEXTS];
 struct iso_word_lanes iso_word_lanes;
 
 static uintptr_t *inline_entry(shmem_ctx_t handle)
 {
-    return &isoheap_contexts_v1[(uintptr_t)handle % ISOHEAP_INLINE_CONTEXTS];
+    return &isoheap_contexts[(uintptr_t)handle % ISOHEAP_INLINE_CONTEXTS];
 }
 
 /* Inlined calls take a PE's number as it is. */
@@ -66,7 +66,7 @@ void iso_contexts_close(void)
             iso_lane_destroy(iso_contexts[index].lane);
             *first_of(iso_contexts[index].team) = 0;
         }
-    memset(isoheap_contexts_v1, 0, sizeof isoheap_contexts_v1);
+    memset(isoheap_contexts, 0, sizeof isoheap_contexts);
     free(iso_contexts);
     iso_contexts = NULL;
 }

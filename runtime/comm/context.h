@@ -24,7 +24,7 @@ struct iso_context {
 
 extern struct iso_context *iso_contexts ISO_HIDDEN;
 
-/* Beside isoheap_contexts_v1, so that a stream of words finds its lane in one load. */
+/* Beside isoheap_contexts, so that a stream of words finds its lane in one load. */
 struct iso_word_lanes {
     const uint32_t *routes;
     struct iso_lane *lanes[ISOHEAP_INLINE_CONTEXTS];

@@ -23,12 +23,12 @@ static inline bool iso_range_holds(const struct isoheap_range *range, size_t off
 /* Such a context is live, and numbers PEs as the world does. */
 ISO_FAST iso_fast_is_inlined(shmem_ctx_t ctx)
 {
-    return isoheap_contexts_v1[(uintptr_t)ctx % ISOHEAP_INLINE_CONTEXTS] == (uintptr_t)ctx;
+    return isoheap_contexts[(uintptr_t)ctx % ISOHEAP_INLINE_CONTEXTS] == (uintptr_t)ctx;
 }
 
 ISO_FAST iso_fast_find_pe(shmem_ctx_t ctx, int pe, struct iso_fast_target *target)
 {
-    if (ISO_UNLIKELY((unsigned)pe >= (unsigned)isoheap_fast_v1.n_pes))
+    if (ISO_UNLIKELY((unsigned)pe >= (unsigned)isoheap_fast.n_pes))
         return false;
     target->pe = pe;
     target->context = &iso_contexts[(uintptr_t)ctx % ISO_CONTEXT_LIMIT];
@@ -44,7 +44,7 @@ ISO_FAST iso_fast_find_pe(shmem_ctx_t ctx, int pe, struct iso_fast_target *targe
 ISO_FAST iso_fast_locate(shmem_ctx_t ctx, const void *address, size_t bytes, int pe,
                          struct iso_fast_target *target)
 {
-    const struct isoheap_fast_table *table = &isoheap_fast_v1;
+    const struct isoheap_fast_table *table = &isoheap_fast;
     if (bytes == 0 || !iso_fast_find_pe(ctx, pe, target))
         return false;
     target->place = (struct iso_place){(uintptr_t)address - table->heap.start, ISO_REGION_HEAP};

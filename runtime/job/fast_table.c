@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "runtime/comm/facts.h"
 
-struct isoheap_fast_table isoheap_fast_v1;
+struct isoheap_fast_table isoheap_fast;
 
 static void set_limits(struct isoheap_range *range, size_t size)
 {
@@ -26,37 +26,37 @@ void iso_fast_table_fill(void)
         iso_debug("a tool defines some routines, so inlined calls go to the library");
         return;
     }
-    isoheap_fast_v1 = (struct isoheap_fast_table){
+    isoheap_fast = (struct isoheap_fast_table){
         .peers = iso_facts->peers,
         .n_pes = iso_facts->n_pes,
         .my_pe = iso_facts->pe,
         .all_mapped = !iso_facts->networked,
     };
-    cover(&isoheap_fast_v1.globals, iso_facts->regions[ISO_REGION_GLOBALS]);
+    cover(&isoheap_fast.globals, iso_facts->regions[ISO_REGION_GLOBALS]);
     iso_fast_table_grow();
 }
 
 void iso_fast_table_grow(void)
 {
-    if (isoheap_fast_v1.n_pes > 0)
-        cover(&isoheap_fast_v1.heap, iso_facts->regions[ISO_REGION_HEAP]);
+    if (isoheap_fast.n_pes > 0)
+        cover(&isoheap_fast.heap, iso_facts->regions[ISO_REGION_HEAP]);
 }
 
 void iso_fast_table_suspend(bool suspended)
 {
-    if (isoheap_fast_v1.n_pes == 0)
+    if (isoheap_fast.n_pes == 0)
         return;
     const struct iso_region *regions = iso_facts->regions;
-    set_limits(&isoheap_fast_v1.globals, suspended ? 0 : regions[ISO_REGION_GLOBALS].size);
+    set_limits(&isoheap_fast.globals, suspended ? 0 : regions[ISO_REGION_GLOBALS].size);
     size_t size;
     do { /* the heap may be growing */
         size = __atomic_load_n(&regions[ISO_REGION_HEAP].size, __ATOMIC_RELAXED);
-        set_limits(&isoheap_fast_v1.heap, suspended ? 0 : size);
+        set_limits(&isoheap_fast.heap, suspended ? 0 : size);
         iso_full_fence();
     } while (size != __atomic_load_n(&regions[ISO_REGION_HEAP].size, __ATOMIC_RELAXED));
 }
 
 void iso_fast_table_empty(void)
 {
-    isoheap_fast_v1 = (struct isoheap_fast_table){0};
+    isoheap_fast = (struct isoheap_fast_table){0};
 }

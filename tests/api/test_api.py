@@ -33,8 +33,7 @@ def symbols(path, *flags):
 @pytest.fixture(scope="module")
 def exported():
     (library,) = PREFIX.glob("lib*/**/libisoheap.so")
-    found = symbols(library, "--defined-only")
-    return {name: place for name, place in found.items() if place[1] != "A"}  # not the versions
+    return symbols(library, "--defined-only")
 
 
 def compile_lines(name, lines, *flags):
@@ -55,7 +54,7 @@ def test_exports_are_the_api_and_nothing_else(exported):
         for vector in ("", "_vector")
     }
     functions = {*ROUTINES, *short_waits, *EXTENSIONS}
-    others = {"isoheap_fast_v1", "isoheap_contexts_v1", "PMIx_Initialized", "mlockall"}
+    others = {"isoheap_fast", "isoheap_contexts", "PMIx_Initialized", "mlockall"}
     # tests/fortran has the names that end in _, and only libisoheap_race calls the others.
     in_c = {name for name in exported if not re.search("_$|^isoheap_race_", name)}
     assert in_c == {*functions, *(f"p{name}" for name in functions), *others}

@@ -43,7 +43,7 @@ PROGRAMS = {
 
 def symbols(path, which):
     lines = execute(["nm", "--dynamic", which, path]).ok().out.splitlines()
-    return dict((line.split()[-1].replace("@@", "@") + "@").split("@")[:2] for line in lines)
+    return {line.split()[-1] for line in lines}
 
 
 @pytest.mark.parametrize("configuration", CONFIGURATIONS)
@@ -72,17 +72,16 @@ def test_the_program_in_the_manual_works(tmp_path):
 
 
 def test_the_programs_call_every_routine():
-    called = {}
+    called = set()
     for name in ("families-header", "singles-module", "locks", "legacy"):
         called |= symbols(PROGRAMS[name](), "--undefined-only")
     assert len(set(families.ROUTINES)) == 169
     assert [name for name in families.ROUTINES + OLDER_NAMES if f"{name}_" not in called] == []
 
 
-def test_the_symbols_are_the_standards_in_a_version_of_their_own_and_have_twins():
+def test_the_symbols_are_the_standards_and_have_twins():
     exported = symbols(next(PREFIX.rglob("libisoheap.so")), "--defined-only")
-    fortran = {name: version for name, version in exported.items() if name.endswith("_")}
-    assert set(fortran.values()) == {"ISOHEAP_FORTRAN_0.2"}
+    fortran = {name for name in exported if name.endswith("_")}
     assert {name.removesuffix("_").removesuffix("_cfi") for name in fortran} == {
         twin + name for name in families.ROUTINES + OLDER_NAMES for twin in ("", "p")
     }

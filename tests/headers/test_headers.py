@@ -118,7 +118,7 @@ def test_scalar_operations_are_inlined_when_optimizing(family, flags, calls, tmp
     words = [*flags, "-I", TESTS / "support", *(f"-Wl,--wrap={name}" for name in names)]
     compiler(family, "c11", TESTS / "headers" / "count_library_calls.c", *words, "-o", program).ok()
     assert run(program, "2").ok().out.split() == [str(calls)] * 4
-    assert ("isoheap_fast_v1" in execute(["nm", program]).ok().out) == (calls == 0)
+    assert ("isoheap_fast" in execute(["nm", program]).ok().out) == (calls == 0)
 
 
 def test_inlined_routines_link_when_clang_instruments_functions(tmp_path):

@@ -28,7 +28,7 @@ int main(int argc, char **argv)
     pthread_t thread;
     if (argc != 2 || pthread_create(&thread, NULL, tick, &counted) != 0)
         return fail("cannot start");
-    if (dlopen("libisoheap.so.0", RTLD_NOW | RTLD_NOLOAD))
+    if (dlsym(RTLD_DEFAULT, "shmem_init"))
         return fail("the library is loaded already");
 
     void *plugin = dlopen(argv[1], RTLD_NOW | RTLD_LOCAL);

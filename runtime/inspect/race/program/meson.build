@@ -13,8 +13,7 @@ shared_library(
   dependencies: [dependency('threads'), dependency('dl')],
   override_options: ['b_sanitize=none'],
   install_rpath: '$ORIGIN',
-  version: meson.project_version(),
-  soversion: '0',
+  soversion: soversion,
   install: true,
 )
 install_data('race.specs', install_dir: get_option('libdir') / 'isoheap')
