@@ -3,6 +3,7 @@ base_sources = files(
   'assert.c',
   'backoff.c',
   'backtrace.c',
+  'default_stack.c',
   'fortran.c',
   'log.c',
   'mappings.c',

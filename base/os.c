@@ -104,38 +104,11 @@ static int add_thread_locals(struct dl_phdr_info *object, size_t size, void *tot
 }
 
 /* The C library takes a thread's variables out of its stack. */
-static size_t stack_size(void)
+size_t iso_thread_stack_size(void)
 {
     size_t total = 2 * ISO_MIB;
     dl_iterate_phdr(add_thread_locals, &total);
     return iso_round_up(total, iso_page_size());
-}
-
-/* Returns the previous one, or 0. With a `size` of 0, changes nothing. */
-static size_t exchange_default_stack(size_t size)
-{
-    pthread_attr_t attributes;
-    size_t previous = 0;
-    if (pthread_getattr_default_np(&attributes) != 0)
-        return 0;
-    if (pthread_attr_getstacksize(&attributes, &previous) != 0 ||
-        (size > 0 && (pthread_attr_setstacksize(&attributes, size) != 0 ||
-                      pthread_setattr_default_np(&attributes) != 0)))
-        previous = 0;
-    pthread_attr_destroy(&attributes);
-    return previous;
-}
-
-size_t iso_thread_stacks_adjust(void)
-{
-    size_t needed = stack_size();
-    size_t usual = exchange_default_stack(0);
-    return usual < needed || usual > needed + 256 * ISO_MIB ? exchange_default_stack(needed) : 0;
-}
-
-void iso_thread_stacks_restore(size_t previous)
-{
-    exchange_default_stack(previous);
 }
 
 static int own_threads;
@@ -147,7 +120,7 @@ iso_status iso_thread_start_uncounted(const char *name, void *(*run)(void *), vo
     int error = pthread_attr_init(&attributes);
     if (!error) {
         sigset_t previous = iso_signals_block();
-        error = pthread_attr_setstacksize(&attributes, stack_size());
+        error = pthread_attr_setstacksize(&attributes, iso_thread_stack_size());
         error = error ? error : pthread_create(thread, &attributes, run, argument);
         iso_signals_restore(&previous);
         pthread_attr_destroy(&attributes);

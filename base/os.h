@@ -50,10 +50,8 @@ void iso_thread_join(pthread_t thread);
 iso_status iso_thread_start_uncounted(const char *name, void *(*run)(void *), void *argument,
                                       pthread_t *thread);
 
-/* Between these, threads that other libraries start get stacks like the library's own, if the
- * default would be too small to hold the program's thread-local variables, or too large to map. */
-size_t iso_thread_stacks_adjust(void);
-void iso_thread_stacks_restore(size_t previous);
+/* Of those threads. */
+size_t iso_thread_stack_size(void);
 
 /* The threads of this process, or 0 if /proc does not say. */
 int iso_thread_count(void);

@@ -246,11 +246,11 @@ static iso_status map_each_other(const struct iso_group *node, size_t slot_size)
                             : iso_fail("only some PEs of this node have MPI");
     for (int rank = 0; rank < node->size; rank++) {
         struct iso_segment theirs = globals.segment;
-        node->broadcast(rank, &theirs, sizeof theirs);
+        node->broadcast(node, rank, &theirs, sizeof theirs);
         if (status == ISO_OK)
             status = iso_segment_map_other(&theirs, (char *)start + slot_size * (size_t)rank);
     }
-    if (node->vote(status) != ISO_OK) {
+    if (node->vote(node, status) != ISO_OK) {
         if (start && iso_space_release(start, size) != ISO_OK)
             iso_say("warning: %s", iso_failure());
         return ISO_FAILED;
@@ -275,13 +275,14 @@ static iso_status move_together(const struct iso_group *node, const struct iso_i
     globals.slots = (struct iso_region){globals.segment.address, globals.segment.size};
     globals.slot_size = slot_size;
     globals.own_slot = slot_size * (size_t)node->pe;
-    return node->vote(globals.fork_is_safe ? move_spans() : iso_fail("pthread_atfork failed"));
+    return node->vote(node,
+                      globals.fork_is_safe ? move_spans() : iso_fail("pthread_atfork failed"));
 }
 
 iso_status iso_globals_share(const struct iso_group *node, const struct iso_image *image,
                              size_t slot_size)
 {
-    bool some_have_moved = node->vote(globals.segment.address ? ISO_TAKEN : ISO_OK) != ISO_OK;
+    bool some_have_moved = node->vote(node, globals.segment.address ? ISO_TAKEN : ISO_OK) != ISO_OK;
     if ((some_have_moved ? map_each_other(node, slot_size)
                          : move_together(node, image, slot_size)) != ISO_OK)
         return ISO_FAILED;

@@ -100,7 +100,7 @@ static iso_status cannot_map(const struct iso_group *group, const struct iso_hea
         blamed = iso_fail("%s=%.*s cannot be mapped: %s; choose less, or raise ulimit -v",
                           setting->variable, (int)iso_min(strcspn(setting->text, "\r\n"), 100),
                           setting->text, iso_failure());
-    if (group->vote(blamed) != ISO_OK)
+    if (group->vote(group, blamed) != ISO_OK)
         return ISO_FAILED;
     return iso_fail("heaps of %s each cannot be mapped: %s; set SHMEM_SYMMETRIC_SIZE lower on all "
                     "PEs, or raise ulimit -v",
@@ -152,7 +152,7 @@ static iso_status find_memory(const struct iso_group *group, struct iso_heap *he
         iso_status status = share_first_that_works(group, heap);
         if (status == ISO_OK || heap->config.kind != ISO_SEGMENT_AUTO)
             return status;
-        if (group->vote(iso_space_release(heap->window.start, heap->window.size)) != ISO_OK)
+        if (group->vote(group, iso_space_release(heap->window.start, heap->window.size)) != ISO_OK)
             return ISO_FAILED;
         heap->window.size = 0;
     }
@@ -200,7 +200,7 @@ iso_status iso_heap_open(const struct iso_group *group, const struct iso_heap_co
         return cannot_map(group, heap);
     }
 
-    if (find_memory(group, heap) == ISO_OK && group->vote(init_slice(heap)) == ISO_OK)
+    if (find_memory(group, heap) == ISO_OK && group->vote(group, init_slice(heap)) == ISO_OK)
         return ISO_OK;
     iso_heap_close(heap);
     return ISO_FAILED;

@@ -101,7 +101,7 @@ static iso_status vote_on_reservation(const struct iso_group *group,
                                       const struct iso_placement *placement, iso_status mine,
                                       uintptr_t address, iso_status *undone)
 {
-    iso_status outcome = group->vote(mine);
+    iso_status outcome = group->vote(group, mine);
     if (outcome != ISO_OK && mine == ISO_OK)
         *undone = iso_space_release(address - bytes_below(placement), window_size(placement));
     return outcome;
@@ -120,7 +120,7 @@ iso_status iso_place_window(const struct iso_group *group, const struct iso_plac
         struct proposal proposal = {0, ISO_FAILED};
         if (group->pe == proposer && undone == ISO_OK)
             proposal = propose(placement, attempt);
-        group->broadcast(proposer, &proposal, sizeof proposal);
+        group->broadcast(group, proposer, &proposal, sizeof proposal);
         address = proposal.address;
 
         iso_status mine = undone;

@@ -162,14 +162,14 @@ static iso_status share(const struct iso_group *group, const struct iso_segment_
             segment.kind == ISO_SEGMENT_SYSV ? create_sysv(&segment) : create_file(&segment, named);
         offer.ticket = segment.ticket;
     }
-    group->node_broadcast(&offer, sizeof offer);
+    group->node_broadcast(group, &offer, sizeof offer);
     segment.ticket = offer.ticket;
 
     /* If there is nothing to attach to, the creator's vote says why. */
     iso_status mine = creator ? offer.status : offer.status == ISO_OK ? join(&segment) : ISO_OK;
     if (mine == ISO_OK && offer.status == ISO_OK && request->needed > 0)
         mine = iso_segment_commit(&segment, request->needed_at, request->needed);
-    iso_status outcome = group->vote(mine);
+    iso_status outcome = group->vote(group, mine);
 
     if (creator && named && segment.fd >= 0 && unlink(segment.ticket.path) != 0)
         iso_say("warning: cannot remove %s: %m", segment.ticket.path);

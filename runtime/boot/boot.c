@@ -1,40 +1,40 @@
-/* The connection to PMIx, and what it says of the job. */
+/* Chooses the launcher, and counts what is asked of it. */
 #include "runtime/boot/boot.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <string.h>
 
-#include "base/annotate.h"
+#include "base/arith.h"
+#include "base/assert.h"
 #include "base/log.h"
-#include "base/os.h"
 #include "runtime/boot/claim.h"
-#include "runtime/boot/client.h"
-#include "runtime/boot/open_mpi.h"
+#include "runtime/boot/steps.h"
 
-struct iso_boot iso_boot;
+static const struct iso_launcher *const launchers[] = {&iso_pmix_launcher}; /* the best first */
 
-static pmix_proc_t self;
-static pid_t connected; /* this process, unless it is a forked child; 0 if not connected */
-
-pmix_proc_t iso_client_proc(pmix_rank_t rank)
+static const struct iso_launcher *find_launcher(void)
 {
-    pmix_proc_t proc = self;
-    proc.rank = rank;
-    return proc;
+    for (size_t i = 0; i < ISO_COUNT(launchers) && !iso_claim_is_taken(); i++)
+        if (launchers[i]->is_present())
+            return launchers[i];
+    return &iso_single_launcher;
 }
 
-pmix_status_t iso_client_get(pmix_rank_t rank, const char *key, pmix_data_type_t type,
-                             pmix_value_t **value)
+bool iso_boot_is_launched(void)
 {
-    pmix_proc_t proc = iso_client_proc(rank);
-    iso_annotate_excuse_leaks(true);
-    pmix_status_t status = PMIx_Get(&proc, key, NULL, 0, value);
-    iso_annotate_excuse_leaks(false);
-    if (status == PMIX_SUCCESS && (*value)->type != type) {
-        PMIX_VALUE_RELEASE(*value);
-        return PMIX_ERR_TYPE_MISMATCH;
-    }
-    return status;
+    return find_launcher() != &iso_single_launcher;
+}
+
+int iso_boot_rank_hint(void)
+{
+    long rank = iso_claim_is_taken() ? 0 : find_launcher()->rank_hint();
+    return rank > 0 && rank <= INT32_MAX ? (int)rank : 0;
+}
+
+bool iso_boot_has_mpi(void)
+{
+    return dlsym(RTLD_DEFAULT, "MPI_Init") != NULL;
 }
 
 static int compare_ranks(const void *a, const void *b)
@@ -42,148 +42,71 @@ static int compare_ranks(const void *a, const void *b)
     return *(const int *)a - *(const int *)b;
 }
 
-static iso_status read_local_pes(const char *list)
+iso_status iso_boot_start(struct iso_boot *boot)
 {
-    struct iso_group *group = &iso_boot.group;
-    iso_boot.local_pes = calloc(strlen(list) / 2 + 1, sizeof *iso_boot.local_pes);
-    if (!iso_boot.local_pes)
-        return iso_fail("malloc has no memory for the list of this node's PEs");
-    for (char *end; *list; list = end + (*end == ',')) {
-        long pe = strtol(list, &end, 10);
-        if (end == list || pe < 0 || pe >= group->size)
-            return iso_fail("PMIx gave a list of this node's PEs with \"%.20s\" in it", list);
-        iso_boot.local_pes[group->local_size++] = (int)pe;
-    }
-    qsort(iso_boot.local_pes, (size_t)group->local_size, sizeof(int), compare_ranks);
-    const int *own = bsearch(&group->pe, iso_boot.local_pes, (size_t)group->local_size, sizeof(int),
-                             compare_ranks);
+    free(boot->local_pes);
+    *boot = (struct iso_boot){.launcher = find_launcher()};
+    if (boot->launcher->join(boot) != ISO_OK)
+        return ISO_FAILED;
+    size_t count = (size_t)boot->group.local_size;
+    qsort(boot->local_pes, count, sizeof(int), compare_ranks);
+    const int *own = bsearch(&boot->group.pe, boot->local_pes, count, sizeof(int), compare_ranks);
     if (!own)
-        return iso_fail("PMIx left this PE out of the list of its node's PEs");
-    group->local_rank = (int)(own - iso_boot.local_pes);
-    iso_steps_open();
+        return iso_fail("the launcher left this PE out of the list of its node's PEs");
+    boot->group.local_rank = (int)(own - boot->local_pes);
+    boot->threads = boot->launcher->threads;
+    iso_boot_begin_steps(boot);
     return ISO_OK;
 }
 
-/* Without this, PEs whose launcher was killed would wait for each other for ever. */
-static void on_launcher_lost(size_t handler, pmix_status_t status, const pmix_proc_t *source,
-                             pmix_info_t info[], size_t info_count, pmix_info_t results[],
-                             size_t result_count, pmix_event_notification_cbfunc_fn_t done,
-                             void *done_data)
+void iso_boot_stop(struct iso_boot *boot)
 {
-    (void)handler, (void)status, (void)source, (void)info, (void)info_count, (void)results,
-        (void)result_count;
-    if (connected)
-        iso_fatal_network("lost the launcher, which has died or been killed; ending this PE");
-    if (done)
-        done(PMIX_SUCCESS, NULL, 0, NULL, NULL, done_data);
+    if (boot->launcher && boot->launcher->leave)
+        boot->launcher->leave();
+    free(boot->local_pes);
+    boot->local_pes = NULL;
 }
 
-#if PMIX_VERSION_MAJOR >= 4
-static pmix_status_t register_for_loss(void)
+void iso_boot_publish(struct iso_boot *boot, const char *key, const void *data, size_t bytes)
 {
-    pmix_status_t lost = PMIX_ERR_LOST_CONNECTION;
-    pmix_status_t status =
-        PMIx_Register_event_handler(&lost, 1, NULL, 0, on_launcher_lost, NULL, NULL);
-    return status < 0 ? status : PMIX_SUCCESS; /* a handler's number is no error */
-}
-#else
-static void on_registered(pmix_status_t status, size_t handler, void *unused)
-{
-    (void)handler, (void)unused;
-    if (status != PMIX_SUCCESS)
-        iso_say("warning: PMIx will not report a lost launcher: %s", PMIx_Error_string(status));
+    if (boot->group.local_size < boot->group.size)
+        boot->counts.published += bytes;
+    if (boot->group.size > 1)
+        boot->launcher->publish(boot, ISO_SCOPE_JOB, key, data, bytes);
 }
 
-/* PMIx 3 gives the outcome only to a callback. */
-static pmix_status_t register_for_loss(void)
+void *iso_boot_look_up(struct iso_boot *boot, int pe, const char *key, size_t *bytes)
 {
-    pmix_status_t lost = PMIX_ERR_LOST_CONNECTION_TO_SERVER;
-    PMIx_Register_event_handler(&lost, 1, NULL, 0, on_launcher_lost, on_registered, NULL);
-    return PMIX_SUCCESS;
-}
-#endif
-
-static pmix_status_t connect_to_launcher(void)
-{
-    iso_absence_rule_out();
-    iso_claim_rank();
-    sigset_t signals = iso_signals_block(); /* PMIx starts a thread */
-    iso_annotate_excuse_leaks(true);
-    pmix_status_t status = PMIx_Init(&self, NULL, 0);
-    if (status == PMIX_SUCCESS) {
-        connected = getpid();
-        iso_boot_hide_from_open_mpi();
-        status = register_for_loss();
-    }
-    iso_annotate_excuse_leaks(false);
-    iso_signals_restore(&signals);
-    return status;
+    ISO_ASSERT(boot->group.size > 1);
+    __atomic_fetch_add(&boot->counts.look_ups, 1, __ATOMIC_RELAXED);
+    return boot->launcher->look_up(pe, key, bytes);
 }
 
-static iso_status join_job(void)
+void iso_boot_refuse_version(int pe)
 {
-    if (connected && connected != getpid())
-        return iso_fail("this process was forked from a PE, and cannot take its place; have the "
-                        "child exec a program, which is then a job of one PE");
-    pmix_status_t status = connected ? PMIX_SUCCESS : connect_to_launcher();
-    if (status != PMIX_SUCCESS)
-        return iso_fail("cannot reach the launcher's PMIx server (%s); start the program with "
-                        "oshrun, or unset PMIX_NAMESPACE to run one PE",
-                        PMIx_Error_string(status));
-    iso_boot.group.pe = (int)self.rank;
-
-    pmix_value_t *value;
-    status = iso_client_get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32, &value);
-    if (status != PMIX_SUCCESS)
-        return iso_fail("PMIx does not give the job's size: %s", PMIx_Error_string(status));
-    iso_boot.group.size = (int)value->data.uint32;
-    PMIX_VALUE_RELEASE(value);
-
-    status = iso_client_get(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, PMIX_STRING, &value);
-    if (status != PMIX_SUCCESS)
-        return iso_fail("PMIx does not list this node's PEs: %s", PMIx_Error_string(status));
-    iso_status outcome = read_local_pes(value->data.string);
-    PMIX_VALUE_RELEASE(value);
-    if (outcome == ISO_OK)
-        iso_store_open();
-    return outcome;
+    iso_fatal("PE %d runs another version of Isoheap; install the same one on all hosts", pe);
 }
 
-iso_status iso_boot_start(void)
+void iso_boot_read(struct iso_boot *boot, int pe, const char *key, void *data, size_t bytes)
 {
-    free(iso_boot.local_pes);
-    iso_boot = (struct iso_boot){.group.size = 1};
-    if (iso_boot_is_launched())
-        return join_job();
-    if (!iso_claim_is_taken() && iso_boot_refuse_foreign_launcher() != ISO_OK)
-        return ISO_FAILED;
-    return read_local_pes("0");
+    size_t sent = 0;
+    void *copy = iso_boot_look_up(boot, pe, key, &sent);
+    if (sent != bytes)
+        iso_boot_refuse_version(pe);
+    memcpy(data, copy, bytes);
+    free(copy);
 }
 
-void iso_boot_stop(void)
+void iso_boot_fence(struct iso_boot *boot)
 {
-    bool ours = connected == getpid();
-    connected = 0;
-    /* The launcher's own child leads a group. Any other may be one of a script's programs. */
-    pmix_status_t status =
-        ours ? iso_client_disconnect(&self, getpgrp() != getpid()) : PMIX_SUCCESS;
-    if (status != PMIX_SUCCESS)
-        iso_say("warning: PMIx_Finalize: %s", PMIx_Error_string(status));
-    free(iso_boot.local_pes);
-    iso_boot.local_pes = NULL;
-}
-
-const char *iso_boot_version(void)
-{
-    return PMIx_Get_version();
-}
-
-void iso_client_check(const char *call, pmix_status_t status)
-{
-    if (status == PMIX_SUCCESS)
+    if (boot->group.size == 1)
         return;
-    if (iso_boot.counts.fences <= 1)
-        iso_absence_check();
-    iso_fatal_network("%s failed (%s); another PE or the launcher has probably died", call,
-                      PMIx_Error_string(status));
+    boot->counts.fences++;
+    boot->launcher->fence(boot);
+}
+
+void iso_boot_barrier(const struct iso_boot *boot)
+{
+    if (boot->group.size > 1)
+        boot->launcher->barrier();
 }

@@ -1,5 +1,5 @@
-/* The launcher: ranks, nodes, and small exchanges before the library can communicate by itself.
- * With no launcher, the job is one PE. A failure of PMIx after start-up ends the job. */
+/* How PEs find each other: ranks, nodes, and small exchanges before the library can communicate by
+ * itself. They go through a launcher (launcher.h); with none, the job is one PE. */
 #ifndef ISO_BOOT_H
 #define ISO_BOOT_H
 
@@ -15,26 +15,31 @@ struct iso_boot_counts {
     size_t published; /* bytes, for other nodes */
 };
 
+/* Its owner starts it as zeros, and hands it to those who need it. Only runtime/boot writes it. */
 struct iso_boot {
+    const struct iso_launcher *launcher;
+    int threads; /* the launcher's in this process, which stay when the job stops */
     struct iso_group group;
     struct iso_group node; /* this node's PEs as a job of their own, whose steps take no fence */
     int *local_pes;        /* ascending; the first is the node's leader, and also names it */
-    int nodes;             /* these two are known after the meeting */
+    int nodes;             /* these three are known after the meeting */
     int *leaders;
-    unsigned steps; /* that have taken a fence of the whole job */
+    int own_node; /* its index among the leaders */
     struct iso_boot_counts counts;
-};
 
-extern struct iso_boot iso_boot ISO_HIDDEN;
+    unsigned job_steps; /* that have taken a fence of the whole job */
+    unsigned node_steps;
+    struct iso_node_segment *segment; /* NULL if the node's steps are fences */
+};
 
 /* The connection lasts until the stop, which is for the end of the process: launchers lose count
  * of who is in a fence when processes leave and come back. Starting again keeps it. */
-iso_status iso_boot_start(void);
-void iso_boot_stop(void);
+iso_status iso_boot_start(struct iso_boot *boot);
+void iso_boot_stop(struct iso_boot *boot);
 
-const char *iso_boot_version(void);
+const char *iso_boot_pmix_version(void);
 
-/* These need no start-up. Whether a PMIx launcher means this process to be a PE: a program that a
+/* These need no start-up. Whether a launcher means this process to be a PE: a program that a
  * PE has started is not. Its rank as the environment gives it, under any launcher, or 0. */
 bool iso_boot_is_launched(void);
 int iso_boot_rank_hint(void);
@@ -42,13 +47,12 @@ int iso_boot_rank_hint(void);
 /* Whether an MPI library is loaded. */
 bool iso_boot_has_mpi(void);
 
-void iso_boot_fence(void);
-
-/* What a PE publishes can be looked up after the next fence: by any PE, or by its neighbours alone.
- * The result of a look-up is from malloc. */
-void iso_boot_publish(const char *key, const void *data, size_t bytes);
-void iso_boot_publish_on_node(const char *key, const void *data, size_t bytes);
-void *iso_boot_look_up(int pe, const char *key, size_t *bytes);
+/* What a PE publishes can be looked up after the next fence, by any thread. The result is from
+ * malloc. Fences are for start-up only; a barrier carries nothing. */
+void iso_boot_publish(struct iso_boot *boot, const char *key, const void *data, size_t bytes);
+void iso_boot_fence(struct iso_boot *boot);
+void *iso_boot_look_up(struct iso_boot *boot, int pe, const char *key, size_t *bytes);
+void iso_boot_barrier(const struct iso_boot *boot);
 
 struct iso_meeting {
     const void *mine;
@@ -70,18 +74,15 @@ struct iso_boot_pe {
  * table of all PEs, from malloc. The groups' steps, and those below, work from then until their
  * end.
  */
-struct iso_boot_pe *iso_boot_meet(const struct iso_meeting *meeting);
-void iso_boot_end_steps(void);
+struct iso_boot_pe *iso_boot_meet(struct iso_boot *boot, const struct iso_meeting *meeting);
+void iso_boot_end_steps(struct iso_boot *boot);
 
 /* Every PE gets the merger of the data of all, which may come in any order and more than once. The
  * first takes a fence if the job has several nodes. */
 #define ISO_BOOT_MAX_REDUCED 256
 typedef void iso_boot_merger(void *into, const void *from);
-void iso_boot_reduce(void *data, size_t bytes, iso_boot_merger *merge);
-void iso_boot_node_reduce(void *data, size_t bytes, iso_boot_merger *merge);
-void iso_boot_node_broadcast(int local_root, void *data, size_t bytes);
-
-/* For boot.c: fails if another kind of launcher has started several processes. */
-iso_status iso_boot_refuse_foreign_launcher(void);
+void iso_boot_reduce(struct iso_boot *boot, void *data, size_t bytes, iso_boot_merger *merge);
+void iso_boot_node_reduce(struct iso_boot *boot, void *data, size_t bytes, iso_boot_merger *merge);
+void iso_boot_node_broadcast(struct iso_boot *boot, int local_root, void *data, size_t bytes);
 
 #endif

@@ -4,9 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "runtime/boot/boot.h"
-#include "runtime/boot/client.h"
-#include "runtime/boot/node_steps.h"
+#include "runtime/boot/steps.h"
 
 /* What one PE or one node publishes. Every version must keep this form. */
 struct message {
@@ -17,13 +15,11 @@ struct message {
     } members[]; /* and then the data */
 };
 
-static const struct iso_group *const group = &iso_boot.group;
-
 static void *allocate(size_t count, size_t size)
 {
     void *memory = calloc(count, size);
     if (!memory)
-        iso_fatal("malloc has no memory for a table of %d PEs", group->size);
+        iso_fatal("malloc has no memory for a table of the job's PEs");
     return memory;
 }
 
@@ -44,17 +40,17 @@ static struct message *compose(const int *pes, size_t count, const struct iso_bo
 }
 
 /* Folds in what the PE has published, whose members are on the node of that leader. */
-static void absorb(const struct iso_meeting *meeting, struct iso_boot_pe *table, int pe,
-                   const char *key, int leader)
+static void absorb(struct iso_boot *boot, const struct iso_meeting *meeting,
+                   struct iso_boot_pe *table, int pe, const char *key, int leader)
 {
     size_t bytes;
-    struct message *message = iso_boot_look_up(pe, key, &bytes);
-    if (bytes < sizeof *message || message->count > (size_t)group->size ||
+    struct message *message = iso_boot_look_up(boot, pe, key, &bytes);
+    if (bytes < sizeof *message || message->count > (size_t)boot->group.size ||
         bytes < data_offset(message->count))
         iso_boot_refuse_version(pe);
     for (size_t i = 0; i < message->count; i++) {
         struct member member = message->members[i];
-        if (member.pe < 0 || member.pe >= group->size)
+        if (member.pe < 0 || member.pe >= boot->group.size)
             iso_boot_refuse_version(pe);
         table[member.pe] = (struct iso_boot_pe){leader, member.tag};
     }
@@ -63,71 +59,77 @@ static void absorb(const struct iso_meeting *meeting, struct iso_boot_pe *table,
     free(message);
 }
 
-static void fold_node(const struct iso_meeting *meeting, struct iso_boot_pe *table)
+static void fold_node(struct iso_boot *boot, const struct iso_meeting *meeting,
+                      struct iso_boot_pe *table)
 {
     memset(meeting->result, 0, meeting->bytes);
-    meeting->fold(meeting->result, group->pe, meeting->mine, meeting->bytes);
-    for (int rank = 1; rank < group->local_size; rank++)
-        absorb(meeting, table, iso_boot.local_pes[rank], "hello", group->pe);
+    meeting->fold(meeting->result, boot->group.pe, meeting->mine, meeting->bytes);
+    for (int rank = 1; rank < boot->group.local_size; rank++)
+        absorb(boot, meeting, table, boot->local_pes[rank], "hello", boot->group.pe);
 }
 
 /* The lowest PE that no node has claimed so far is the leader of another. */
-static void fold_job(const struct iso_meeting *meeting, struct iso_boot_pe *table)
+static void fold_job(struct iso_boot *boot, const struct iso_meeting *meeting,
+                     struct iso_boot_pe *table)
 {
     void *own = memcpy(allocate(1, meeting->bytes), meeting->result, meeting->bytes);
     memset(meeting->result, 0, meeting->bytes);
-    for (int pe = 0; pe < group->size; pe++) {
-        if (pe == group->pe)
+    for (int pe = 0; pe < boot->group.size; pe++) {
+        if (pe == boot->group.pe)
             meeting->fold(meeting->result, pe, own, meeting->bytes);
         else if (table[pe].leader < 0)
-            absorb(meeting, table, pe, "node", pe);
+            absorb(boot, meeting, table, pe, "node", pe);
     }
     free(own);
 }
 
-static void list_leaders(const struct iso_boot_pe *table)
+static void list_leaders(struct iso_boot *boot, const struct iso_boot_pe *table)
 {
-    for (int pe = 0; pe < group->size; pe++)
-        iso_boot.nodes += table[pe].leader == pe;
-    iso_boot.leaders = allocate((size_t)iso_boot.nodes, sizeof *iso_boot.leaders);
-    for (int pe = 0, node = 0; pe < group->size; pe++)
+    for (int pe = 0; pe < boot->group.size; pe++)
+        boot->nodes += table[pe].leader == pe;
+    boot->leaders = allocate((size_t)boot->nodes, sizeof *boot->leaders);
+    for (int pe = 0, node = 0; pe < boot->group.size; pe++) {
+        if (pe == boot->local_pes[0])
+            boot->own_node = node;
         if (table[pe].leader == pe)
-            iso_boot.leaders[node++] = pe;
+            boot->leaders[node++] = pe;
+    }
 }
 
-struct iso_boot_pe *iso_boot_meet(const struct iso_meeting *meeting)
+struct iso_boot_pe *iso_boot_meet(struct iso_boot *boot, const struct iso_meeting *meeting)
 {
-    bool leads = group->local_rank == 0;
-    bool spans_nodes = group->local_size < group->size;
-    size_t neighbours = (size_t)group->local_size;
-    struct iso_boot_pe *table = allocate((size_t)group->size, sizeof *table);
-    for (int pe = 0; pe < group->size; pe++)
+    bool leads = boot->group.local_rank == 0;
+    bool spans_nodes = boot->group.local_size < boot->group.size;
+    size_t neighbours = (size_t)boot->group.local_size;
+    struct iso_boot_pe *table = allocate((size_t)boot->group.size, sizeof *table);
+    for (int pe = 0; pe < boot->group.size; pe++)
         table[pe].leader = -1;
-    table[group->pe] = (struct iso_boot_pe){iso_boot.local_pes[0], meeting->tag};
+    table[boot->group.pe] = (struct iso_boot_pe){boot->local_pes[0], meeting->tag};
 
-    iso_node_steps_offer();
+    iso_node_steps_offer(boot);
     if (!leads) {
-        struct message *hello = compose(&group->pe, 1, table, meeting->mine, meeting->bytes);
-        iso_boot_publish_on_node("hello", hello, data_offset(1) + meeting->bytes);
+        struct message *hello = compose(&boot->group.pe, 1, table, meeting->mine, meeting->bytes);
+        boot->launcher->publish(boot, ISO_SCOPE_NODE, "hello", hello,
+                                data_offset(1) + meeting->bytes);
         free(hello);
     }
-    iso_boot_fence();
+    iso_boot_fence(boot);
 
-    iso_node_steps_attach();
+    iso_node_steps_attach(boot);
     if (leads)
-        fold_node(meeting, table);
+        fold_node(boot, meeting, table);
     if (leads && spans_nodes) {
         struct message *summary =
-            compose(iso_boot.local_pes, neighbours, table, meeting->result, meeting->bytes);
-        iso_boot_publish("node", summary, data_offset(neighbours) + meeting->bytes);
+            compose(boot->local_pes, neighbours, table, meeting->result, meeting->bytes);
+        iso_boot_publish(boot, "node", summary, data_offset(neighbours) + meeting->bytes);
         free(summary);
     }
-    iso_boot_fence();
+    iso_boot_fence(boot);
 
-    iso_node_steps_confirm();
+    iso_node_steps_confirm(boot);
     if (leads && spans_nodes)
-        fold_job(meeting, table);
-    iso_boot_node_broadcast(0, table, (size_t)group->size * sizeof *table);
-    list_leaders(table);
+        fold_job(boot, meeting, table);
+    iso_boot_node_broadcast(boot, 0, table, (size_t)boot->group.size * sizeof *table);
+    list_leaders(boot, table);
     return table;
 }

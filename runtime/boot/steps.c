@@ -1,46 +1,47 @@
 /* Steps of the whole job, and votes. Each goes through the nodes' own steps and at most one fence,
  * and the PEs of a node share the reading of the other nodes' data. */
+#include "runtime/boot/steps.h"
+
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/log.h"
 #include "base/mappings.h"
-#include "runtime/boot/boot.h"
-#include "runtime/boot/client.h"
-#include "runtime/boot/node_steps.h"
 
-static const struct iso_group *const group = &iso_boot.group;
-
-static void broadcast(int root, void *data, size_t bytes)
+static void broadcast(const struct iso_group *job, int root, void *data, size_t bytes)
 {
-    if (iso_boot.nodes == 1) {
-        iso_boot_node_broadcast(root, data, bytes);
+    struct iso_boot *boot = job->owner;
+    if (boot->nodes == 1) {
+        iso_boot_node_broadcast(boot, root, data, bytes);
         return;
     }
-    struct iso_key key = iso_numbered_key("job", iso_boot.steps++);
-    if (group->pe == root)
-        iso_boot_publish(key.chars, data, bytes);
-    iso_boot_fence();
-    if (group->pe != root)
-        iso_store_read(root, key.chars, data, bytes);
+    char key[ISO_STEP_KEY_SIZE];
+    snprintf(key, sizeof key, "job%u", boot->job_steps++);
+    if (boot->group.pe == root)
+        iso_boot_publish(boot, key, data, bytes);
+    iso_boot_fence(boot);
+    if (boot->group.pe != root)
+        iso_boot_read(boot, root, key, data, bytes);
 }
 
-void iso_boot_reduce(void *data, size_t bytes, iso_boot_merger *merge)
+void iso_boot_reduce(struct iso_boot *boot, void *data, size_t bytes, iso_boot_merger *merge)
 {
-    iso_boot_node_reduce(data, bytes, merge);
-    if (iso_boot.nodes == 1)
+    iso_boot_node_reduce(boot, data, bytes, merge);
+    if (boot->nodes == 1)
         return;
-    struct iso_key key = iso_numbered_key("job", iso_boot.steps++);
-    if (group->local_rank == 0)
-        iso_boot_publish(key.chars, data, bytes);
-    iso_boot_fence();
-    for (int node = group->local_rank; node < iso_boot.nodes; node += group->local_size) {
+    char key[ISO_STEP_KEY_SIZE];
+    snprintf(key, sizeof key, "job%u", boot->job_steps++);
+    if (boot->group.local_rank == 0)
+        iso_boot_publish(boot, key, data, bytes);
+    iso_boot_fence(boot);
+    for (int node = boot->group.local_rank; node < boot->nodes; node += boot->group.local_size) {
         _Alignas(uint64_t) char theirs[ISO_BOOT_MAX_REDUCED];
-        if (iso_boot.leaders[node] == iso_boot.local_pes[0])
+        if (boot->leaders[node] == boot->local_pes[0])
             continue;
-        iso_store_read(iso_boot.leaders[node], key.chars, theirs, bytes);
+        iso_boot_read(boot, boot->leaders[node], key, theirs, bytes);
         merge(data, theirs);
     }
-    iso_boot_node_reduce(data, bytes, merge);
+    iso_boot_node_reduce(boot, data, bytes, merge);
 }
 
 struct tally {
@@ -57,55 +58,49 @@ static void merge_tallies(void *into, const void *from)
         *tally = *other;
 }
 
-static iso_status vote(const struct iso_group *voters, iso_status mine,
-                       void (*reduce)(void *, size_t, iso_boot_merger *))
+static iso_status vote(const struct iso_group *voters, iso_status mine)
 {
+    struct iso_boot *boot = voters->owner;
     if (mine == ISO_FAILED)
         iso_mappings_explain_failure();
-    struct tally tally = {mine, group->pe, voters->pe};
-    reduce(&tally, sizeof tally, merge_tallies);
+    struct tally tally = {mine, boot->group.pe, voters->pe};
+    if (voters == &boot->node)
+        iso_boot_node_reduce(boot, &tally, sizeof tally, merge_tallies);
+    else
+        iso_boot_reduce(boot, &tally, sizeof tally, merge_tallies);
     if (tally.worst == ISO_FAILED) {
-        voters->broadcast(tally.rank, iso_failure(), ISO_FAILURE_SIZE);
+        voters->broadcast(voters, tally.rank, iso_failure(), ISO_FAILURE_SIZE);
         if (tally.pe != 0) /* PE 0 is the one that will print it */
             iso_describe_failure("on PE %d, %s", tally.pe, iso_failure());
     }
     return tally.worst;
 }
 
-static iso_status vote_in_job(iso_status mine)
+static void broadcast_on_node(const struct iso_group *node, int root, void *data, size_t bytes)
 {
-    return vote(group, mine, iso_boot_reduce);
+    iso_boot_node_broadcast(node->owner, root, data, bytes);
 }
 
-static iso_status vote_on_node(iso_status mine)
+static void broadcast_from_leader(const struct iso_group *group, void *data, size_t bytes)
 {
-    return vote(&iso_boot.node, mine, iso_boot_node_reduce);
+    iso_boot_node_broadcast(group->owner, 0, data, bytes);
 }
 
-static void broadcast_from_leader(void *data, size_t bytes)
+void iso_boot_begin_steps(struct iso_boot *boot)
 {
-    iso_boot_node_broadcast(0, data, bytes);
+    boot->group.vote = vote;
+    boot->group.broadcast = broadcast;
+    boot->group.node_broadcast = broadcast_from_leader;
+    boot->group.owner = boot;
+    boot->node = boot->group;
+    boot->node.pe = boot->group.local_rank;
+    boot->node.size = boot->group.local_size;
+    boot->node.broadcast = broadcast_on_node;
 }
 
-void iso_steps_open(void)
+void iso_boot_end_steps(struct iso_boot *boot)
 {
-    iso_boot.group.vote = vote_in_job;
-    iso_boot.group.broadcast = broadcast;
-    iso_boot.group.node_broadcast = broadcast_from_leader;
-    iso_boot.node = (struct iso_group){
-        .pe = group->local_rank,
-        .size = group->local_size,
-        .local_rank = group->local_rank,
-        .local_size = group->local_size,
-        .vote = vote_on_node,
-        .broadcast = iso_boot_node_broadcast,
-        .node_broadcast = broadcast_from_leader,
-    };
-}
-
-void iso_boot_end_steps(void)
-{
-    iso_node_steps_close();
-    free(iso_boot.leaders);
-    iso_boot.leaders = NULL;
+    iso_node_steps_close(boot);
+    free(boot->leaders);
+    boot->leaders = NULL;
 }

@@ -9,7 +9,6 @@
 #include "base/os.h"
 #include "base/routine.h"
 #include "base/settings.h"
-#include "runtime/boot/boot.h"
 #include "runtime/comm/arena.h"
 #include "runtime/comm/network.h"
 #include "runtime/exit/dump.h"
@@ -46,7 +45,7 @@ static _Noreturn void end_alone(const struct iso_text *message)
     if (ftrylockfile(stdout) == 0)
         fflush_unlocked(stdout);
     iso_flush_fortran_units();
-    if (iso_boot_rank_hint() > 0 && getenv("PMIX_RANK"))
+    if (iso_boot_rank_hint() > 0 && iso_boot_is_launched())
         sleep_for(RANK_0_HEAD_START);
     iso_text_print(message);
     _exit(EXIT_FAILURE);
@@ -92,7 +91,7 @@ static void end_job(const struct iso_text *message, enum iso_fault fault)
 __attribute__((constructor(101))) static void take_over_fatal_errors(void)
 {
     iso_log.end_job = end_job;
-    if (getenv("PMIX_RANK")) /* for a call before shmem_init */
+    if (iso_boot_is_launched()) /* for a call before shmem_init */
         iso_log.pe = iso_boot_rank_hint();
 }
 
@@ -187,8 +186,8 @@ void iso_ending_say_alone(const char *failure)
         iso_say("%s", failure);
         return;
     }
-    /* Under PMIx the failure may be this PE's only; another launcher fails them all alike. */
-    bool may_be_alone = getenv("PMIX_RANK") != NULL;
+    /* The failure may be this PE's only; but a launcher that is refused fails them all alike. */
+    bool may_be_alone = iso_boot_is_launched();
     sleep_for(may_be_alone ? RANK_0_HEAD_START : 500 * ISO_MS);
     if (may_be_alone)
         iso_say("%s", failure);

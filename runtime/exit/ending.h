@@ -10,9 +10,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/status.h"
+#include "runtime/boot/boot.h"
 
 struct iso_ending_config {
+    struct iso_boot *boot;
     uint64_t deadlock_timeout; /* in seconds; with 0, nobody looks for a deadlock */
     bool call_sites;           /* the list of waiting PEs says where each was called from */
     bool handles_signals;      /* see signals.h */

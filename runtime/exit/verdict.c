@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/os.h"
-#include "runtime/boot/boot.h"
 #include "runtime/comm/network.h"
 #include "runtime/comm/rma.h"
 #include "runtime/exit/monitor.h"
@@ -80,7 +79,7 @@ void iso_verdict_execute(uint32_t verdict)
 
     /* No PE may exit before all have flushed, as the launcher would then kill the rest. */
     iso_comm_expect_silence();
-    iso_boot_fence();
+    iso_boot_barrier(iso_monitor.config.boot);
     iso_monitor_heartbeat();
     bool resumes =
         iso_flag(&iso_monitor.departing) &&
@@ -90,7 +89,7 @@ void iso_verdict_execute(uint32_t verdict)
         iso_comm_close();
     else
         iso_comm_freeze();
-    iso_boot_stop();
+    iso_boot_stop(iso_monitor.config.boot);
     if (!resumes)
         _exit((int)(verdict & 0xff));
     iso_monitor_raise(&iso_monitor.finished);

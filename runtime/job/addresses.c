@@ -4,13 +4,18 @@
 #include <net/if.h>
 #include <netinet/in.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/log.h"
-#include "runtime/boot/boot.h"
-#include "runtime/comm/facts.h"
 
 #define MAX_ADDRESSES 64
 #define HOSTS_COMPARED 3
+
+/* Those of a few other hosts. */
+static struct {
+    size_t count;
+    in_addr_t addresses[HOSTS_COMPARED * (MAX_ADDRESSES + 1)];
+} others;
 
 /* The IPv4 addresses of one interface, or with NULL of all, but for the loopback's. */
 static size_t list_addresses(const char *interface, in_addr_t *addresses)
@@ -30,38 +35,38 @@ static size_t list_addresses(const char *interface, in_addr_t *addresses)
     return count;
 }
 
-void iso_addresses_publish(void)
+void iso_addresses_publish(struct iso_boot *boot)
 {
     in_addr_t addresses[MAX_ADDRESSES + 1] = {INADDR_ANY}; /* so that it is never empty */
-    if (iso_boot.group.local_rank == 0 && iso_boot.group.local_size < iso_boot.group.size)
-        iso_boot_publish("addresses", addresses,
+    if (boot->group.local_rank == 0 && boot->group.local_size < boot->group.size)
+        iso_boot_publish(boot, "addresses", addresses,
                          (1 + list_addresses(NULL, addresses + 1)) * sizeof *addresses);
 }
 
-static bool host_has(int host, in_addr_t address)
+void iso_addresses_compare(struct iso_boot *boot)
 {
-    size_t bytes;
-    in_addr_t *theirs = iso_boot_look_up(host, "addresses", &bytes);
-    bool found = false;
-    for (size_t i = 0; i < bytes / sizeof *theirs; i++)
-        found |= theirs[i] == address;
-    free(theirs);
-    return found;
+    others.count = 0;
+    if (boot->nodes == 1)
+        return;
+    for (int step = 1; boot->group.local_rank == 0 && step < boot->nodes && step <= HOSTS_COMPARED;
+         step++) {
+        size_t bytes;
+        int leader = boot->leaders[(boot->own_node + step) % boot->nodes];
+        in_addr_t *theirs = iso_boot_look_up(boot, leader, "addresses", &bytes);
+        for (size_t i = 0; i < bytes / sizeof *theirs && i <= MAX_ADDRESSES; i++)
+            others.addresses[others.count++] = theirs[i];
+        free(theirs);
+    }
+    iso_boot_node_broadcast(boot, 0, &others, sizeof others);
 }
 
 bool iso_addresses_are_repeated(const char *interface)
 {
     in_addr_t own[MAX_ADDRESSES];
-    if (iso_boot.group.local_size == iso_boot.group.size || list_addresses(interface, own) == 0)
+    if (others.count == 0 || list_addresses(interface, own) == 0)
         return false;
-    int own_host = iso_facts->pes[iso_facts->pe].host;
-    for (int step = 1, compared = 0; step < iso_facts->n_pes && compared < HOSTS_COMPARED; step++) {
-        int pe = (own_host + step) % iso_facts->n_pes;
-        if (iso_facts->pes[pe].host != pe)
-            continue;
-        if (host_has(pe, own[0])) /* the one that UCX uses */
+    for (size_t i = 0; i < others.count; i++)
+        if (others.addresses[i] == own[0]) /* the one that UCX uses */
             return true;
-        compared++;
-    }
     return false;
 }

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "runtime/boot/boot.h"
 #include "runtime/coll/tree.h"
 #include "runtime/topo/topo.h"
 
@@ -19,9 +18,8 @@ static struct {
     cpu_set_t own;
     cpu_set_t busy;  /* with any PE of this host */
     cpu_set_t spare; /* given to the job, but to no PE */
+    int local_rank;
 } cpus;
-
-static const struct iso_group *const group = &iso_boot.group;
 
 /* Whether Linux lists anything but node 0. */
 static bool has_several_nodes(void)
@@ -40,12 +38,12 @@ static void unite(void *into, const void *from)
     CPU_OR((cpu_set_t *)into, (cpu_set_t *)into, (const cpu_set_t *)from);
 }
 
-static void find_cpus(void)
+static void find_cpus(struct iso_boot *boot)
 {
     if (sched_getaffinity(0, sizeof cpus.own, &cpus.own) != 0) /* more than a set can hold */
         memset(&cpus.own, 0xff, sizeof cpus.own);
     cpus.busy = cpus.own;
-    iso_boot_node_reduce(&cpus.busy, sizeof cpus.busy, unite);
+    iso_boot_node_reduce(boot, &cpus.busy, sizeof cpus.busy, unite);
 
     /* A launcher binds its children, but itself stays on the CPUs that the job was given. */
     cpu_set_t given;
@@ -57,21 +55,21 @@ static void find_cpus(void)
 }
 
 /* The leader discovers it, if the PEs are going to need it. */
-static void share_topology(void)
+static void share_topology(struct iso_boot *boot)
 {
     size_t bytes = 0;
     char *description = NULL;
-    if (group->local_rank == 0 && (has_several_nodes() || group->local_size > ISO_RADIX ||
-                                   (iso_boot.nodes > 1 && CPU_COUNT(&cpus.spare) > 0)))
+    if (boot->group.local_rank == 0 && (has_several_nodes() || boot->group.local_size > ISO_RADIX ||
+                                        (boot->nodes > 1 && CPU_COUNT(&cpus.spare) > 0)))
         description = iso_topo_describe(&bytes);
-    iso_boot_node_broadcast(0, &bytes, sizeof bytes);
+    iso_boot_node_broadcast(boot, 0, &bytes, sizeof bytes);
     if (bytes == 0)
         return;
     if (!description && !(description = malloc(bytes)))
         iso_fatal("malloc has no memory for the %zu bytes of this machine's topology", bytes);
-    iso_boot_node_broadcast(0, description, bytes);
-    if (group->local_rank > 0 && iso_topo_adopt(description, bytes))
-        iso_debug("has the topology from PE %d", iso_boot.local_pes[0]);
+    iso_boot_node_broadcast(boot, 0, description, bytes);
+    if (boot->group.local_rank > 0 && iso_topo_adopt(description, bytes))
+        iso_debug("has the topology from PE %d", boot->local_pes[0]);
     free(description);
 }
 
@@ -83,26 +81,27 @@ static void merge_positions(void *into, const void *from)
         ((uint32_t *)into)[i] |= ((const uint32_t *)from)[i];
 }
 
-static void gather_positions(struct iso_pe_facts *pes)
+static void gather_positions(struct iso_boot *boot, struct iso_pe_facts *pes)
 {
-    for (int first = 0; first < group->local_size; first += POSITIONS_A_STEP) {
+    for (int first = 0; first < boot->group.local_size; first += POSITIONS_A_STEP) {
         uint32_t positions[POSITIONS_A_STEP] = {0};
-        int own = group->local_rank - first;
+        int own = boot->group.local_rank - first;
         if (own >= 0 && own < POSITIONS_A_STEP && iso_topo_load(NULL))
             positions[own] = iso_topo_position(&cpus.own);
-        iso_boot_node_reduce(positions, sizeof positions, merge_positions);
-        for (int i = 0; i < POSITIONS_A_STEP && first + i < group->local_size; i++)
-            pes[iso_boot.local_pes[first + i]].position = positions[i];
+        iso_boot_node_reduce(boot, positions, sizeof positions, merge_positions);
+        for (int i = 0; i < POSITIONS_A_STEP && first + i < boot->group.local_size; i++)
+            pes[boot->local_pes[first + i]].position = positions[i];
     }
 }
 
-void iso_affinity_open(struct iso_pe_facts *pes)
+void iso_affinity_open(struct iso_boot *boot, struct iso_pe_facts *pes)
 {
-    find_cpus();
-    if (group->local_size > 1)
-        share_topology();
-    if (group->local_size > ISO_RADIX)
-        gather_positions(pes);
+    cpus.local_rank = boot->group.local_rank;
+    find_cpus(boot);
+    if (boot->group.local_size > 1)
+        share_topology(boot);
+    if (boot->group.local_size > ISO_RADIX)
+        gather_positions(boot, pes);
 }
 
 static bool prefer(void *start, size_t bytes, int policy, const cpu_set_t *nodes)
@@ -129,7 +128,7 @@ void iso_affinity_place_thread(void)
     cpu_set_t others;
     memset(&others, 0xff, sizeof others);
     CPU_XOR(&others, &others, &cpus.spare);
-    int cpu = iso_topo_spare_cpu(&cpus.own, &others, group->local_rank);
+    int cpu = iso_topo_spare_cpu(&cpus.own, &others, cpus.local_rank);
     if (cpu < 0)
         return;
     cpu_set_t chosen;

@@ -4,11 +4,12 @@
 
 #include <stddef.h>
 
+#include "runtime/boot/boot.h"
 #include "runtime/comm/facts.h"
 
 /* A step of the node's PEs, which must come before the rest. It gives each of them its position in
  * the table of all PEs. */
-void iso_affinity_open(struct iso_pe_facts *pes);
+void iso_affinity_open(struct iso_boot *boot, struct iso_pe_facts *pes);
 void iso_affinity_close(void);
 
 /* Has the pages come from the NUMA nodes beside this PE, whichever process touches them first. */

@@ -8,7 +8,6 @@
 #include "base/os.h"
 #include "heap/capacity.h"
 #include "heap/heap.h"
-#include "runtime/boot/boot.h"
 #include "runtime/coll/team.h"
 
 #define CONFLICT_SIZE 256 /* in every version */
@@ -73,7 +72,7 @@ static void fold(void *result, int pe, const void *data, size_t bytes)
         snprintf(merged->conflict, sizeof merged->conflict,
                  "PE %d has loaded Isoheap %s but PE %d has Isoheap %.*s; install the same "
                  "version on all hosts",
-                 iso_boot.group.pe, ISOHEAP_VERSION, pe, (int)iso_min(bytes, 31), theirs->version);
+                 iso_facts->pe, ISOHEAP_VERSION, pe, (int)iso_min(bytes, 31), theirs->version);
     } else if (!merged->version[0] || theirs->conflict[0]) {
         *merged = *theirs;
     } else {
@@ -83,11 +82,11 @@ static void fold(void *result, int pe, const void *data, size_t bytes)
     }
 }
 
-static size_t own_capacity(const struct iso_agreement *proposal, size_t arena_reserved)
+static size_t own_capacity(const struct iso_group *group, const struct iso_agreement *proposal,
+                           size_t arena_reserved)
 {
     if (iso_settings[ISO_SET_SYMMETRIC_SIZE].variable)
         return iso_settings[ISO_SET_SYMMETRIC_SIZE].number;
-    const struct iso_group *group = &iso_boot.group;
     /* As if the PEs of other nodes were a node each, since they have not been counted yet. */
     size_t arena =
         arena_reserved + iso_teams_arena_size(group->size - group->local_size + 1, ISO_SLOT_LIMIT);
@@ -97,23 +96,24 @@ static size_t own_capacity(const struct iso_agreement *proposal, size_t arena_re
     return iso_capacity_default(group->local_size, &layout);
 }
 
-static void compose(const struct iso_handshake_input *input, struct message *mine)
+static void compose(const struct iso_group *group, const struct iso_handshake_input *input,
+                    struct message *mine)
 {
     memset(mine, 0, sizeof *mine);
     snprintf(mine->version, sizeof mine->version, "%s", ISOHEAP_VERSION);
     mine->capacity_is_set = iso_settings[ISO_SET_SYMMETRIC_SIZE].variable != NULL;
     for (int i = 0; i < ISO_SETTING_COUNT; i++)
         mine->settings[i] = iso_settings[i].number;
-    mine->pe = iso_boot.group.pe;
+    mine->pe = group->pe;
     mine->arena_reserved = input->arena_reserved;
 
     struct iso_agreement *proposal = &mine->proposal;
     proposal->page_size =
         iso_segment_page_size((enum iso_segment_kind)iso_settings[ISO_SET_SEGMENT].number);
     proposal->huge_page_size = iso_heap_usable_huge_page(iso_huge_page_size());
-    proposal->capacity = own_capacity(proposal, input->arena_reserved);
+    proposal->capacity = own_capacity(group, proposal, input->arena_reserved);
     proposal->globals_size = input->image->writable_size;
-    proposal->most_local_pes = iso_boot.group.local_size;
+    proposal->most_local_pes = group->local_size;
     proposal->can_move_globals = input->can_move_globals;
     proposal->memory_tool = iso_under_memory_tool();
     proposal->threads_requested = input->threads_requested;
@@ -122,23 +122,24 @@ static void compose(const struct iso_handshake_input *input, struct message *min
                                                          : iso_mix(proposal->token);
 }
 
-iso_status iso_handshake(const struct iso_handshake_input *input, struct iso_agreement *agreement,
-                         struct iso_pe_facts *facts)
+iso_status iso_handshake(struct iso_boot *boot, const struct iso_handshake_input *input,
+                         struct iso_agreement *agreement, struct iso_pe_facts *facts)
 {
     struct message mine;
     struct message all = {""};
-    compose(input, &mine);
+    const struct iso_group *group = &boot->group;
+    compose(group, input, &mine);
     struct iso_boot_pe *pes = iso_boot_meet(
-        &(struct iso_meeting){&mine, &all, sizeof mine, input->image->identity, fold});
-    for (int pe = 0; pe < iso_boot.group.size; pe++)
+        boot, &(struct iso_meeting){&mine, &all, sizeof mine, input->image->identity, fold});
+    for (int pe = 0; pe < group->size; pe++)
         facts[pe] = (struct iso_pe_facts){pes[pe].leader, pes[pe].tag};
     free(pes);
 
     /* By itself, as a neighbour of another version has another idea of the rest. */
-    iso_boot.group.node_broadcast(all.conflict, sizeof all.conflict);
+    group->node_broadcast(group, all.conflict, sizeof all.conflict);
     if (all.conflict[0])
         return iso_fail("%s", all.conflict);
-    iso_boot.group.node_broadcast(&all, sizeof all);
+    group->node_broadcast(group, &all, sizeof all);
     *agreement = all.proposal;
-    return all.failed ? iso_boot.group.vote(mine.failed ? ISO_FAILED : ISO_OK) : ISO_OK;
+    return all.failed ? group->vote(group, mine.failed ? ISO_FAILED : ISO_OK) : ISO_OK;
 }

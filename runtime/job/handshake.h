@@ -4,6 +4,7 @@
 #define ISO_HANDSHAKE_H
 
 #include "heap/image.h"
+#include "runtime/boot/boot.h"
 #include "runtime/comm/facts.h"
 
 struct iso_agreement {
@@ -28,7 +29,7 @@ struct iso_handshake_input {
 };
 
 /* Collective. Fails on every PE or on none. `facts` has room for every PE. */
-iso_status iso_handshake(const struct iso_handshake_input *input, struct iso_agreement *agreement,
-                         struct iso_pe_facts *facts);
+iso_status iso_handshake(struct iso_boot *boot, const struct iso_handshake_input *input,
+                         struct iso_agreement *agreement, struct iso_pe_facts *facts);
 
 #endif

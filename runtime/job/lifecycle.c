@@ -9,7 +9,6 @@
 #include "base/log.h"
 #include "base/os.h"
 #include "base/routine.h"
-#include "runtime/boot/boot.h"
 #include "runtime/coll/drain.h"
 #include "runtime/coll/tasks.h"
 #include "runtime/comm/network.h"
@@ -22,6 +21,7 @@
 #include "runtime/job/startup.h"
 
 static struct {
+    struct iso_boot boot;
     int depth;
     bool finalize_at_exit;
     pid_t process; /* a forked child is no PE */
@@ -62,7 +62,7 @@ static bool init(int thread_level, bool threads_requested)
         bool is_first = iso_gate == ISO_GATE_NOT_YET;
         iso_gate = ISO_GATE_FAILED;
         iso_threads_set_level(thread_level, threads_requested);
-        if (iso_start_job(is_first) != ISO_OK)
+        if (iso_start_job(&life.boot, is_first) != ISO_OK)
             return false;
         iso_gate = iso_events_on() ? ISO_GATE_OBSERVED : ISO_GATE_OPEN;
     } else {
@@ -116,7 +116,7 @@ static void finalize_last(enum iso_end_cause cause)
     iso_event_before(&event);
     barrier(ISO_FINALIZE);
     iso_event_after(&event);
-    iso_stop_job();
+    iso_stop_job(&life.boot);
     iso_gate = ISO_GATE_FINISHED;
     life.finalize_at_exit = false;
     __atomic_store_n(&life.depth, 0, __ATOMIC_RELEASE);
@@ -179,11 +179,11 @@ __attribute__((destructor(101))) static void at_exit(void)
     if (life.depth == 0 && iso_events_job_has_failed()) {
         iso_flush_fortran_units();
         fflush(NULL);
-        iso_boot_fence(); /* the launcher ends all PEs when the first one fails */
+        iso_boot_barrier(&life.boot); /* the launcher ends all PEs when the first one fails */
     }
     if (life.depth == 0) {
         iso_threads_exclude(0);
-        iso_boot_stop();
+        iso_boot_stop(&life.boot);
     } else {
         iso_ending_depart(life.exit_status & 0xff, may_be_in_signal_handler());
     }

@@ -7,7 +7,6 @@
 #include "base/os.h"
 #include "base/settings.h"
 #include "base/size.h"
-#include "runtime/boot/boot.h"
 #include "runtime/comm/am/am.h"
 #include "runtime/comm/facts.h"
 #include "runtime/comm/network.h"
@@ -18,18 +17,24 @@
 #include "transport/ucx/link.h"
 
 static struct {
+    struct iso_boot *boot;
     struct iso_link *link;
     char *(*bases)[ISO_REGION_COUNT]; /* of this node's PEs */
     int asked_about;                  /* the PE of the look-up in progress */
     uint64_t asked_since;             /* or 0 */
 } network;
 
+void iso_network_prepare(struct iso_boot *boot)
+{
+    network.boot = boot;
+}
+
 /* The transport makes one at a time, and meanwhile cannot notice that anything is lost. */
 static void *look_up(int about, int publisher, const char *key, size_t *bytes)
 {
     __atomic_store_n(&network.asked_about, about, __ATOMIC_RELAXED);
     __atomic_store_n(&network.asked_since, iso_now(), __ATOMIC_RELEASE);
-    void *data = iso_boot_look_up(publisher, key, bytes);
+    void *data = iso_boot_look_up(network.boot, publisher, key, bytes);
     __atomic_store_n(&network.asked_since, 0, __ATOMIC_RELAXED);
     return data;
 }
@@ -67,12 +72,10 @@ static bool is_on_this_host(int pe)
 /* Hosts probe each other in a ring, so that one which nobody talks to is still missed. */
 static int next_host(void)
 {
-    if (iso_boot.group.local_rank != 0 || iso_boot.nodes == 1)
+    const struct iso_boot *boot = network.boot;
+    if (boot->group.local_rank != 0 || boot->nodes == 1)
         return -1;
-    int node = 0;
-    while (iso_boot.leaders[node] != iso_facts->pe)
-        node++;
-    return iso_boot.leaders[(node + 1) % iso_boot.nodes];
+    return boot->leaders[(boot->own_node + 1) % boot->nodes];
 }
 
 const char *iso_network_version(void)
@@ -90,7 +93,7 @@ static iso_status open_link(int nodes, bool needs_shared_memory)
         config = (struct iso_ucx_config){
             .n_pes = iso_facts->n_pes,
             .nodes = nodes,
-            .local_pes = iso_boot.group.local_size,
+            .local_pes = network.boot->group.local_size,
             .needs_shared_memory = needs_shared_memory,
             .must_poll = iso_settings[ISO_SET_POLL].number,
             .address_of = address_of,
@@ -120,7 +123,7 @@ iso_status iso_network_allocate(void *start, size_t bytes)
 
 static iso_status describe_memory(struct iso_node_memory *memory)
 {
-    const struct iso_group *group = &iso_boot.group;
+    const struct iso_group *group = &network.boot->group;
     bool is_shared = iso_facts->shares_heap;
     *memory = (struct iso_node_memory){is_shared ? (unsigned)group->local_size : 1,
                                        is_shared ? (unsigned)group->local_rank : 0};
@@ -131,7 +134,7 @@ static iso_status describe_memory(struct iso_node_memory *memory)
         memory->sizes[region] = iso_facts->regions[region].size;
         for (unsigned rank = 0; rank < memory->ranks; rank++)
             network.bases[rank][region] =
-                iso_mapped(is_shared ? iso_boot.local_pes[rank] : iso_facts->pe,
+                iso_mapped(is_shared ? network.boot->local_pes[rank] : iso_facts->pe,
                            (struct iso_place){0, region});
     }
     return ISO_OK;
@@ -158,9 +161,9 @@ iso_status iso_network_start(uint64_t token, int nodes)
     const void *address;
     size_t bytes;
     iso_ucx_address(network.link, &address, &bytes);
-    iso_boot_publish("ucx", address, bytes);
-    if (iso_boot.group.local_rank == 0)
-        iso_boot_publish("host", host, strlen(host) + 1);
+    iso_boot_publish(network.boot, "ucx", address, bytes);
+    if (network.boot->group.local_rank == 0)
+        iso_boot_publish(network.boot, "host", host, strlen(host) + 1);
 
     struct iso_net_config config = {
         .link = network.link,

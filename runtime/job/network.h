@@ -6,7 +6,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/status.h"
+#include "runtime/boot/boot.h"
+
+/* Local, and first in a job. The boot is used until iso_network_close. */
+void iso_network_prepare(struct iso_boot *boot);
 
 /* Loads UCX, but does not start it. */
 const char *iso_network_version(void);

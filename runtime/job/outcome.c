@@ -1,7 +1,6 @@
 #include "runtime/job/outcome.h"
 
 #include "heap/globals.h"
-#include "runtime/boot/boot.h"
 #include "runtime/comm/facts.h"
 #include "runtime/job/memory.h"
 #include "runtime/job/network.h"
@@ -58,10 +57,10 @@ static bool has_both(const struct outcome *all, unsigned one, unsigned other)
     return (all->flags & one) && (all->flags & other);
 }
 
-iso_status iso_outcome_compare(iso_status heap, iso_status rest)
+iso_status iso_outcome_compare(struct iso_boot *boot, iso_status heap, iso_status rest)
 {
     struct outcome all = own_outcome(heap, rest);
-    iso_boot_reduce(&all, sizeof all, merge);
+    iso_boot_reduce(boot, &all, sizeof all, merge);
     if (has_both(&all, SHARES_GLOBALS, KEEPS_GLOBALS)) {
         iso_globals_stop_sharing();
         return ISO_TAKEN;
@@ -69,5 +68,6 @@ iso_status iso_outcome_compare(iso_status heap, iso_status rest)
     if ((all.flags & LACKS_HEAP) || has_both(&all, SHARES_HEAP, KEEPS_HEAP) ||
         ((all.flags & HAS_COMMON_ADDRESS) && all.lowest_address != all.highest_address))
         return ISO_TAKEN;
-    return all.flags & FAILED_LATER ? iso_boot.group.vote(rest) : iso_network_judge(&all.network);
+    return all.flags & FAILED_LATER ? boot->group.vote(&boot->group, rest)
+                                    : iso_network_judge(&all.network);
 }

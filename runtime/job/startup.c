@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/backoff.h"
+#include "base/default_stack.h"
 #include "base/log.h"
 #include "base/mappings.h"
 #include "base/os.h"
@@ -11,7 +12,6 @@
 #include "base/size.h"
 #include "heap/globals.h"
 #include "heap/locking.h"
-#include "runtime/boot/boot.h"
 #include "runtime/coll/kernels.h"
 #include "runtime/coll/split.h"
 #include "runtime/coll/tasks.h"
@@ -35,6 +35,7 @@
 
 /* What the steps of one start-up pass to each other. */
 struct startup {
+    struct iso_boot *boot;
     /* Who opens the heap together. Nodes first try by themselves, which takes no fence, and from
      * one seed. If their results differ, the start is made again by the whole job. */
     const struct iso_group *group;
@@ -55,12 +56,6 @@ static struct {
     struct isoheap_peer *peers;
     struct iso_pe_facts *pes;
 } tables;
-
-/* PMIx has one, even if MPI started it, which stays when the job stops. */
-static int launcher_threads(void)
-{
-    return iso_boot_is_launched();
-}
 
 static uint64_t setting(enum iso_setting which)
 {
@@ -84,7 +79,7 @@ static void share_globals(const struct startup *startup)
         iso_debug("a PE has busy threads, so globals stay private and are reached through UCX");
         return;
     }
-    if (iso_globals_share(&iso_boot.node, image, agreement->globals_size) != ISO_OK) {
+    if (iso_globals_share(&startup->boot->node, image, agreement->globals_size) != ISO_OK) {
         iso_debug("globals are reached through UCX: %s", iso_failure());
         return;
     }
@@ -95,7 +90,7 @@ static void share_globals(const struct startup *startup)
 /* The arena holds the reserved parts, the teams' slots, and then the active messages. */
 static size_t messages_offset(const struct startup *startup, bool shares_heap)
 {
-    int nodes = shares_heap ? iso_boot.nodes : facts->n_pes;
+    int nodes = shares_heap ? startup->boot->nodes : facts->n_pes;
     return iso_round_up(startup->arena_reserved + iso_teams_arena_size(nodes, ISO_SLOT_LIMIT),
                         4 * ISO_KIB);
 }
@@ -112,7 +107,7 @@ static iso_status open_heap(const struct startup *startup)
         .kind = kind,
         .arena_size = messages_offset(startup, true) + iso_am_arena_size(true),
         .unshared_arena_size = messages_offset(startup, false) + iso_am_arena_size(false),
-        .arena_needed = reserved + iso_teams_arena_size(iso_boot.nodes, ISO_PREDEFINED_TEAMS),
+        .arena_needed = reserved + iso_teams_arena_size(startup->boot->nodes, ISO_PREDEFINED_TEAMS),
         .pin_table = startup->pin_table,
         .placement = {.most_slices = agreement->most_local_pes,
                       .attempts = (unsigned)setting(ISO_SET_PLACEMENT_ATTEMPTS),
@@ -130,7 +125,7 @@ static iso_status open_heap(const struct startup *startup)
     return iso_memory_open(startup->group, &config, options);
 }
 
-static void map_regions(const struct iso_image *image)
+static void map_regions(const struct iso_boot *boot, const struct iso_image *image)
 {
     const struct iso_heap *heap = iso_memory_heap();
     facts->heap_slice = (struct iso_region){heap->base, heap->stride};
@@ -148,8 +143,8 @@ static void map_regions(const struct iso_image *image)
     if (iso_globals_are_shared())
         facts->shifts[ISO_REGION_RELOCATED] =
             (size_t)(iso_globals_relocated_of(0) - iso_globals_of(0, 0));
-    for (int i = 0; facts->shares_heap && i < iso_boot.group.local_size; i++) {
-        int pe = iso_boot.local_pes[i];
+    for (int i = 0; facts->shares_heap && i < boot->group.local_size; i++) {
+        int pe = boot->local_pes[i];
         tables.peers[pe].heap = (char *)heap->window.start + (size_t)i * heap->stride;
         if (iso_globals_are_shared() && iso_runs_my_program(pe))
             tables.peers[pe].globals = iso_globals_of(i, 0);
@@ -166,7 +161,7 @@ static void complete_facts(const struct startup *startup)
     facts->one_program = true;
     for (int pe = 1; pe < facts->n_pes; pe++)
         facts->one_program &= facts->pes[pe].program == facts->pes[0].program;
-    map_regions(&startup->image);
+    map_regions(startup->boot, &startup->image);
 }
 
 static void announce_exit(void)
@@ -187,6 +182,7 @@ static iso_status open_before_heap(struct startup *startup)
 {
     iso_status status = iso_events_open(&startup->needs);
     iso_ending_open(&(struct iso_ending_config){
+        .boot = startup->boot,
         .deadlock_timeout = startup->needs.deadlock_timeout,
         .call_sites = startup->needs.call_sites,
         .handles_signals = setting(ISO_SET_SIGNALS),
@@ -205,10 +201,11 @@ static iso_status open_before_heap(struct startup *startup)
 /* Everything between the heap and the last vote. */
 static iso_status open_after_heap(const struct startup *startup)
 {
-    int nodes = facts->shares_heap ? iso_boot.nodes : facts->n_pes;
+    struct iso_boot *boot = startup->boot;
+    int nodes = facts->shares_heap ? boot->nodes : facts->n_pes;
     bool networked = nodes > 1 || facts->unmapped_globals;
     int cpus = (int)iso_max((size_t)iso_affinity_cpu_count(), 1);
-    iso_backoff_configure((unsigned)((iso_boot.group.local_size + cpus - 1) / cpus), nodes > 1,
+    iso_backoff_configure((unsigned)((boot->group.local_size + cpus - 1) / cpus), nodes > 1,
                           startup->needs.timed_waits);
     iso_kernels_choose();
     iso_tasks_open(iso_affinity_place_thread);
@@ -227,8 +224,8 @@ static iso_status open_after_heap(const struct startup *startup)
         status = iso_network_start(startup->agreement.token, nodes);
     if (status == ISO_OK)
         status = iso_contexts_open();
-    if (networked && iso_boot.nodes == 1)
-        iso_boot_fence(); /* for the addresses, as the last step takes none on one host */
+    if (networked && boot->nodes == 1)
+        iso_boot_fence(boot); /* for the addresses, as the last step takes none on one host */
     if (status != ISO_OK)
         return ISO_FAILED;
     facts->networked = networked;
@@ -237,11 +234,11 @@ static iso_status open_after_heap(const struct startup *startup)
 }
 
 /* However far start-up got. */
-static void close_modules(void)
+static void close_modules(struct iso_boot *boot)
 {
-    iso_boot_end_steps();
+    iso_boot_end_steps(boot);
     iso_tasks_close();
-    iso_threads_exclude(launcher_threads()); /* first, or the program would seem to have too few */
+    iso_threads_exclude(boot->threads); /* first, or the program would seem to have too few */
     iso_ending_close();
     iso_late_close();
     iso_fast_table_empty();
@@ -273,7 +270,7 @@ __attribute__((constructor(102))) static void move_globals_before_mpi(void)
     iso_globals_move_alone(&image);
 }
 
-static void print_banner(void)
+static void print_banner(const struct iso_boot *boot)
 {
     const struct iso_heap *heap = iso_memory_heap();
     if (facts->pe == 0 && (setting(ISO_SET_VERSION) || setting(ISO_SET_INFO)))
@@ -283,21 +280,22 @@ static void print_banner(void)
         iso_settings_print(stdout);
     if (setting(ISO_SET_VERSION) || setting(ISO_SET_INFO))
         fflush(stdout);
-    iso_debug(
-        "local rank %d of %d, on %d CPUs; %s heap of %s at %p; globals %s; UCX %s; %u "
-        "fences, %u look-ups and %zu bytes published for other nodes",
-        iso_boot.group.local_rank, iso_boot.group.local_size, iso_affinity_cpu_count(),
-        iso_segment_kind_name(heap->segment.kind), iso_size_format(heap->allocator.capacity).chars,
-        (void *)heap->base, iso_globals_are_shared() ? "shared" : "private",
-        facts->networked ? iso_network_version() : "not needed", iso_boot.counts.fences,
-        __atomic_load_n(&iso_boot.counts.look_ups, __ATOMIC_RELAXED), iso_boot.counts.published);
+    iso_debug("local rank %d of %d, on %d CPUs; %s heap of %s at %p; globals %s; UCX %s; %u "
+              "fences, %u look-ups and %zu bytes published for other nodes",
+              boot->group.local_rank, boot->group.local_size, iso_affinity_cpu_count(),
+              iso_segment_kind_name(heap->segment.kind),
+              iso_size_format(heap->allocator.capacity).chars, (void *)heap->base,
+              iso_globals_are_shared() ? "shared" : "private",
+              facts->networked ? iso_network_version() : "not needed", boot->counts.fences,
+              __atomic_load_n(&boot->counts.look_ups, __ATOMIC_RELAXED), boot->counts.published);
 }
 
 static iso_status start(struct startup *startup, iso_status status)
 {
+    struct iso_boot *boot = startup->boot;
     iso_image_inspect(&startup->image);
-    facts->pe = iso_boot.group.pe;
-    facts->n_pes = iso_boot.group.size;
+    facts->pe = boot->group.pe;
+    facts->n_pes = boot->group.size;
     facts->peers = tables.peers = calloc((size_t)facts->n_pes, sizeof *tables.peers);
     facts->pes = tables.pes = calloc((size_t)facts->n_pes, sizeof *tables.pes);
     if (!tables.peers || !tables.pes)
@@ -305,7 +303,8 @@ static iso_status start(struct startup *startup, iso_status status)
     if (status == ISO_OK)
         status = open_before_heap(startup);
 
-    iso_addresses_publish();
+    iso_network_prepare(boot);
+    iso_addresses_publish(boot);
     struct iso_handshake_input input = {
         .status = status,
         .image = &startup->image,
@@ -313,10 +312,11 @@ static iso_status start(struct startup *startup, iso_status status)
         .can_move_globals = startup->can_move_globals,
         .threads_requested = startup->threads_requested,
     };
-    if (iso_handshake(&input, &startup->agreement, tables.pes) != ISO_OK)
+    if (iso_handshake(boot, &input, &startup->agreement, tables.pes) != ISO_OK)
         return ISO_FAILED;
     iso_threads_set_level(iso_threads_level(), startup->agreement.threads_requested);
-    iso_affinity_open(tables.pes);
+    iso_addresses_compare(boot);
+    iso_affinity_open(boot, tables.pes);
     share_globals(startup);
     iso_status heap = open_heap(startup);
     if (heap != ISO_OK && startup->group->size == facts->n_pes)
@@ -326,28 +326,30 @@ static iso_status start(struct startup *startup, iso_status status)
         status = open_after_heap(startup);
     }
     /* UCX has at most one, whatever the program has started meanwhile. */
-    iso_threads_exclude(launcher_threads() + (facts->networked && iso_foreign_thread_count() >
-                                                                      startup->earlier_threads));
-    return iso_outcome_compare(heap, status);
+    iso_threads_exclude(boot->threads + (facts->networked &&
+                                         iso_foreign_thread_count() > startup->earlier_threads));
+    return iso_outcome_compare(boot, heap, status);
 }
 
 static iso_status start_again_together(struct startup *startup)
 {
+    struct iso_boot *boot = startup->boot;
     iso_debug("the nodes' heaps are not alike, so all PEs choose together");
-    close_modules();
-    if (iso_boot_start() != ISO_OK)
+    close_modules(boot);
+    if (iso_boot_start(boot) != ISO_OK)
         iso_fatal("%s", iso_failure());
-    startup->group = &iso_boot.group;
+    startup->group = &boot->group;
     startup->can_move_globals = false; /* they have been, if they could be */
     iso_status status = start(startup, ISO_OK);
     ISO_ASSERT(status != ISO_TAKEN);
     return status;
 }
 
-static iso_status start_job(bool is_first)
+static iso_status start_job(struct iso_boot *boot, bool is_first)
 {
     struct startup startup = {
-        .group = &iso_boot.node,
+        .boot = boot,
+        .group = &boot->node,
         .threads_requested = iso_threads_requested(),
         /* Once in a process, and before PMIx starts its thread, which leaves them alone. */
         .can_move_globals = is_first && (iso_globals_are_moved() || iso_other_threads_are_parked()),
@@ -356,17 +358,17 @@ static iso_status start_job(bool is_first)
     if (status == ISO_OK)
         status = iso_occupy_standard_streams();
     iso_log.debug = setting(ISO_SET_DEBUG);
-    if (iso_boot_start() != ISO_OK) {
+    if (iso_boot_start(boot) != ISO_OK) {
         iso_mappings_explain_failure();
         iso_ending_say_alone(iso_failure());
-        iso_boot_stop();
+        iso_boot_stop(boot);
         iso_threads_set_level(iso_threads_level(), false);
         return ISO_FAILED;
     }
 
     startup.earlier_threads = iso_foreign_thread_count();
-    iso_log.pe = iso_boot.group.pe;
-    if (iso_boot.group.pe == 0)
+    iso_log.pe = boot->group.pe;
+    if (boot->group.pe == 0)
         iso_settings_warn_unknown();
 
     status = start(&startup, status);
@@ -376,11 +378,11 @@ static iso_status start_job(bool is_first)
         if (facts->pe == 0)
             iso_say("%s", iso_failure());
         iso_comm_expect_silence();
-        iso_boot_fence(); /* a PE that exited first would have the launcher end PE 0 unheard */
-        close_modules();
+        iso_boot_barrier(boot); /* or the first to exit would have the launcher end PE 0 unheard */
+        close_modules(boot);
         return ISO_FAILED;
     }
-    iso_boot_end_steps();
+    iso_boot_end_steps(boot);
     if (!iso_memory_heap()->window.common && facts->pe == 0 && facts->n_pes > 1)
         iso_say("warning: no address was free on all PEs within ISOHEAP_PLACEMENT_ATTEMPTS=%u, so "
                 "each has its heap at its own; only programs that pass pointers between PEs will "
@@ -389,18 +391,18 @@ static iso_status start_job(bool is_first)
     iso_network_expect_answers();
     if (!iso_events_on())
         iso_fast_table_fill();
-    print_banner();
+    print_banner(boot);
     iso_ending_arm();
     return ISO_OK;
 }
 
-iso_status iso_start_job(bool is_first)
+iso_status iso_start_job(struct iso_boot *boot, bool is_first)
 {
-    size_t stacks = iso_thread_stacks_adjust();
+    size_t stacks = iso_default_stack_adjust();
     bool locks_future = iso_locking_suspend();
-    iso_status status = start_job(is_first);
+    iso_status status = start_job(boot, is_first);
     iso_locking_resume(locks_future);
-    iso_thread_stacks_restore(stacks);
+    iso_default_stack_restore(stacks);
     return status;
 }
 
@@ -411,11 +413,11 @@ struct iso_event iso_end_event_of(enum iso_end_cause cause)
                               .end = {cause, heap->allocator.capacity, heap->high_water}};
 }
 
-void iso_stop_job(void)
+void iso_stop_job(struct iso_boot *boot)
 {
     /* A peer may still need this PE's last messages, or a listener there its arena. */
     iso_comm_expect_silence();
     if (facts->networked || iso_events_on())
-        iso_boot_fence();
-    close_modules();
+        iso_boot_barrier(boot);
+    close_modules(boot);
 }

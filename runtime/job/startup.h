@@ -4,17 +4,17 @@
 
 #include <stdbool.h>
 
-#include "base/status.h"
+#include "runtime/boot/boot.h"
 #include "runtime/events/event.h"
 
 /* Collective. On failure, which is on every PE, the cause has been printed once. The thread level
  * is set beforehand. `is_first` says that this process has never tried before. */
-iso_status iso_start_job(bool is_first);
+iso_status iso_start_job(struct iso_boot *boot, bool is_first);
 
 /* Describes the running job as it is about to end. */
 struct iso_event iso_end_event_of(enum iso_end_cause cause);
 
 /* Collective, after the last barrier. */
-void iso_stop_job(void);
+void iso_stop_job(struct iso_boot *boot);
 
 #endif

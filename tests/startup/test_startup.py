@@ -41,6 +41,12 @@ def test_look_ups_grow_with_nodes_rather_than_pes():
     assert min(small) < max(large) <= max(small) + 32
 
 
+def test_only_leaders_look_up_more_than_their_share_of_the_other_nodes():
+    least = min(pe.look_ups for pe in counts(SMALL, "mpirun"))
+    followers = [pe.look_ups for rank, pe in enumerate(counts(LARGE, "mpirun")) if rank % 4]
+    assert max(followers) <= least + 16 // 4
+
+
 def test_a_pe_publishes_little_for_other_nodes():
     published = [pe.published for pe in counts(LARGE, "mpirun")]
     assert 0 < sum(published) / len(published) < 1024

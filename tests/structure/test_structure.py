@@ -20,7 +20,7 @@ MAY_INCLUDE = {
     "runtime/api": {"base", "runtime/comm", "runtime/coll", "runtime/events", "runtime/job"},
 }
 MAY_INCLUDE["runtime/job"] = set(MAY_INCLUDE) - {"runtime/api", "runtime/inspect"}
-SOLE_USER = {"pmix": "runtime/boot", "hwloc": "runtime/topo"}
+SOLE_USER = {"pmix": "runtime/boot/pmix", "hwloc": "runtime/topo"}
 SOLE_USER.update(dict.fromkeys(["ucp", "uct", "ucs", "ucm"], "transport/ucx"))
 
 
@@ -71,6 +71,11 @@ def test_only_the_ucx_link_knows_ucx_and_it_knows_only_the_link_interface():
             assert used <= {"link.h", "allocate.h"}, name
 
 
+def test_only_its_folder_and_the_list_know_a_launcher():
+    users = naming(r"boot/pmix/|\biso_pmix_|\bPMIx_[A-Z]")
+    assert not outside(users, "runtime/boot/pmix/", "runtime/boot/boot.c", "runtime/boot/launcher.")
+
+
 def test_only_the_job_writes_the_facts():
     assert not outside(naming("iso_writable_facts"), "runtime/job/", "runtime/comm/facts.")
 
@@ -90,7 +95,12 @@ def test_only_entry_points_and_the_life_cycle_announce_events():
 
 
 WORKAROUNDS = {
-    "PMIx_Initialized": "runtime/boot/open_mpi.",
+    "PMIx_Initialized": "runtime/boot/pmix/open_mpi.",
+    "PMIx_(Fence|Lookup)_nb": "runtime/boot/pmix/absence.",
+    r"PMIx_Finalize\(": "runtime/boot/pmix/disconnect.",
+    r"PMIx_(Publish|Lookup|Unpublish)\(": "runtime/boot/pmix/names.",
+    "HOSTS_COMPARED": "runtime/job/addresses.",
+    "pthread_setattr_default_np": "base/default_stack.",
     "/proc/self/task": "base/parked.",
     "SYS_mlockall": "heap/locking.",
     "_IO_list": "runtime/exit/streams.",
@@ -107,7 +117,7 @@ def test_each_workaround_is_in_one_file_that_says_when_it_can_go():
 def test_each_outside_library_is_known_to_one_module():
     for name, text in sources():
         for library in re.findall(r"#include <(\w+)", text):
-            assert SOLE_USER.get(library, module_of(name)) == module_of(name), name
+            assert name.startswith(SOLE_USER.get(library, "")), name
 
 
 def test_the_library_never_calls_its_own_public_names():

@@ -31,22 +31,22 @@ static void enter(int step)
         REQUIRE(shared->steps[pe] == step);
 }
 
-static void broadcast(int root, void *data, size_t bytes)
+static void broadcast(const struct iso_group *all, int root, void *data, size_t bytes)
 {
     REQUIRE(bytes <= sizeof shared->data);
-    if (group.pe == root)
+    if (all->pe == root)
         memcpy(shared->data, data, bytes);
     enter(root);
     memcpy(data, shared->data, bytes);
     pthread_barrier_wait(&shared->barrier);
 }
 
-static void node_broadcast(void *data, size_t bytes)
+static void node_broadcast(const struct iso_group *all, void *data, size_t bytes)
 {
-    broadcast(0, data, bytes);
+    broadcast(all, 0, data, bytes);
 }
 
-static iso_status vote(iso_status mine)
+static iso_status vote(const struct iso_group *all, iso_status mine)
 {
     shared->votes[group.pe] = mine;
     enter(VOTE);
@@ -56,7 +56,7 @@ static iso_status vote(iso_status mine)
     iso_status worst = shared->votes[speaker];
     pthread_barrier_wait(&shared->barrier);
     if (worst == ISO_FAILED)
-        broadcast(speaker, iso_failure(), ISO_FAILURE_SIZE);
+        broadcast(all, speaker, iso_failure(), ISO_FAILURE_SIZE);
     return worst;
 }
 

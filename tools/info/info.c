@@ -20,19 +20,20 @@
     "usage: isoheap-info [--help | --version]\n"                                                   \
     "Prints Isoheap's versions, its settings, and what this machine offers.\n"
 
-static iso_status own_vote(iso_status mine)
+static iso_status own_vote(const struct iso_group *alone, iso_status mine)
 {
+    (void)alone;
     return mine;
 }
 
-static void tell_nobody(int root, void *data, size_t bytes)
+static void tell_nobody(const struct iso_group *alone, int root, void *data, size_t bytes)
 {
-    (void)root, (void)data, (void)bytes;
+    (void)alone, (void)root, (void)data, (void)bytes;
 }
 
-static void tell_no_neighbour(void *data, size_t bytes)
+static void tell_no_neighbour(const struct iso_group *alone, void *data, size_t bytes)
 {
-    tell_nobody(0, data, bytes);
+    tell_nobody(alone, 0, data, bytes);
 }
 
 static void leave_in_place(void *start, size_t bytes)
@@ -134,8 +135,8 @@ int main(int argc, char **argv)
     printf("%s, OpenSHMEM %d.%d\n", SHMEM_VENDOR_STRING, SHMEM_MAJOR_VERSION, SHMEM_MINOR_VERSION);
     if (version)
         return fflush(stdout) != 0;
-    printf("  PMIx:  %s\n  UCX:   %s\n  hwloc: %s\n", iso_boot_version(), iso_network_version(),
-           iso_topo_version());
+    printf("  PMIx:  %s\n  UCX:   %s\n  hwloc: %s\n", iso_boot_pmix_version(),
+           iso_network_version(), iso_topo_version());
 
     iso_status settings = iso_settings_read();
     if (settings != ISO_OK)

@@ -1,11 +1,10 @@
-/* What the environment says of the launcher. Recognises those that do not speak PMIx, under which
- * each process would be a job alone. */
-#include <dlfcn.h>
+/* With no launcher, the job is this process. Under a launcher that the library cannot join, each
+ * process would be a job alone, so those are recognised and refused. */
 #include <stdlib.h>
 
 #include "base/arith.h"
-#include "runtime/boot/boot.h"
 #include "runtime/boot/claim.h"
+#include "runtime/boot/launcher.h"
 
 static const struct launcher {
     const char *size; /* variables */
@@ -26,25 +25,13 @@ static long number_in(const char *variable, long otherwise)
     return text ? strtol(text, NULL, 10) : otherwise;
 }
 
-bool iso_boot_is_launched(void)
+static long rank_hint(void)
 {
-    return !iso_claim_is_taken() && getenv("PMIX_NAMESPACE");
-}
-
-bool iso_boot_has_mpi(void)
-{
-    return dlsym(RTLD_DEFAULT, "MPI_Init") != NULL;
-}
-
-int iso_boot_rank_hint(void)
-{
-    if (iso_claim_is_taken())
-        return 0;
-    long rank = number_in("PMIX_RANK", -1);
+    long rank = -1;
     for (size_t i = 0; i < ISO_COUNT(launchers) && rank < 0; i++)
         if (getenv(launchers[i].size))
             rank = number_in(launchers[i].rank, -1);
-    return rank > 0 && rank <= INT32_MAX ? (int)rank : 0;
+    return rank;
 }
 
 static iso_status refuse(const char *launcher, const char *variable)
@@ -54,7 +41,7 @@ static iso_status refuse(const char *launcher, const char *variable)
                     launcher, variable, getenv(variable));
 }
 
-iso_status iso_boot_refuse_foreign_launcher(void)
+static iso_status refuse_foreign_launcher(void)
 {
     for (size_t i = 0; i < ISO_COUNT(launchers); i++)
         if (number_in(launchers[i].size, 1) > 1)
@@ -69,3 +56,14 @@ iso_status iso_boot_refuse_foreign_launcher(void)
         return refuse("srun", "SLURM_NTASKS");
     return ISO_OK;
 }
+
+static iso_status join(struct iso_boot *boot)
+{
+    if (!iso_claim_is_taken() && refuse_foreign_launcher() != ISO_OK)
+        return ISO_FAILED;
+    boot->group.size = boot->group.local_size = 1;
+    boot->local_pes = calloc(1, sizeof *boot->local_pes);
+    return boot->local_pes ? ISO_OK : iso_fail("malloc has no memory for a list of one PE");
+}
+
+const struct iso_launcher iso_single_launcher = {.rank_hint = rank_hint, .join = join};

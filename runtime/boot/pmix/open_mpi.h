@@ -9,6 +9,6 @@
 #define ISO_OPEN_MPI_H
 
 /* Call it once this process has connected to PMIx. */
-void iso_boot_hide_from_open_mpi(void);
+void iso_pmix_hide_from_open_mpi(void);
 
 #endif

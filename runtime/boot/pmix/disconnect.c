@@ -1,14 +1,9 @@
-/* Leaves the launcher so that another process can still connect to it.
- *
- * A workaround. A PMIx server answers a finalize before it notes it. If it sees the socket close in
- * between, it takes the process for dead: later fences end early, and later connections hang. The
- * client closes the socket once its progress thread has ended, so that thread is made slow to end.
- * It can go once servers note a finalize first. */
+#include "runtime/boot/pmix/disconnect.h"
+
 #include <pthread.h>
 
 #include "base/annotate.h"
 #include "base/os.h"
-#include "runtime/boot/client.h"
 
 #define MOMENT (40 * ISO_MS)
 
@@ -26,7 +21,7 @@ static void mark_thread(pmix_status_t status, pmix_value_t *value, void *unused)
     pthread_setspecific(key, &key);
 }
 
-pmix_status_t iso_client_disconnect(const pmix_proc_t *self, bool others_may_follow)
+pmix_status_t iso_pmix_disconnect(const pmix_proc_t *self, bool others_may_follow)
 {
     static const pmix_key_t size = PMIX_JOB_SIZE;
     static pmix_proc_t job; /* the request keeps a pointer */

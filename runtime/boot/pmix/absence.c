@@ -1,6 +1,5 @@
-/* A process that exits with status 0 before it has connected is nothing to a launcher, and the
- * others would wait for it in their first fence for ever. So it leaves its rank with the launcher's
- * name service, and they look there while they wait. */
+#include "runtime/boot/pmix/absence.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -9,8 +8,9 @@
 #include "base/log.h"
 #include "base/os.h"
 #include "base/settings.h"
-#include "runtime/boot/boot.h"
-#include "runtime/boot/client.h"
+#include "runtime/boot/launcher.h"
+#include "runtime/boot/pmix/disconnect.h"
+#include "runtime/boot/pmix/names.h"
 
 #define KEY "absent"
 #define WARNING_TIME (20 * ISO_SECOND)
@@ -36,7 +36,7 @@ static void leave_word(int status, void *unused)
     if (PMIx_Init(&self, NULL, 0) == PMIX_SUCCESS) {
         /* These may fail, as when another PE was first. The program has succeeded regardless. */
         iso_names_publish(KEY, &self.rank, sizeof self.rank);
-        iso_client_disconnect(&self, true);
+        iso_pmix_disconnect(&self, true);
     }
     iso_annotate_excuse_leaks(false);
     iso_signals_restore(&signals);
@@ -44,7 +44,7 @@ static void leave_word(int status, void *unused)
 
 __attribute__((constructor(101))) static void prepare_to_leave_word(void)
 {
-    if (iso_boot_is_launched() && on_exit(leave_word, NULL) != 0)
+    if (iso_boot_is_launched() && iso_pmix_launcher.is_present() && on_exit(leave_word, NULL) != 0)
         iso_say("warning: malloc has no memory for an exit handler");
 }
 
@@ -99,15 +99,15 @@ static void end_fence(pmix_status_t status, void *unused)
     iso_futex_wake(&fence.done);
 }
 
-pmix_status_t iso_absence_fence(const pmix_info_t *info, size_t count)
+pmix_status_t iso_absence_fence(const pmix_info_t *info, const struct iso_group *group)
 {
-    pmix_status_t status = PMIx_Fence_nb(NULL, 0, info, count, end_fence, NULL);
+    pmix_status_t status = PMIx_Fence_nb(NULL, 0, info, 1, end_fence, NULL);
     if (status != PMIX_SUCCESS)
         return status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status;
     uint64_t began = iso_now();
     /* One PE's finding ends the job, so most of them seldom ask. */
-    uint64_t next_check = (uint64_t)(1 + iso_boot.group.local_rank) * ISO_SECOND;
-    bool warns = iso_boot.group.pe < 2; /* two, since either may be the missing one */
+    uint64_t next_check = (uint64_t)(1 + group->local_rank) * ISO_SECOND;
+    bool warns = group->pe < 2; /* two, since either may be the missing one */
     while (!__atomic_load_n(&fence.done, __ATOMIC_ACQUIRE)) {
         uint64_t waited = iso_now() - began;
         if (waited < next_check) {

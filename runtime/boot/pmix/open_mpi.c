@@ -1,4 +1,4 @@
-#include "runtime/boot/open_mpi.h"
+#include "runtime/boot/pmix/open_mpi.h"
 
 #include <dlfcn.h>
 #include <stdbool.h>
@@ -6,7 +6,7 @@
 
 static bool hiding;
 
-void iso_boot_hide_from_open_mpi(void)
+void iso_pmix_hide_from_open_mpi(void)
 {
     hiding = true;
 }

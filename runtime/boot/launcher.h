@@ -1,0 +1,41 @@
+/* What start-up needs of whatever started the job. Each folder here implements it, and boot.c lists
+ * them. An all-gather is enough: it can be the fence, with look-ups served from what it brought.
+ * A failure after the join ends the job. Private to runtime/boot. */
+#ifndef ISO_LAUNCHER_H
+#define ISO_LAUNCHER_H
+
+#include "base/compiler.h"
+#include "runtime/boot/boot.h"
+
+enum iso_scope {
+    ISO_SCOPE_JOB,
+    ISO_SCOPE_NODE
+};
+
+struct iso_launcher {
+    int threads; /* that it keeps in this process */
+
+    /* These two only read the environment, and may be called from a signal handler. */
+    bool (*is_present)(void);
+    long (*rank_hint)(void);
+
+    /* Begins each start, and sets the group's pe, size and local_size, and local_pes: from malloc,
+     * in any order. Leaving is for the end of the process, and may follow a join that failed. */
+    iso_status (*join)(struct iso_boot *boot);
+    void (*leave)(void);
+
+    /* As in boot.h. A job of one PE calls none. A key is published once in a start. */
+    void (*publish)(const struct iso_boot *boot, enum iso_scope scope, const char *key,
+                    const void *data, size_t bytes);
+    void *(*look_up)(int pe, const char *key, size_t *bytes);
+    void (*fence)(const struct iso_boot *boot);
+    void (*barrier)(void);
+
+    /* Optional: a fence of this node's PEs. Without it, they must be able to share memory. */
+    void (*fence_node)(const struct iso_boot *boot);
+};
+
+extern const struct iso_launcher iso_pmix_launcher ISO_HIDDEN;
+extern const struct iso_launcher iso_single_launcher ISO_HIDDEN;
+
+#endif
