@@ -111,7 +111,25 @@ size_t iso_thread_stack_size(void)
     return iso_round_up(total, iso_page_size());
 }
 
-static int own_threads;
+/* A thread is in the first count only once it is running, and in the second while it still is. */
+static struct {
+    unsigned started;
+    unsigned ended;
+} own_threads;
+
+struct thread_work {
+    void *(*run)(void *);
+    void *argument;
+};
+
+static void *run_counted(void *allocated)
+{
+    struct thread_work work = *(struct thread_work *)allocated;
+    free(allocated);
+    void *result = work.run(work.argument);
+    __atomic_fetch_add(&own_threads.ended, 1, __ATOMIC_SEQ_CST);
+    return result;
+}
 
 iso_status iso_thread_start_uncounted(const char *name, void *(*run)(void *), void *argument,
                                       pthread_t *thread)
@@ -136,14 +154,20 @@ iso_status iso_thread_start_uncounted(const char *name, void *(*run)(void *), vo
 iso_status iso_thread_start(const char *name, void *(*run)(void *), void *argument,
                             pthread_t *thread)
 {
-    iso_status status = iso_thread_start_uncounted(name, run, argument, thread);
-    __atomic_fetch_add(&own_threads, status == ISO_OK, __ATOMIC_SEQ_CST);
+    struct thread_work *work = malloc(sizeof *work);
+    if (!work)
+        return iso_fail("malloc has no memory to start the thread %s", name);
+    *work = (struct thread_work){run, argument};
+    iso_status status = iso_thread_start_uncounted(name, run_counted, work, thread);
+    if (status == ISO_OK)
+        __atomic_fetch_add(&own_threads.started, 1, __ATOMIC_SEQ_CST);
+    else
+        free(work);
     return status;
 }
 
 void iso_thread_join(pthread_t thread)
 {
-    __atomic_fetch_sub(&own_threads, 1, __ATOMIC_SEQ_CST);
     pthread_join(thread, NULL); /* fails only for a thread that cannot be joined */
 }
 
@@ -173,15 +197,15 @@ int iso_thread_count(void)
 
 int iso_foreign_thread_count(void)
 {
-    int before = __atomic_load_n(&own_threads, __ATOMIC_SEQ_CST);
+    unsigned started = __atomic_load_n(&own_threads.started, __ATOMIC_SEQ_CST);
     int all = iso_thread_count();
-    int after = __atomic_load_n(&own_threads, __ATOMIC_SEQ_CST);
-    return all > 0 ? all - (before < after ? before : after) : 0;
+    unsigned ended = __atomic_load_n(&own_threads.ended, __ATOMIC_SEQ_CST);
+    return all > 0 ? all - (int)(started - ended) : 0;
 }
 
 void iso_threads_forget_own(void)
 {
-    own_threads = 0;
+    own_threads.started = own_threads.ended = 0;
 }
 
 iso_status iso_occupy_standard_streams(void)

@@ -10,6 +10,7 @@ static struct {
     int level;
     bool agreed;
     int excluded;
+    unsigned exclusions; /* how often that has been set */
 } threads;
 
 bool iso_threads_agreed(void)
@@ -38,11 +39,18 @@ void iso_threads_raise_level(int level, bool requested)
 
 void iso_threads_exclude(int count)
 {
-    __atomic_store_n(&threads.excluded, count, __ATOMIC_RELAXED);
+    __atomic_store_n(&threads.excluded, count, __ATOMIC_SEQ_CST);
+    __atomic_fetch_add(&threads.exclusions, 1, __ATOMIC_SEQ_CST);
 }
 
 int iso_threads_count(void)
 {
-    int count = iso_foreign_thread_count();
-    return count > 0 ? count - __atomic_load_n(&threads.excluded, __ATOMIC_RELAXED) : INT_MAX;
+    /* The threads that are excluded must be there throughout the counting. */
+    for (;;) {
+        unsigned exclusions = __atomic_load_n(&threads.exclusions, __ATOMIC_SEQ_CST);
+        int excluded = __atomic_load_n(&threads.excluded, __ATOMIC_SEQ_CST);
+        int count = iso_foreign_thread_count();
+        if (exclusions == __atomic_load_n(&threads.exclusions, __ATOMIC_SEQ_CST))
+            return count > 0 ? count - excluded : INT_MAX;
+    }
 }

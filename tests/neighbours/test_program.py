@@ -28,6 +28,11 @@ def test_it_behaves_as_without_the_library(case, layout):
     assert_ok(run(program(), layout, case, timeout=30))
 
 
+@pytest.mark.parametrize("layout", ["3", "2+1"])
+def test_the_process_outlasts_a_last_thread_that_is_slow_to_finalize(layout):
+    assert_ok(run(build("neighbours/loses_its_core.c", "-rdynamic"), layout, timeout=30))
+
+
 def test_floating_point_traps_survive_the_start_of_a_new_ucx():
     launcher_command("prterun")
     env = {"LD_PRELOAD": CONDA / "lib" / "libucp.so.0"}
