@@ -51,6 +51,12 @@ static bool is_parked(uint64_t thread)
            access(file_of(fields[VALUE], "").chars, F_OK) == 0;
 }
 
+bool iso_thread_is_parked(uint64_t thread, uint64_t *sleeps)
+{
+    return thread > 0 && is_parked(thread) &&
+           iso_read_number(file_of(thread, "status").chars, "\nvoluntary_ctxt_switches:", sleeps);
+}
+
 int iso_parked_threads(uint64_t *digest)
 {
     DIR *threads = opendir("/proc/self/task");
@@ -62,9 +68,7 @@ int iso_parked_threads(uint64_t *digest)
     for (const struct dirent *entry; (entry = readdir(threads));) {
         uint64_t thread = strtoull(entry->d_name, NULL, 10);
         uint64_t sleeps;
-        if (thread > 0 && is_parked(thread) &&
-            iso_read_number(file_of(thread, "status").chars,
-                            "\nvoluntary_ctxt_switches:", &sleeps)) {
+        if (iso_thread_is_parked(thread, &sleeps)) {
             count++;
             *digest += iso_mix(iso_mix(thread) + sleeps);
         }

@@ -11,6 +11,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Of one thread, by its Linux id. If it is parked, `sleeps` becomes how often it has slept. */
+bool iso_thread_is_parked(uint64_t thread, uint64_t *sleeps);
+
 /* Returns how many have not run since the previous call. `digest` links the calls; start with 0. */
 int iso_parked_threads(uint64_t *digest);
 

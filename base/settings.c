@@ -129,6 +129,12 @@ static const struct definition definitions[ISO_SETTING_COUNT] = {
                               .meaning = "Seconds within which a silent PE on another node ends "
                                          "the job; 0 is never.",
                               .limit = DAY},
+    [ISO_SET_EXIT_TIMEOUT] = {{"ISOHEAP_EXIT_TIMEOUT"},
+                              NUMBER,
+                              .preset = "60",
+                              .meaning = "Seconds that an exit handler may wait for another thread "
+                                         "after shmem_global_exit; 0 is for ever.",
+                              .limit = DAY},
     [ISO_SET_POLL] = {{"ISOHEAP_POLL"},
                       SWITCH,
                       .preset = "0",

@@ -28,6 +28,7 @@ enum iso_setting {
     ISO_SET_SEED,
     ISO_SET_BATCH,
     ISO_SET_PEER_TIMEOUT,
+    ISO_SET_EXIT_TIMEOUT,
     ISO_SET_POLL,
     ISO_SET_CC,
     ISO_SET_CXX,

@@ -20,7 +20,7 @@ bool iso_threads_agreed(void)
 
 int iso_threads_level(void)
 {
-    return threads.level;
+    return __atomic_load_n(&threads.level, __ATOMIC_RELAXED);
 }
 
 void iso_threads_set_level(int level, bool requested)
@@ -31,8 +31,8 @@ void iso_threads_set_level(int level, bool requested)
 
 void iso_threads_raise_level(int level, bool requested)
 {
-    if (level > threads.level)
-        threads.level = level;
+    if (level > iso_threads_level())
+        __atomic_store_n(&threads.level, level, __ATOMIC_RELAXED);
     if (requested && !iso_threads_multiple_requested)
         iso_threads_multiple_requested = true;
 }

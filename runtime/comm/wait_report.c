@@ -14,6 +14,8 @@ unsigned iso_polls_per_stop = POLLS_PER_YIELD;
 
 static struct iso_place report_place;
 static int blocked_threads;
+static void (*offer_to_leave)(uint64_t world_call);
+static ISO_THREAD_LOCAL int reports_here; /* a handler may wait inside a wait */
 
 static struct {
     bool is_taken;
@@ -32,13 +34,15 @@ static struct iso_wait_report *own_report(void)
     return (struct iso_wait_report *)iso_own(report_place);
 }
 
-void iso_wait_report_open(void)
+void iso_wait_report_open(void (*may_leave)(uint64_t world_call))
 {
+    offer_to_leave = may_leave;
     report_place = iso_arena_reserve(sizeof(struct iso_wait_report));
 }
 
 void iso_wait_report_begin(void)
 {
+    reports_here++;
     __atomic_fetch_add(&blocked_threads, 1, __ATOMIC_RELAXED);
     parked = (struct parked){0};
 }
@@ -59,6 +63,7 @@ static bool all_threads_are_blocked(uint64_t waited)
 void iso_wait_report_update(const struct iso_wait_details *details, uint64_t world_call,
                             uint64_t waited, bool may_end)
 {
+    offer_to_leave(world_call);
     struct iso_wait_report *report = own_report();
     iso_words_store(&report->details, details, sizeof *details);
     bool stuck = all_threads_are_blocked(waited) && !may_end;
@@ -73,10 +78,16 @@ void iso_wait_report_end(uint64_t world_call)
     struct iso_wait_report *report = own_report();
     ISO_ASSERT(__atomic_load_n(&blocked_threads, __ATOMIC_RELAXED) > 0);
     __atomic_fetch_sub(&blocked_threads, 1, __ATOMIC_RELAXED);
+    reports_here--;
     __atomic_store_n(&report->stuck, 0, __ATOMIC_RELAXED);
     if (world_call)
         __atomic_store_n(&report->world_call, 0, __ATOMIC_RELAXED);
     __atomic_fetch_add(&report->waits_ended, 1, __ATOMIC_RELEASE);
+}
+
+bool iso_wait_report_is_from_here(void)
+{
+    return reports_here > 0;
 }
 
 bool iso_wait_report_is_blocked(struct iso_wait_details *details)

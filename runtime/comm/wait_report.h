@@ -23,8 +23,9 @@ struct iso_wait_report {
     } details;
 };
 
-/* Before the heap opens. */
-void iso_wait_report_open(void);
+/* Before the heap opens. Each update calls `may_leave`, which need not return if it ends the
+ * report. */
+void iso_wait_report_open(void (*may_leave)(uint64_t world_call));
 
 /* The calling thread's wait has become long enough to report. */
 void iso_wait_report_begin(void);
@@ -33,6 +34,9 @@ void iso_wait_report_begin(void);
 void iso_wait_report_update(const struct iso_wait_details *details, uint64_t world_call,
                             uint64_t waited, bool may_end);
 void iso_wait_report_end(uint64_t world_call);
+
+/* Whether the calling thread is in a wait that it has reported. For a signal handler too. */
+bool iso_wait_report_is_from_here(void);
 
 /* Whether some thread is in a wait that it has reported. If so, fills in the details. */
 bool iso_wait_report_is_blocked(struct iso_wait_details *details);

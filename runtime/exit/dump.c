@@ -97,7 +97,7 @@ static bool has_failed(void)
 {
     uint32_t reporter = iso_flag(&iso_ending_words_of(iso_node_of(iso_facts->pe))->reporter);
     return (reporter != 0 && reporter != ISO_REPORTER_DUMP) ||
-           iso_flag(&iso_ending_words_of(iso_facts->pe)->verdict);
+           iso_flag(&iso_ending_words_of(iso_facts->pe)->exit_status);
 }
 
 static bool must_give_way(void)

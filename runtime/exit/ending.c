@@ -12,6 +12,7 @@
 #include "runtime/comm/arena.h"
 #include "runtime/comm/network.h"
 #include "runtime/exit/dump.h"
+#include "runtime/exit/global_exit.h"
 #include "runtime/exit/monitor.h"
 #include "runtime/exit/signals.h"
 #include "runtime/exit/states.h"
@@ -22,10 +23,7 @@
 /* Long enough for a launcher to end this process because rank 0 has failed in the same way. */
 #define RANK_0_HEAD_START (3 * ISO_SECOND)
 
-static struct {
-    pthread_t thread;
-    pid_t process; /* 0 unless the monitor is running */
-} self;
+static pthread_t monitor_thread;
 
 static void sleep_for(uint64_t duration)
 {
@@ -51,19 +49,21 @@ static _Noreturn void end_alone(const struct iso_text *message)
     _exit(EXIT_FAILURE);
 }
 
-static int status_of_verdict(int otherwise)
+static int failed_status(void)
 {
-    uint32_t verdict = iso_flag(&iso_ending_words_of(iso_facts->pe)->verdict);
-    return verdict & (ISO_VERDICT_ERROR | ISO_VERDICT_EXIT) ? (int)(verdict & 0xff) : otherwise;
+    uint32_t value = iso_flag(&iso_ending_words_of(iso_facts->pe)->exit_status);
+    return value & ISO_EXIT_STATUS_ERROR ? (int)(value & 0xff) : iso_exit_status_of_failure();
 }
 
 static void end_job(const struct iso_text *message, enum iso_fault fault)
 {
-    if (self.process != getpid() || !iso_flag(&iso_monitor.armed))
+    if (iso_monitor.process != getpid() || !iso_flag(&iso_monitor.armed))
         end_alone(message);
-    bool is_monitor = pthread_equal(pthread_self(), self.thread);
+    bool is_monitor = pthread_equal(pthread_self(), monitor_thread);
+    if (fault != ISO_FAULT_NETWORK && !is_monitor && !iso_comm_is_held_here())
+        iso_global_exit_excuse_failure();
     /* What goes wrong while the job is ending is a consequence, and not worth a message. */
-    if (!iso_flag(&iso_ending_words_of(iso_facts->pe)->verdict) &&
+    if (!iso_flag(&iso_ending_words_of(iso_facts->pe)->exit_status) &&
         !__atomic_exchange_n(&iso_monitor.failing, 1, __ATOMIC_ACQ_REL)) {
         iso_monitor.message = *message;
         iso_monitor.fault = fault;
@@ -85,7 +85,7 @@ static void end_job(const struct iso_text *message, enum iso_fault fault)
     }
     if (!is_monitor)
         sleep_for(ENDING_TIME);
-    exit_now(status_of_verdict(EXIT_FAILURE));
+    exit_now(failed_status());
 }
 
 __attribute__((constructor(101))) static void take_over_fatal_errors(void)
@@ -97,7 +97,7 @@ __attribute__((constructor(101))) static void take_over_fatal_errors(void)
 
 void iso_ending_open(const struct iso_ending_config *config)
 {
-    ISO_ASSERT(self.process != getpid());
+    ISO_ASSERT(iso_monitor.process != getpid());
     memset(&iso_monitor, 0, sizeof iso_monitor);
     iso_monitor.config = *config;
     iso_monitor.words = iso_arena_reserve(sizeof(struct iso_ending_words));
@@ -106,15 +106,16 @@ void iso_ending_open(const struct iso_ending_config *config)
 
 iso_status iso_ending_start(void)
 {
-    if (iso_thread_start("end", iso_monitor_run, NULL, &self.thread) != ISO_OK)
+    if (iso_thread_start("end", iso_monitor_run, NULL, &monitor_thread) != ISO_OK)
         return ISO_FAILED;
-    self.process = getpid();
+    iso_monitor.process = getpid();
     return ISO_OK;
 }
 
 void iso_ending_arm(void)
 {
     iso_states_follow_this_thread();
+    pthread_sigmask(SIG_BLOCK, NULL, &iso_monitor.program_signals);
     if (iso_monitor.config.handles_signals)
         iso_signals_install();
     iso_monitor_raise(&iso_monitor.armed);
@@ -127,27 +128,14 @@ void iso_ending_wake(void)
 
 void iso_ending_close(void)
 {
-    if (!self.process)
+    if (!iso_monitor.process)
         return;
     iso_signals_remove();
     iso_monitor_raise(&iso_monitor.stop);
     iso_monitor_raise(&iso_monitor.armed);
     iso_monitor_ring(iso_facts->pe);
-    iso_thread_join(self.thread);
-    self.process = 0;
-}
-
-bool iso_ending_exit_is_announced(void)
-{
-    return iso_flag(&iso_monitor.exit_announced);
-}
-
-void iso_ending_announce_exit(int status)
-{
-    __atomic_store_n(&iso_monitor.exit_announced, 1, __ATOMIC_RELEASE);
-    __sync_bool_compare_and_swap(&iso_ending_words_of(iso_facts->pe)->verdict, 0,
-                                 ISO_VERDICT_EXIT | ((unsigned)status & 0xff));
-    iso_monitor_ring(iso_facts->pe);
+    iso_thread_join(monitor_thread);
+    iso_monitor.process = 0;
 }
 
 void iso_ending_depart(int status, bool may_be_in_handler)
@@ -170,14 +158,18 @@ void iso_ending_depart(int status, bool may_be_in_handler)
         if (iso_monitor_wait_for(&iso_monitor.finished, timeout))
             return;
     }
-    if (!iso_flag(&iso_ending_words_of(iso_facts->pe)->verdict) && iso_monitor_win_node()) {
+    uint32_t job = iso_flag(&iso_ending_words_of(iso_facts->pe)->exit_status);
+    if (!job && iso_monitor_win_node()) {
         iso_routine = ISO_ROUTINE_NONE;
         iso_say("left without shmem_finalize, with status %d, while in the middle of a call; "
                 "ending the job",
                 status);
     }
     fcloseall();
-    _exit(status_of_verdict(status));
+    /* Only a PE that is alone, or that all have followed, can leave without cutting others off. */
+    bool is_harmless = iso_facts->n_pes == 1 || (job & ISO_EXIT_STATUS_ALL_DEPARTED);
+    _exit((job & ISO_EXIT_STATUS_ERROR) || (status == 0 && !is_harmless) ? failed_status()
+                                                                         : status);
 }
 
 void iso_ending_say_alone(const char *failure)

@@ -21,8 +21,10 @@ struct iso_ending_config {
     void (*suspend_inlining)(bool suspended);
     /* Called by the monitor when the job ends without an error, while every PE is still there. */
     void (*before_exit)(void);
+    /* Calls exit as shmem_global_exit would. */
+    void (*exit_here)(int status);
     /* Work that the monitor does in between. It returns how long it can wait to be called again. */
-    uint64_t (*chore)(void);
+    uint64_t (*tick)(void);
 };
 
 /* Before the heap opens. */
@@ -33,12 +35,8 @@ iso_status iso_ending_start(void);
 void iso_ending_arm(void);
 void iso_ending_close(void);
 
-/* Has the monitor call the chore soon. */
+/* Has the monitor tick soon. */
 void iso_ending_wake(void);
-
-/* The caller goes on to exit, and its exit handlers are given some time to run. */
-void iso_ending_announce_exit(int status);
-bool iso_ending_exit_is_announced(void);
 
 /* The process is exiting. Returns once all the others are too, and it may finish. */
 void iso_ending_depart(int status, bool may_be_in_handler);

@@ -10,8 +10,7 @@ static uint32_t flushed;
 
 static void *flush_all(void *unused)
 {
-    for (uint64_t end = iso_now() + FLUSH_TIME; !iso_streams_try_flush() && iso_now() < end;)
-        iso_nap(100 * ISO_US);
+    iso_streams_flush(FLUSH_TIME);
     iso_monitor_raise(&flushed);
     return unused;
 }
@@ -25,7 +24,7 @@ void iso_monitor_flush_output(void)
     if (started)
         pthread_detach(thread);
     else
-        iso_streams_try_flush();
+        iso_streams_flush(0);
     iso_flush_fortran_units();
     uint64_t now = iso_now();
     if (started && !iso_flag(&flushed) && now < end)

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 #include "base/arith.h"
@@ -11,6 +10,7 @@
 #include "base/log.h"
 #include "runtime/exit/crash.h"
 #include "runtime/exit/dump.h"
+#include "runtime/exit/global_exit.h"
 
 /* The program's own handlers use it too, if they ask for SA_ONSTACK and have none. */
 #define STACK_SIZE (128 * ISO_KIB)
@@ -39,8 +39,7 @@ void iso_signals_die(int signal)
     _exit(128 + signal); /* the first process of a container is immune to its own signals */
 }
 
-/* Whether the thread would go on from a system call that the signal has cut short. */
-static bool has_cut_a_call_short(const ucontext_t *context)
+bool iso_signals_cut_a_call_short(const ucontext_t *context)
 {
 #if defined(__x86_64__)
     return context->uc_mcontext.gregs[REG_RAX] == -EINTR;
@@ -49,6 +48,18 @@ static bool has_cut_a_call_short(const ucontext_t *context)
 #else
     (void)context;
     return true;
+#endif
+}
+
+uintptr_t iso_signals_instruction(const ucontext_t *context)
+{
+#if defined(__x86_64__)
+    return (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
+#elif defined(__aarch64__)
+    return context->uc_mcontext.pc;
+#else
+    (void)context;
+    return 0;
 #endif
 }
 
@@ -64,6 +75,7 @@ static void handle(int signal, siginfo_t *info, void *context)
     bool has_info = is_direct && (action.sa_flags & SA_SIGINFO);
 
     if (is_fault) {
+        iso_global_exit_excuse_failure();
         if (is_pe)
             iso_crash_report(signal, has_info ? info : NULL);
         raise_by_default(signal); /* on return, so that a core file shows the fault itself */
@@ -74,7 +86,7 @@ static void handle(int signal, siginfo_t *info, void *context)
     } else if (signal == SIGUSR1) {
         iso_dump_request();
     } else if (!iso_crash_is_under_way()) {
-        iso_dump_terminate(!has_info || has_cut_a_call_short(context) ||
+        iso_dump_terminate(!has_info || iso_signals_cut_a_call_short(context) ||
                            (info->si_code != SI_TIMER && info->si_pid == getpid()));
     }
     errno = cause;

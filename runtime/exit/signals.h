@@ -6,6 +6,8 @@
 
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
+#include <ucontext.h>
 
 /* While the monitor runs. A handler that the program has installed meanwhile stays. */
 void iso_signals_install(void);
@@ -15,5 +17,10 @@ bool iso_signals_is_ours(const struct sigaction *action);
 
 /* Ends the process by the signal's default action, at once. */
 _Noreturn void iso_signals_die(int signal);
+
+/* Of the thread that a signal has interrupted: whether it would go on from a system call that was
+ * cut short, and where it is (0 if unknown). */
+bool iso_signals_cut_a_call_short(const ucontext_t *context);
+uintptr_t iso_signals_instruction(const ucontext_t *context);
 
 #endif

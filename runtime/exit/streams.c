@@ -3,12 +3,14 @@
 #include <stdio.h>
 #include <stdio_ext.h>
 
+#include "base/os.h"
+
 /* glibc exports these, but no longer declares them. */
 extern FILE *_IO_list_all;
 void _IO_list_lock(void);
 void _IO_list_unlock(void);
 
-bool iso_streams_try_flush(void)
+static bool try_flush(void)
 {
     bool all = true;
     _IO_list_lock();
@@ -23,4 +25,12 @@ bool iso_streams_try_flush(void)
     }
     _IO_list_unlock();
     return all;
+}
+
+bool iso_streams_flush(uint64_t patience)
+{
+    for (uint64_t end = iso_now() + patience; !try_flush(); iso_nap(100 * ISO_US))
+        if (iso_now() >= end)
+            return false;
+    return true;
 }

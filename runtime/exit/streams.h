@@ -8,8 +8,9 @@
 #define ISO_STREAMS_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
-/* Returns whether no output is left. */
-bool iso_streams_try_flush(void);
+/* Keeps trying for that long while a locked stream has output. Returns whether none is left. */
+bool iso_streams_flush(uint64_t patience);
 
 #endif

@@ -30,7 +30,7 @@ struct record {
 static struct {
     int users;
     int users_ended;
-    bool exiting; /* the job has its verdict, so an error can no longer end it */
+    bool exiting; /* the job has its status, so an error can no longer end it */
     uint32_t meetings;
     struct iso_place record;
     uint64_t handled[PLACES];

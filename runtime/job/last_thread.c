@@ -7,12 +7,14 @@
 #include "base/log.h"
 #include "base/os.h"
 #include "runtime/comm/threads.h"
+#include "runtime/exit/global_exit.h"
 
 static void *exit_after_program(void *unused)
 {
     while (iso_threads_count() > 1) /* Linux still counts the main one */
         iso_nap(10 * ISO_MS);
-    exit(EXIT_SUCCESS);
+    if (iso_global_exit_claim())
+        exit(EXIT_SUCCESS);
     return unused;
 }
 

@@ -1,8 +1,10 @@
 #include "runtime/job/lifecycle.h"
 
+#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/fortran.h"
@@ -14,8 +16,10 @@
 #include "runtime/comm/network.h"
 #include "runtime/comm/rma.h"
 #include "runtime/comm/threads.h"
+#include "runtime/comm/wait_report.h"
 #include "runtime/events/events.h"
 #include "runtime/exit/ending.h"
+#include "runtime/exit/global_exit.h"
 #include "runtime/exit/signals.h"
 #include "runtime/job/last_thread.h"
 #include "runtime/job/startup.h"
@@ -31,6 +35,8 @@ static struct {
 
 enum iso_gate iso_gate;
 ISO_THREAD_LOCAL bool iso_exiting_here;
+
+static ISO_THREAD_LOCAL jmp_buf *finalize_escape; /* while this thread finalizes */
 
 bool iso_is_initialized(void)
 {
@@ -122,25 +128,56 @@ static void finalize_last(enum iso_end_cause cause)
     __atomic_store_n(&life.depth, 0, __ATOMIC_RELEASE);
 }
 
+/* In an exit handler, it gives up if another PE calls shmem_global_exit, so that the rest runs. */
+static void finalize(enum iso_end_cause cause, bool is_last)
+{
+    jmp_buf escape;
+    finalize_escape = &escape;
+    if (setjmp(escape) == 0) {
+        if (is_last) {
+            finalize_last(cause);
+        } else {
+            barrier(ISO_SYNC);
+            __atomic_store_n(&life.depth, life.depth - 1, __ATOMIC_RELEASE);
+        }
+    }
+    finalize_escape = NULL;
+}
+
 void iso_finalize(void)
 {
     ISO_ASSERT(life.depth > 0);
-    if (life.depth == 1) {
+    if (life.depth == 1)
         iso_tasks_require_none(NULL);
-        finalize_last(ISO_END_FINALIZE);
-        return;
-    }
-    barrier(ISO_SYNC);
-    __atomic_store_n(&life.depth, life.depth - 1, __ATOMIC_RELEASE);
+    finalize(ISO_END_FINALIZE, life.depth == 1);
+}
+
+void iso_exit_here(int status)
+{
+    iso_exiting_here = true;
+    exit(status);
 }
 
 void iso_global_exit(int status)
 {
-    if (getpid() == life.process) {
-        iso_exiting_here = true;
-        iso_ending_announce_exit(status);
-    }
-    exit(status);
+    if (getpid() == life.process)
+        iso_global_exit_begin(status);
+    iso_exit_here(status);
+}
+
+void iso_leave_wait_if_job_exits(uint64_t world_call)
+{
+    if (!iso_global_exit_is_known() || iso_comm_is_held_here() || iso_am_in_handler)
+        return;
+    bool is_exiting = iso_global_exit_runs_here();
+    if (is_exiting ? !finalize_escape || iso_exiting_here
+                   : syscall(SYS_gettid) != getpid() || !iso_global_exit_claim())
+        return;
+    iso_wait_report_end(world_call);
+    iso_exiting_here = true;
+    if (is_exiting)
+        longjmp(*finalize_escape, 1);
+    exit(iso_global_exit_status());
 }
 
 /* A signal is blocked while its handler runs. */
@@ -162,6 +199,7 @@ static bool may_be_in_signal_handler(void)
 __attribute__((constructor(101))) static void at_load(void)
 {
     iso_last_thread_follow_main();
+    iso_global_exit_follow_main();
 }
 
 /* A destructor, because those run after the program's own exit handlers, which may still finalize.
@@ -170,23 +208,28 @@ __attribute__((destructor(101))) static void at_exit(void)
 {
     if (getpid() != life.process)
         return;
-    if (life.finalize_at_exit && life.exit_status == 0 && !iso_ending_exit_is_announced() &&
+    iso_global_exit_claim();
+    if (life.finalize_at_exit && life.exit_status == 0 && !iso_global_exit_is_known() &&
         !iso_world()->busy && !iso_am_in_handler && !iso_comm_is_held_here() &&
         !may_be_in_signal_handler()) {
         iso_routine = ISO_ROUTINE_NONE;
-        finalize_last(ISO_END_IMPLICIT_FINALIZE);
+        finalize(ISO_END_IMPLICIT_FINALIZE, true);
     }
-    if (life.depth == 0 && iso_events_job_has_failed()) {
+    /* A global exit can come in the last moments of shmem_init. */
+    bool is_in_job = life.depth > 0 || iso_global_exit_is_known();
+    if (!is_in_job && iso_events_job_has_failed()) {
         iso_flush_fortran_units();
         fflush(NULL);
         iso_boot_barrier(&life.boot); /* the launcher ends all PEs when the first one fails */
     }
-    if (life.depth == 0) {
+    if (!is_in_job) {
         iso_threads_exclude(0);
         iso_boot_stop(&life.boot);
     } else {
         iso_ending_depart(life.exit_status & 0xff, may_be_in_signal_handler());
     }
+    if (iso_global_exit_is_known())
+        iso_global_exit_finish(iso_exiting_here);
     if ((life.exit_status & 0xff) == 0 && iso_events_job_has_failed()) {
         fcloseall();
         _exit(EXIT_FAILURE);

@@ -3,6 +3,7 @@
 #define ISO_LIFECYCLE_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/compiler.h"
 
@@ -17,8 +18,8 @@ enum iso_gate {
 
 extern enum iso_gate iso_gate ISO_HIDDEN;
 
-/* This thread is in shmem_global_exit or a forked child, whose exit handlers must not wait for
- * other PEs. */
+/* This thread exits after shmem_global_exit or is in a forked child, whose exit handlers must not
+ * wait for other PEs. */
 extern ISO_THREAD_LOCAL bool iso_exiting_here ISO_HIDDEN;
 
 bool iso_is_initialized(void);
@@ -32,5 +33,9 @@ void iso_init_or_exit(bool finalize_at_exit);
 
 void iso_finalize(void);
 _Noreturn void iso_global_exit(int status);
+
+/* For start-up to hand to the modules below: how a PE follows another's shmem_global_exit. */
+_Noreturn void iso_exit_here(int status);
+void iso_leave_wait_if_job_exits(uint64_t world_call);
 
 #endif

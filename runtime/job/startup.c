@@ -29,6 +29,7 @@
 #include "runtime/job/affinity.h"
 #include "runtime/job/fast_table.h"
 #include "runtime/job/handshake.h"
+#include "runtime/job/lifecycle.h"
 #include "runtime/job/memory.h"
 #include "runtime/job/network.h"
 #include "runtime/job/outcome.h"
@@ -171,7 +172,7 @@ static void announce_exit(void)
     iso_event_after(&event);
 }
 
-static uint64_t do_chores(void)
+static uint64_t tick(void)
 {
     iso_network_check_launcher();
     return iso_min(iso_memory_tend(), iso_late_tend());
@@ -188,9 +189,10 @@ static iso_status open_before_heap(struct startup *startup)
         .handles_signals = setting(ISO_SET_SIGNALS),
         .suspend_inlining = iso_fast_table_suspend,
         .before_exit = announce_exit,
-        .chore = do_chores,
+        .exit_here = iso_exit_here,
+        .tick = tick,
     });
-    iso_wait_report_open();
+    iso_wait_report_open(iso_leave_wait_if_job_exits);
     iso_active_sets_open();
     iso_spare_nodes_reserve();
     startup->pin_table = iso_arena_reserve(ISO_PIN_TABLE_SIZE).offset;

@@ -57,7 +57,7 @@ def on_two_hosts(fault, case, launcher="mpirun", oshrun=False):
     [on_two_hosts("power-off", case) for case in ("communicating", "sleeping")],
 )
 def test_silent_host_is_named_within_the_timeout(job, result):
-    # Load can only delay the verdict. outcome_of bounds it below the default of 30 seconds.
+    # Load can only delay the ending. outcome_of bounds it below the default of 30 seconds.
     assert outcome_of(result)["pe_seconds"] > 1
     assert_says(
         result, r"PE [01]: (\w+: )?lost PE 2( on host1: no answer|: the launcher .*) within \w+=2 "

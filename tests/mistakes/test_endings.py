@@ -4,13 +4,17 @@ import random
 import re
 import signal
 
+import pytest
+from harness import build, run
 from mistakes.jobs import (
-    LAYOUTS, PROMPT, REPEATS, Job, assert_finished, assert_stopped, everywhere, expand, for_jobs
+    LAYOUTS, PROMPT, REPEATS, Job, assert_finished, assert_says, assert_stopped, everywhere, expand,
+    for_jobs
 )
 
 pytest_plugins = ["mistakes.jobs"]
 
 ENDINGS = "mistakes/endings.c"
+HANDLERS = "mistakes/handlers.c"
 
 
 def assert_nothing_lost(result):
@@ -35,6 +39,58 @@ def assert_nothing_lost(result):
 def test_global_exit_flushes_every_pe_and_returns_its_status(job, result):
     assert_stopped(result, status=job.number)
     assert_nothing_lost(result)
+
+
+@for_jobs(
+    [Job(HANDLERS, "caller_is_slow", "3"), Job(HANDLERS, "another_is_slow", "2+1")],
+    [Job(HANDLERS, "handler_joins_a_writer", "2+1", number=3)],
+    everywhere(HANDLERS, "others_sleep", prterun=True),
+    everywhere(HANDLERS, "others_are_held_still", number=4),
+    everywhere(HANDLERS, "others_block_signals"),
+    everywhere(HANDLERS, "others_are_in_a_handler"),
+    everywhere(HANDLERS, "others_finalize_in_a_handler"),
+    everywhere(HANDLERS, "init_others_finalize_at_exit"),
+    everywhere(HANDLERS, "main_has_ended", number=5),
+    everywhere(HANDLERS, "main_holds_the_handlers_lock"),
+    everywhere(HANDLERS, "handler_destroys_what_a_thread_uses"),
+)
+def test_global_exit_runs_every_pes_handlers_to_their_end(job, result):
+    assert_says(result)
+    assert result.status == job.number and "finished" not in result.out, result.err
+    assert sorted(re.findall(r"results of PE (\d)", result.out)) == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_global_exit_flushes_the_static_streams_of_cxx(layout, tmp_path):
+    result = run(build("mistakes/streams.cpp", wrapper="oshc++"), layout, tmp_path).ok()
+    assert sorted(result.out.splitlines()) == [f"output of PE {pe}" for pe in range(3)]
+    for pe in range(3):
+        lines = (tmp_path / str(pe)).read_text().split()
+        assert lines and lines == [str(line) for line in range(len(lines))]
+
+
+@for_jobs([Job(HANDLERS, "handler_fails", "2+1")])
+def test_a_handler_can_still_fail_the_job(job, result):
+    assert_stopped(result, status=9)
+
+
+CUT_OFF = {
+    "handler_waits_for_a_pe": "exit handlers or destructors wait for PEs that will never answer",
+    "handler_deadlocks": "an exit handler or destructor waits for a thread that can never go on",
+    "handler_joins_an_endless_thread": "an exit .* for ISOHEAP_EXIT_TIMEOUT=1 seconds; it is cut",
+    "thread_keeps_a_stream_locked": "another thread keeps a stream locked",
+}
+
+
+@for_jobs(
+    everywhere(HANDLERS, "handler_waits_for_a_pe"),
+    [Job(HANDLERS, "handler_deadlocks", "3"), Job(HANDLERS, "handler_deadlocks", "2+1", number=7)],
+    [Job(HANDLERS, "handler_joins_an_endless_thread", "2+1", {"ISOHEAP_EXIT_TIMEOUT": "1"})],
+    [Job(HANDLERS, "thread_keeps_a_stream_locked", "3")],
+)
+def test_what_a_global_exit_cuts_off_is_said_and_fails_the_job(job, result):
+    said = f"PE 0: after shmem_global_exit, {CUT_OFF[job.case]}"
+    assert_stopped(result, said, status=job.number or 1)
 
 
 @for_jobs(everywhere(ENDINGS, "mistake_after_output", prterun=True))
