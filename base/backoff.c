@@ -5,10 +5,19 @@
 #include "base/arith.h"
 #include "base/os.h"
 
-#define UNWANTED_YIELD ISO_US /* too quick for another task to have run */
+/* A yield that takes this long went to a task that only computes, for a whole time slice. */
 #define SLOW_YIELD (700 * ISO_US)
+
+/* After this long, one yield finds out whether that task is still there, for under 1% of the time.
+ */
 #define LONGEST_NAPPING (100 * ISO_MS)
-#define SLEEPERS_PER_CPU 4 /* more take longer naps, or their waking would fill the CPU */
+
+/* More take longer naps, or their waking would fill the CPU. */
+#define SLEEPERS_PER_CPU 4
+
+/* The progress thread or the kernel's network code may want the core, but should seldom find a
+ * message waiting for a yield to return. */
+#define POLLS_PER_YIELD 16
 
 struct iso_backoff_policy iso_backoff_policy = {.yield_for = ISO_MS, .nap_factor = 1};
 ISO_THREAD_LOCAL uint64_t iso_time_waited;
@@ -16,15 +25,12 @@ ISO_THREAD_LOCAL uint64_t iso_time_waited;
 void iso_backoff_configure(unsigned pes_per_cpu, bool networked, bool timed)
 {
     bool oversubscribed = pes_per_cpu > 1;
-    /* In a networked job the core may be wanted by the progress thread or by the kernel's network
-     * code, so a wait spins only after a yield has shown that it is not. */
     iso_backoff_policy = (struct iso_backoff_policy){
         .spins = oversubscribed || networked ? 0 : 1000,
-        .spins_on_free_core = networked && !oversubscribed ? 32 : 0,
+        .polls_per_yield = networked && !oversubscribed ? POLLS_PER_YIELD : 0,
         .yield_for = oversubscribed ? 2 * ISO_MS : 50 * ISO_MS,
         .spin_when_napping = networked ? 40 * ISO_US : 2 * ISO_US,
         .nap_factor = (unsigned)iso_max(pes_per_cpu / SLEEPERS_PER_CPU, 1),
-        .oversubscribed = oversubscribed,
         .timed = timed,
     };
 }
@@ -37,27 +43,24 @@ static struct {
     uint64_t length;
 } napping;
 
-/* Outlasts a wait, which is often shorter. */
-static ISO_THREAD_LOCAL unsigned spins_granted;
-
-static void yield_or_sleep(uint64_t now, uint64_t idle)
+/* Returns whether it yielded. */
+static bool yield_or_sleep(uint64_t now, uint64_t idle)
 {
     uint64_t until = __atomic_load_n(&napping.until, __ATOMIC_RELAXED);
     if (now < until) {
         if (idle > iso_backoff_policy.spin_when_napping)
             iso_nap(ISO_US); /* which the timer's slack makes about 50 */
-        return;
+        return false;
     }
     sched_yield();
     uint64_t after = iso_now();
-    if (after - now < UNWANTED_YIELD)
-        spins_granted = iso_backoff_policy.spins_on_free_core;
     if (after - now < SLOW_YIELD)
-        return;
+        return true;
     uint64_t length = __atomic_load_n(&napping.length, __ATOMIC_RELAXED);
     length = now - until < length ? iso_min(2 * length, LONGEST_NAPPING) : SLOW_YIELD;
     __atomic_store_n(&napping.length, length, __ATOMIC_RELAXED);
     __atomic_store_n(&napping.until, after + length, __ATOMIC_RELAXED);
+    return true;
 }
 
 /* Nobody can wake a sleeper, as a put is only a store. So it oversleeps by about 1%. */
@@ -68,8 +71,8 @@ uint64_t iso_backoff_nap(uint64_t idle)
 
 void iso_backoff_step_slowly(struct iso_backoff *backoff)
 {
-    if (spins_granted > 0 && backoff->began && !backoff->sleeping) {
-        spins_granted--;
+    if (backoff->polls_left > 0) {
+        backoff->polls_left--;
         return;
     }
     uint64_t now = iso_now();
@@ -85,8 +88,8 @@ void iso_backoff_step_slowly(struct iso_backoff *backoff)
         backoff->spins++;
     else if (backoff->sleeping)
         iso_nap(iso_backoff_nap(idle));
-    else if (spins_granted == 0)
-        yield_or_sleep(now, idle);
+    else if (yield_or_sleep(now, idle))
+        backoff->polls_left = iso_backoff_policy.polls_per_yield;
 }
 
 void iso_backoff_account(const struct iso_backoff *backoff)

@@ -8,13 +8,12 @@
 #include "base/compiler.h"
 
 struct iso_backoff_policy {
-    unsigned spins;              /* before the first yield */
-    unsigned spins_on_free_core; /* after a yield that nobody took */
-    uint64_t yield_for;          /* before the first sleep */
-    uint64_t spin_when_napping;  /* before each nap that stands in for a yield */
+    unsigned spins; /* before the first yield */
+    unsigned polls_per_yield;
+    uint64_t yield_for;         /* before the first sleep */
+    uint64_t spin_when_napping; /* before each nap that stands in for a yield */
     unsigned nap_factor;
-    bool oversubscribed; /* the node has more PEs than cores */
-    bool timed;          /* add each wait to iso_time_waited */
+    bool timed; /* add each wait to iso_time_waited */
 };
 
 extern struct iso_backoff_policy iso_backoff_policy ISO_HIDDEN;
@@ -23,6 +22,7 @@ extern ISO_THREAD_LOCAL uint64_t iso_time_waited ISO_HIDDEN;
 /* Starts zeroed. */
 struct iso_backoff {
     unsigned spins;
+    unsigned polls_left; /* before the next yield */
     bool sleeping;
     uint64_t began;      /* 0 while it only spins, unless timed */
     uint64_t idle_since; /* 0 until the next yield */

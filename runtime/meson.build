@@ -58,6 +58,7 @@ runtime_sources = files(
   'comm/members.c',
   'comm/network.c',
   'comm/pattern.c',
+  'comm/remote.c',
   'comm/rma.c',
   'comm/spare_nodes.c',
   'comm/symmetric.c',

@@ -7,9 +7,7 @@
 #include "base/assert.h"
 #include "base/backoff.h"
 #include "base/log.h"
-
-/* Long enough for the atomics that a bias then saves to pay for revoking it. */
-#define STREAK_FOR_BIAS 512
+#include "transport/tuning.h"
 
 ISO_THREAD_LOCAL char iso_this_thread;
 
@@ -35,20 +33,20 @@ void iso_biased_give_back(struct iso_biased_lock *lock)
     __atomic_store_n(&lock->holder, NULL, __ATOMIC_RELEASE);
 }
 
-/* Afterwards the favourite is either seen to be inside, or will see that it has no bias. */
+/* Afterwards the owner is either seen to be inside, or will see that it has no bias. */
 static void revoke_bias(struct iso_biased_lock *lock)
 {
     if (!lock->biased_to || lock->biased_to == &iso_this_thread)
         return;
     __atomic_store_n(&lock->biased_to, NULL, __ATOMIC_RELAXED);
-    lock->streak = 0;
+    lock->run = 0;
     if (syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) != 0)
         iso_fatal_network("membarrier: %m");
 }
 
-static bool favourite_is_inside(const struct iso_biased_lock *lock)
+static bool owner_is_inside(const struct iso_biased_lock *lock)
 {
-    return __atomic_load_n(&lock->favourite_use, __ATOMIC_ACQUIRE) == ISO_USE_INSIDE;
+    return __atomic_load_n(&lock->owner_use, __ATOMIC_ACQUIRE) == ISO_USE_INSIDE;
 }
 
 bool iso_biased_try_borrow(struct iso_biased_lock *lock)
@@ -56,7 +54,7 @@ bool iso_biased_try_borrow(struct iso_biased_lock *lock)
     if (!try_spin_lock(lock))
         return false;
     revoke_bias(lock);
-    if (!favourite_is_inside(lock))
+    if (!owner_is_inside(lock))
         return true;
     iso_biased_give_back(lock);
     return false;
@@ -70,12 +68,12 @@ void iso_biased_lock(struct iso_biased_lock *lock)
     while (!try_spin_lock(lock))
         iso_backoff_step(&backoff);
     revoke_bias(lock);
-    while (favourite_is_inside(lock))
+    while (owner_is_inside(lock))
         iso_backoff_step(&backoff);
     if (lock->last_user != &iso_this_thread) {
         __atomic_store_n(&lock->is_shared, lock->last_user != NULL, __ATOMIC_RELAXED);
         __atomic_store_n(&lock->last_user, &iso_this_thread, __ATOMIC_RELAXED);
-        lock->streak = 0;
+        lock->run = 0;
     }
 }
 
@@ -85,10 +83,10 @@ void iso_biased_unlock(struct iso_biased_lock *lock)
         iso_biased_leave(lock);
         return;
     }
-    /* The favourite never changes: an old one may be about to write `favourite_use`. */
-    if (++lock->streak == STREAK_FOR_BIAS && has_membarrier &&
-        (!lock->favourite || lock->favourite == &iso_this_thread)) {
-        lock->favourite = &iso_this_thread;
+    /* The owner never changes: an old one may be about to write `owner_use`. */
+    if (++lock->run == ISO_RUN_FOR_BIAS && has_membarrier &&
+        (!lock->owner || lock->owner == &iso_this_thread)) {
+        lock->owner = &iso_this_thread;
         __atomic_store_n(&lock->biased_to, &iso_this_thread, __ATOMIC_RELAXED);
     }
     __atomic_store_n(&lock->other_use, ISO_USE_RECENT, __ATOMIC_RELAXED);
@@ -106,8 +104,8 @@ static bool take_mark(unsigned char *use, unsigned char mark)
 
 bool iso_biased_was_used(struct iso_biased_lock *lock, enum iso_lock_use since)
 {
-    bool by_favourite = take_mark(&lock->favourite_use, since);
-    return take_mark(&lock->other_use, since) || by_favourite;
+    bool by_owner = take_mark(&lock->owner_use, since);
+    return take_mark(&lock->other_use, since) || by_owner;
 }
 
 bool iso_biased_is_used_here(const struct iso_biased_lock *lock)
@@ -119,5 +117,5 @@ bool iso_biased_is_used_here(const struct iso_biased_lock *lock)
 bool iso_biased_is_held_here(const struct iso_biased_lock *lock)
 {
     return __atomic_load_n(&lock->holder, __ATOMIC_RELAXED) == &iso_this_thread ||
-           (favourite_is_inside(lock) && lock->favourite == &iso_this_thread);
+           (owner_is_inside(lock) && lock->owner == &iso_this_thread);
 }

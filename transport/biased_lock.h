@@ -1,7 +1,7 @@
 /* A lock that its usual holder takes with plain loads and stores. The first thread to take it many
- * times running becomes its favourite. Any other thread must first revoke that bias, and pays for
- * the barrier that the favourite skips, with membarrier(2). The lock is then a spin lock until the
- * favourite has had another long run. Where the kernel lacks that call, it always is. */
+ * times running becomes its *owner*. Any other thread must first revoke that bias, and pays for
+ * the barrier that the owner skips, with membarrier(2). The lock is then a spin lock until the
+ * owner has had another long run. Where the kernel lacks that call, it always is. */
 #ifndef ISO_BIASED_LOCK_H
 #define ISO_BIASED_LOCK_H
 
@@ -23,26 +23,26 @@ enum iso_lock_use {
 /* Starts zeroed. */
 struct iso_biased_lock {
     const void *biased_to;
-    unsigned char favourite_use; /* only the favourite makes it ISO_USE_INSIDE */
+    unsigned char owner_use; /* only the owner makes it ISO_USE_INSIDE */
     unsigned char other_use;
     bool is_shared; /* several threads have used it */
-    unsigned streak;
+    unsigned run;
     const void *holder; /* of the spin lock, which guards the rest */
-    const void *favourite;
+    const void *owner;
     const void *last_user;
 };
 
 static inline void iso_biased_leave(struct iso_biased_lock *lock)
 {
-    __atomic_store_n(&lock->favourite_use, ISO_USE_RECENT, __ATOMIC_RELEASE);
+    __atomic_store_n(&lock->owner_use, ISO_USE_RECENT, __ATOMIC_RELEASE);
 }
 
-/* Succeeds only for the favourite, while it has the bias. */
+/* Succeeds only for the owner, while it has the bias. */
 static inline bool iso_biased_enter(struct iso_biased_lock *lock)
 {
     if (ISO_UNLIKELY(__atomic_load_n(&lock->biased_to, __ATOMIC_RELAXED) != &iso_this_thread))
         return false;
-    __atomic_store_n(&lock->favourite_use, ISO_USE_INSIDE, __ATOMIC_RELAXED);
+    __atomic_store_n(&lock->owner_use, ISO_USE_INSIDE, __ATOMIC_RELAXED);
     __atomic_signal_fence(__ATOMIC_SEQ_CST); /* a revoker makes this a real fence */
     if (ISO_LIKELY(__atomic_load_n(&lock->biased_to, __ATOMIC_RELAXED)))
         return true;

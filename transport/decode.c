@@ -72,7 +72,8 @@ static const char *apply_longs(const struct iso_node_memory *memory, struct iso_
                                const char *at, const char *end)
 {
     const unsigned add = ISO_WIRE_UPDATE + ISO_ATOMIC_ADD;
-    while ((size_t)(end - at) >= WORD_RECORD) {
+    size_t records = 0;
+    for (; (size_t)(end - at) >= WORD_RECORD; records++) {
         uint64_t head = le64toh(iso_wire_read_word(at, 8));
         struct record record = near_record(head);
         iso_word64 *word = (iso_word64 *)locate(memory, &record, 8);
@@ -95,6 +96,7 @@ static const char *apply_longs(const struct iso_node_memory *memory, struct iso_
             break;
         }
     }
+    answers->records += records;
     return at;
 }
 
@@ -140,7 +142,7 @@ static const char *read_range(const struct record *record, struct reader *reader
     size_t length = *extent = iso_wire_read_word(field, sizeof(uint32_t));
     *far = (struct iso_strides){length, length, length, 1};
     bool strided = record->kind == ISO_WIRE_PUT_STRIDED || record->kind == ISO_WIRE_GET_STRIDED;
-    size_t longest = strided ? ISO_WIRE_MAX_DATA : ISO_WIRE_MAX_LENT;
+    size_t longest = strided ? ISO_WIRE_MAX_DATA : ISO_WIRE_MAX_PAYLOAD;
     if (length == 0 || (length > longest && record->kind != ISO_WIRE_KEY))
         return "a record's length is out of range";
     if (!strided)
@@ -169,11 +171,11 @@ static const char *apply_range(struct iso_answers *answers, const struct record 
         __atomic_thread_fence(__ATOMIC_RELEASE); /* records do not say where a fence stood */
         iso_copy_strided(start, data, far);
     } else if (record->kind == ISO_WIRE_KEY) {
-        struct iso_link_packed_key key = {0};
+        struct iso_wire_key key = {0};
         answers->pack_key(answers, start, length, &key);
         memcpy(answer(answers, sizeof key), &key, sizeof key);
     } else if (length > ISO_WIRE_MAX_DATA) {
-        answers->lend(answers, start, length);
+        answers->add_payload(answers, start, length);
     } else {
         iso_copy_strided(answer(answers, length), start, far);
     }
@@ -216,6 +218,7 @@ static const char *apply(const struct iso_node_memory *memory, struct iso_answer
     const char *fault = read_place(reader, &record);
     if (fault)
         return fault;
+    answers->records++;
     size_t extent = record.width;
     if (record.kind >= ISO_WIRE_PUT && (fault = read_range(&record, reader, &far, &extent)))
         return fault;
@@ -245,4 +248,18 @@ const char *iso_decode(const struct iso_node_memory *memory, struct iso_answers 
     while (!fault && (reader.at = apply_longs(memory, answers, reader.at, reader.end)) < reader.end)
         fault = apply(memory, answers, &reader);
     return fault;
+}
+
+char *iso_decode_put(const struct iso_node_memory *memory, const char *record, size_t bytes,
+                     size_t length)
+{
+    struct reader reader = {record, record + bytes};
+    struct record put;
+    struct iso_strides far;
+    size_t extent;
+    bool is_put = !read_place(&reader, &put) && put.kind == ISO_WIRE_PUT &&
+                  put.place.region != ISO_REGION_RELOCATED &&
+                  !read_range(&put, &reader, &far, &extent);
+    return is_put && extent == length && reader.at == reader.end ? locate(memory, &put, length)
+                                                                 : NULL;
 }

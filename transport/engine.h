@@ -1,5 +1,5 @@
 /* The engine owns the link and the streams, and one lock for both. That is taken for each batch
- * rather than each operation, after any lane's, and is never held through a wait.
+ * rather than each operation, after any sender's, and is never held through a wait.
  *
  * Whoever waits polls the link. The rest of the time the progress thread listens to it, and serves
  * peers while the program computes. It must not listen while the program polls, or every arrival
@@ -10,11 +10,10 @@
 
 #include "transport/biased_lock.h"
 #include "transport/liveness.h"
+#include "transport/ticket.h"
 #include "transport/wakeup.h"
 
-/* Called at most this long apart while it returns true. */
-#define ISO_ENGINE_TICK ((uint64_t)420000)
-
+/* Called at most ISO_TICK apart while it returns true. */
 struct iso_ticker {
     void *owner;
     bool (*tick)(void *owner, uint64_t now);
@@ -25,6 +24,7 @@ struct iso_engine {
     unsigned contenders;
     bool is_reserved; /* for the progress thread, which goes first */
 
+    uint64_t (*now)(void);
     struct iso_link *link;
     struct iso_streams streams;
     struct iso_liveness liveness;
@@ -34,8 +34,7 @@ struct iso_engine {
     uint64_t next_tick;     /* at the earliest */
     uint64_t last_poll;     /* by one of the program's threads */
     uint64_t poll_interval; /* of the thread, on a link that has no descriptor */
-    unsigned eager_waits;   /* that are yet to hand the link back as they end */
-    uint64_t activity;      /* changes whenever something happens; read without the lock */
+    unsigned hand_backs;    /* waits that are yet to hand the link back as they end */
 
     pthread_t thread;
     bool thread_runs;
@@ -64,17 +63,6 @@ static inline void iso_engine_unlock(struct iso_engine *engine)
     __atomic_store_n(&engine->holder, NULL, __ATOMIC_RELEASE);
 }
 
-static inline uint64_t iso_engine_now(const struct iso_engine *engine)
-{
-    return engine->link->ops->now(engine->link);
-}
-
-/* How many batches of peers have been applied. */
-static inline uint64_t iso_engine_arrivals(const struct iso_engine *engine)
-{
-    return __atomic_load_n(&engine->streams.batches_applied, __ATOMIC_RELAXED);
-}
-
 /* These need the lock. */
 
 /* Hands the link what is due, and sees to it that somebody will finish the sending. */
@@ -82,30 +70,34 @@ void iso_engine_transmit(struct iso_engine *engine);
 
 void iso_engine_request_tick(struct iso_engine *engine);
 
-/* Polls until `is_over`, which is called with the lock. The caller holds no lane's lock. */
-void iso_engine_wait(struct iso_engine *engine, bool (*is_over)(void *subject), void *subject);
-void iso_engine_wait_for_zero(struct iso_engine *engine, unsigned *count);
-void iso_engine_wait_for_batch(struct iso_engine *engine, struct iso_stream *stream,
-                               uint64_t number);
-void iso_engine_wait_for_scope(struct iso_engine *engine, struct iso_completion *completion,
-                               struct iso_scope scope);
-
-/* Takes the lock, and polls until the link has given back what `loans` counts. */
-void iso_engine_await_loans(struct iso_engine *engine, unsigned *loans);
+/* The caller is about to wait, so what arrives from now on need not wake the progress thread. */
+void iso_engine_take_over(struct iso_engine *engine);
 
 /* The program may now stay away, and spin on its own memory. */
-void iso_engine_end_polling(struct iso_engine *engine);
+void iso_engine_hand_back(struct iso_engine *engine);
 
-/* For progress.c. `serve` returns whether the thread may sleep. */
+/* A ticket that is due once anything more has happened. */
+struct iso_ticket iso_engine_next_event(struct iso_engine *engine, enum iso_ticket_kind kind,
+                                        int pe);
+
+/* One for the completion of that batch, which this asks for. */
+struct iso_ticket iso_engine_await_batch(struct iso_engine *engine, enum iso_ticket_kind kind,
+                                         struct iso_stream *stream, uint64_t number);
+
+/* For progress.c. Returns whether the thread may sleep. */
 bool iso_engine_serve(struct iso_engine *engine, bool timer_ran_out);
-void iso_engine_note_failure(void *owner, int pe, unsigned generation, const char *cause);
 
-/* These take the lock, unless another thread has or wants it. The caller holds no lane's. */
+/* The link's listener, whose owner is the streams. */
+void iso_engine_note_failure(void *streams, int pe, const char *cause);
+
+/* This takes the lock, unless another thread has or wants it. */
 void iso_engine_poll(struct iso_engine *engine, bool will_go_on);
 
-/* While waits hand the link back as they end, these take it over and hand it back. */
-void iso_engine_enter(struct iso_engine *engine);
-void iso_engine_leave(struct iso_engine *engine);
+/* Whether waits hand the link back as they end. Needs no lock. */
+static inline bool iso_engine_hands_back(const struct iso_engine *engine)
+{
+    return __atomic_load_n(&engine->hand_backs, __ATOMIC_RELAXED) > 0;
+}
 
 /* progress.c; without the lock. */
 iso_status iso_engine_start_thread(struct iso_engine *engine, void (*place_thread)(void));

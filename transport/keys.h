@@ -16,6 +16,8 @@ struct iso_key {
     int pe;
     struct iso_place start;
     size_t size;
+    struct iso_wire_key *answer; /* NULL once it has been opened */
+    uint64_t request;            /* the number of the batch that asks for it */
     uint64_t address;
     struct iso_link_key *handle; /* NULL if the peer could not register the window */
     unsigned transfers;          /* under way with it */
@@ -26,16 +28,17 @@ struct iso_key {
 struct iso_keys {
     struct iso_engine *engine;
     void *tree;
-    TAILQ_HEAD(, iso_key) by_age[ISO_WINDOW_KINDS];
+    TAILQ_HEAD(, iso_key) by_age[ISO_WINDOW_KINDS]; /* those that have been opened */
     unsigned counts[ISO_WINDOW_KINDS];
 };
 
 void iso_keys_open(struct iso_keys *keys, struct iso_engine *engine);
 void iso_keys_close(struct iso_keys *keys);
 
-/* The key to the window around the place, for a transfer of that size, or NULL. Asking the PE for
- * it drops the lock. The caller lets go of it when its transfer has ended. */
-struct iso_key *iso_keys_hold(struct iso_keys *keys, int pe, struct iso_place place, size_t bytes);
+/* The key to the window around the place, for a transfer of that size. The caller lets go of it
+ * when its transfer has ended. NULL if there is none, or with a ticket if the PE has yet to say. */
+struct iso_key *iso_keys_hold(struct iso_keys *keys, int pe, struct iso_place place, size_t bytes,
+                              struct iso_ticket *ticket);
 void iso_keys_let_go(struct iso_keys *keys, struct iso_key *key);
 
 /* So that it is asked for again. */

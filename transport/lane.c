@@ -3,11 +3,13 @@
 
 #include "base/assert.h"
 #include "transport/allocate.h"
-#include "transport/engine.h"
+#include "transport/tuning.h"
 
-/* For the open batches of all lanes. Those of the largest size are a luxury for a few streams. */
-#define MAX_OPEN_BYTES (30 * ISO_MIB)
-#define MAX_OPEN_BYTES_FOR_LARGEST (4 * ISO_MIB)
+static void ship_for_pacing(struct iso_sender *sender, enum iso_counter reason)
+{
+    iso_lane_ship_all((struct iso_lane *)((char *)sender - offsetof(struct iso_lane, sender)),
+                      reason);
+}
 
 struct iso_lane *iso_lane_create(struct iso_lanes *lanes)
 {
@@ -18,6 +20,7 @@ struct iso_lane *iso_lane_create(struct iso_lanes *lanes)
     *lane = (struct iso_lane){
         .shares_globals = lanes->routes->shared_regions >> ISO_REGION_GLOBALS & 1,
         .lanes = lanes,
+        .sender = {lanes->pacing, &lane->lock, ship_for_pacing},
     };
     iso_completion_init(&lane->completion);
     return lane;
@@ -27,7 +30,7 @@ void iso_lane_destroy(struct iso_lane *lane)
 {
     if (!lane)
         return;
-    ISO_ASSERT(lane->open_count == 0 && iso_completion_is_empty(&lane->completion));
+    ISO_ASSERT(lane->sender.open_count == 0 && iso_completion_is_empty(&lane->completion));
     free(lane->channels);
     free(lane->listed);
     free(lane);
@@ -48,7 +51,8 @@ static void make_channels(struct iso_lane *lane, unsigned least)
     lane->channel_count = count;
 }
 
-struct iso_channel *iso_lane_channel(struct iso_lane *lane, unsigned path)
+struct iso_channel *iso_lane_channel(struct iso_lane *lane, unsigned path,
+                                     struct iso_ticket *ticket)
 {
     if (path >= lane->channel_count)
         make_channels(lane, path + 1);
@@ -61,25 +65,58 @@ struct iso_channel *iso_lane_channel(struct iso_lane *lane, unsigned path)
     struct iso_path to = routes->paths[path];
     struct iso_channel *former = &lane->channels[to.node];
     iso_engine_lock(engine);
-    if (former->batch)
-        iso_lane_ship(lane, former, true);
-    struct iso_stream *stream = former->stream;
-    uint64_t last = former->shipped;
-    if (stream && stream->completed < last) {
-        iso_biased_unlock(&lane->lock);
-        iso_engine_wait_for_batch(engine, stream, last);
-        iso_engine_unlock(engine);
-        iso_biased_lock(&lane->lock);
-        channel = NULL;
-        iso_engine_lock(engine);
+    /* Only once: what other threads send to the node from now on is not for this target. */
+    if (channel->shipped == 0) {
+        if (former->batch)
+            iso_lane_ship(lane, former, ISO_LEFT_WAIT, true);
+        channel->shipped = former->shipped;
     }
-    /* What other threads have sent to the node meanwhile is not for this target. */
-    lane->channels[path].stream = iso_stream_to(&engine->streams, to.receiver);
-    lane->channels[path].receiver = to.receiver;
+    if (channel->shipped > 0 && former->stream->completed < channel->shipped) {
+        *ticket =
+            iso_engine_await_batch(engine, ISO_TICKET_COMPLETION, former->stream, channel->shipped);
+    } else {
+        *channel = (struct iso_channel){.stream = iso_stream_to(&engine->streams, to.receiver),
+                                        .receiver = to.receiver,
+                                        .answer_window = to.answer_window,
+                                        .is_to_own_node = to.node == routes->own_node};
+        if (channel->is_to_own_node)
+            __atomic_store_n(&lane->reaches_own_node, true, __ATOMIC_RELAXED);
+    }
     iso_engine_unlock(engine);
-    lane->channels[path].is_to_own_node = to.node == routes->own_node;
-    if (to.node == routes->own_node)
-        __atomic_store_n(&lane->reaches_own_node, true, __ATOMIC_RELAXED);
+    return channel->stream ? channel : NULL;
+}
+
+bool iso_lane_add_word(struct iso_lane *lane, int pe, struct iso_place place, unsigned kind,
+                       size_t width, uint64_t operand, void *answer)
+{
+    iso_biased_lock(&lane->lock);
+    bool appended = !iso_sender_is_due(&lane->sender) &&
+                    iso_lane_append_word(lane, lane->lanes->routes->table, pe, place, kind, width,
+                                         operand, answer);
+    iso_biased_unlock(&lane->lock);
+    return appended;
+}
+
+bool iso_lane_add_put(struct iso_lane *lane, int pe, struct iso_place dest, const void *source,
+                      size_t bytes)
+{
+    ISO_ASSERT(bytes > 0 && bytes <= ISO_WIRE_MAX_DATA);
+    iso_biased_lock(&lane->lock);
+    struct iso_route route = iso_route_to(lane->lanes->routes, pe);
+    struct iso_channel *channel =
+        iso_sender_is_due(&lane->sender)
+            ? NULL
+            : iso_lane_continue(lane, route, pe, dest, ISO_WIRE_MAX_OVERHEAD + bytes);
+    if (channel) {
+        char *at =
+            iso_wire_is_word(bytes)
+                ? iso_wire_write_near(channel->cursor, iso_wire_word_kind(ISO_WIRE_PUT_WORD, bytes),
+                                      route.rank, dest)
+                : iso_wire_write_range(channel->cursor, ISO_WIRE_PUT, route.rank, dest, bytes);
+        iso_copy(at, source, bytes);
+        channel->cursor = at + bytes;
+    }
+    iso_biased_unlock(&lane->lock);
     return channel;
 }
 
@@ -91,27 +128,19 @@ static size_t filled(const struct iso_channel *channel)
 
 static void count_open(struct iso_lane *lane, const struct iso_channel *channel, bool opens)
 {
-    struct iso_lanes *lanes = lane->lanes;
-    unsigned change = opens ? 1 : -1U;
-    lane->open_count += change;
-    lane->open_to_own_node += channel->is_to_own_node ? change : 0;
-    if (lane->open_count != opens)
-        return;
-    if (opens)
-        LIST_INSERT_HEAD(&lanes->holding, lane, entry);
-    else
-        LIST_REMOVE(lane, entry);
-    lane->held_since = 0;
-    __atomic_store_n(&lanes->holding_count, lanes->holding_count + change, __ATOMIC_RELAXED);
+    if (channel->is_to_own_node)
+        lane->open_to_own_node += opens ? 1 : -1U;
+    iso_sender_count_open(&lane->sender, opens);
 }
 
-void iso_lane_ship(struct iso_lane *lane, struct iso_channel *channel, bool tracked)
+void iso_lane_ship(struct iso_lane *lane, struct iso_channel *channel, enum iso_counter reason,
+                   bool tracked)
 {
     struct iso_lanes *lanes = lane->lanes;
     struct iso_batch *batch = channel->batch;
     channel->order = (unsigned char)iso_batch_order_for(filled(channel));
     iso_batch_seal(batch, ISO_WIRE_RECORDS, channel->cursor, channel->limit);
-    channel->shipped = iso_stream_append(channel->stream, batch);
+    channel->shipped = iso_stream_append(channel->stream, batch, reason);
     channel->batch = NULL;
     channel->cursor = channel->limit = NULL;
     lanes->open_bytes -= iso_batch_size(batch);
@@ -124,13 +153,13 @@ void iso_lane_ship(struct iso_lane *lane, struct iso_channel *channel, bool trac
     iso_completion_add(&lane->completion, &batch->pending);
 }
 
-static void ship_those_with(struct iso_lane *lane, size_t least_filled)
+static void ship_those_with(struct iso_lane *lane, size_t least_filled, enum iso_counter reason)
 {
     unsigned kept = 0;
     for (unsigned i = 0; i < lane->listed_count; i++) {
         struct iso_channel *channel = &lane->channels[lane->listed[i]];
         if (channel->batch && filled(channel) >= least_filled)
-            iso_lane_ship(lane, channel, true);
+            iso_lane_ship(lane, channel, reason, true);
         channel->is_listed = channel->batch != NULL;
         if (channel->is_listed)
             lane->listed[kept++] = lane->listed[i];
@@ -138,11 +167,10 @@ static void ship_those_with(struct iso_lane *lane, size_t least_filled)
     lane->listed_count = kept;
 }
 
-void iso_lane_ship_all(struct iso_lane *lane)
+void iso_lane_ship_all(struct iso_lane *lane, enum iso_counter reason)
 {
-    __atomic_store_n(&lane->is_due, false, __ATOMIC_RELAXED);
-    ship_those_with(lane, 0);
-    ISO_ASSERT(lane->open_count == 0);
+    ship_those_with(lane, 0, reason);
+    ISO_ASSERT(lane->sender.open_count == 0);
 }
 
 static void ship_the_fullest(struct iso_lane *lane)
@@ -151,13 +179,13 @@ static void ship_the_fullest(struct iso_lane *lane)
     for (unsigned i = 0; i < lane->listed_count; i++)
         if (lane->channels[lane->listed[i]].batch)
             total += filled(&lane->channels[lane->listed[i]]);
-    ship_those_with(lane, total / iso_max(lane->open_count, 1));
+    ship_those_with(lane, total / iso_max(lane->sender.open_count, 1), ISO_LEFT_FULL);
 }
 
 static bool can_afford(const struct iso_lanes *lanes, unsigned order)
 {
     return lanes->open_bytes + ((size_t)1 << order) <=
-           (order == ISO_BATCH_LARGEST ? MAX_OPEN_BYTES_FOR_LARGEST : MAX_OPEN_BYTES);
+           (order == ISO_BATCH_LARGEST ? ISO_MOST_OPEN_FOR_LARGEST : ISO_MOST_OPEN);
 }
 
 static void install(struct iso_lanes *lanes, struct iso_channel *channel, unsigned order)
@@ -174,7 +202,7 @@ bool iso_lane_open_batch(struct iso_lane *lane, struct iso_channel *channel, siz
     ISO_ASSERT(!channel->batch && channel->stream);
     unsigned least = iso_batch_order_for(room);
     unsigned order = is_alone ? least : (unsigned)iso_max(least, channel->order);
-    if (!iso_stream_claim_credit(channel->stream, order))
+    if (!iso_stream_claim_credit(channel->stream, order, channel->answer_window))
         return false;
     if (!can_afford(lane->lanes, least))
         ship_the_fullest(lane);
@@ -201,9 +229,10 @@ bool iso_lane_grow_batch(struct iso_lane *lane, struct iso_channel *channel, siz
     channel->cursor =
         iso_wire_write(channel->cursor, old.batch->body, (size_t)(old.cursor - old.batch->body));
     channel->limit = memcpy(channel->limit - awaited, old.limit, awaited);
-    channel->batch->weight += old.batch->weight - iso_batch_size(old.batch);
+    channel->batch->in_flight += old.batch->in_flight - (uint32_t)iso_batch_size(old.batch);
+    channel->batch->answers = old.batch->answers;
     memcpy(channel->batch->parts, old.batch->parts, sizeof old.batch->parts);
-    channel->batch->loans = old.batch->loans;
+    channel->batch->sources = old.batch->sources;
     lanes->open_bytes -= iso_batch_size(old.batch);
     iso_batch_give_back(&lanes->engine->streams.pool, old.batch);
     return true;

@@ -4,11 +4,9 @@
 #ifndef ISO_LANE_H
 #define ISO_LANE_H
 
-#include "transport/batch.h"
-#include "transport/biased_lock.h"
-#include "transport/routes.h"
+#include "transport/operation.h"
+#include "transport/pacing.h"
 
-struct iso_engine;
 struct iso_rma;
 
 /* A lane's end of one path. */
@@ -18,59 +16,46 @@ struct iso_channel {
     struct iso_batch *batch;
     struct iso_stream *stream; /* NULL until the lane has used the path */
     int receiver;
+    unsigned answer_window;
+    uint64_t shipped;    /* the number of its last batch; before it has a stream, of its node's */
+    uint64_t fences;     /* the lane's count when the channel was last known to be complete */
     unsigned char order; /* that its last batch needed */
     bool is_listed;
     bool is_to_own_node;
-    uint64_t shipped; /* the number of that batch */
-    uint64_t fences;  /* the lane's count when the channel was last known to be complete */
 };
 
 /* What a PE's lanes share. The engine's lock guards what changes. */
 struct iso_lanes {
     struct iso_engine *engine;
+    struct iso_pacing *pacing;
     struct iso_routes *routes;
-    struct iso_rma *rma;
+    struct iso_rma *rma; /* or NULL */
     bool batching;
-    LIST_HEAD(, iso_lane) holding; /* those with an open batch */
-    unsigned holding_count;        /* may be read without the lock */
     size_t open_bytes;
-};
-
-/* What tells an operation that others will follow from one that a peer is waiting for. */
-struct iso_burst {
-    uint64_t last_shipped; /* when */
-    uint64_t arrivals;     /* the engine's count then */
-    unsigned urgent_left;  /* operations of this burst that may still leave at once */
-    unsigned leading_left; /* of those, the ones that need not look like flags */
-    unsigned spinning;     /* bursts for which the program is believed not to wait in the library */
-    unsigned avoids_rma;   /* lone puts for which it is believed to fence afterwards */
-    bool follows_fence;
 };
 
 struct iso_lane {
     struct iso_biased_lock lock;
     unsigned fast_paths; /* 0 sends the next operation down the general path */
     bool shares_globals;
+    bool follows_fence;
     struct iso_channel *channels; /* by path; moves when it grows */
 
     struct iso_lanes *lanes;
+    struct iso_sender sender;
     unsigned channel_count;
     unsigned *listed; /* the paths that may have an open batch */
     unsigned listed_count;
-    unsigned open_count;
     unsigned open_to_own_node;
-    struct iso_burst burst;
+    unsigned puts_without_rma; /* lone ones, after which it is believed to fence */
 
     /* These are also used without the lane's lock. */
-    bool is_due; /* somebody wanted the batches sent, and found the lane in use */
     bool reaches_own_node;
     uint64_t fences; /* counted only where there is RMA */
 
     /* The engine's lock guards these. */
     struct iso_completion completion;
-    unsigned loans; /* of ISO_NET_RECLAIMED puts, that the link still needs */
-    LIST_ENTRY(iso_lane) entry;
-    uint64_t held_since; /* 0 until a tick has seen the batches */
+    struct iso_sources sources; /* of ISO_NET_RECLAIMED puts */
 };
 
 /* NULL if memory ran out. A lane is destroyed after a quiet, or after the network has closed. */
@@ -130,11 +115,18 @@ iso_lane_try_word(struct iso_lane *lane, const uint32_t *routes, int pe, struct 
     return appended;
 }
 
+/* For any thread, which these lock the lane for: the same, and a put that is copied. */
+bool iso_lane_add_word(struct iso_lane *lane, int pe, struct iso_place place, unsigned kind,
+                       size_t width, uint64_t operand, void *answer);
+bool iso_lane_add_put(struct iso_lane *lane, int pe, struct iso_place dest, const void *source,
+                      size_t bytes);
+
 /* The rest is for the transport's own files, which hold the lane's lock. */
 
-/* The path's channel, with a stream. NULL if the lock was dropped, to complete what was sent to a
- * detached target by its node's path. */
-struct iso_channel *iso_lane_channel(struct iso_lane *lane, unsigned path);
+/* The path's channel, with a stream. NULL, with a ticket, until what was sent to a detached target
+ * by its node's path is complete. */
+struct iso_channel *iso_lane_channel(struct iso_lane *lane, unsigned path,
+                                     struct iso_ticket *ticket);
 
 /* These need the engine's lock too, and leave the transmitting to the caller. */
 
@@ -146,7 +138,8 @@ bool iso_lane_open_batch(struct iso_lane *lane, struct iso_channel *channel, siz
 bool iso_lane_grow_batch(struct iso_lane *lane, struct iso_channel *channel, size_t room);
 
 /* No quiet waits for a batch that is not `tracked`. */
-void iso_lane_ship(struct iso_lane *lane, struct iso_channel *channel, bool tracked);
-void iso_lane_ship_all(struct iso_lane *lane);
+void iso_lane_ship(struct iso_lane *lane, struct iso_channel *channel, enum iso_counter reason,
+                   bool tracked);
+void iso_lane_ship_all(struct iso_lane *lane, enum iso_counter reason);
 
 #endif

@@ -1,8 +1,12 @@
-/* A link carries messages and one-sided transfers between PEs, and is all that the transport knows
- * of a network. transport/ucx/ is one; the tests have another that lives in one process.
+/* A link carries messages between PEs, and is all that the transport knows of a network. Each kind
+ * has a folder here and a *driver* in links.c; the tests have one more that lives in one process.
+ * tests/unit/link_contract.c holds them all to this file.
  *
- * A link may delay and reorder messages. It loses them only when a connection fails, which it
- * reports. One thread calls it at a time, and it calls back only from inside those calls. */
+ * A link never waits. It may delay and reorder messages, and loses them only with a connection:
+ * one that fails, which it reports, or one that either end has replaced. One thread calls it at a
+ * time. It calls back only from inside those calls, and passes messages on only as it polls or
+ * disconnects. Its callbacks may call `reconnect`, `register_memory`, `deregister` and `pack_key`.
+ */
 #ifndef ISO_LINK_H
 #define ISO_LINK_H
 
@@ -11,56 +15,51 @@
 #include <stdint.h>
 #include <sys/uio.h>
 
-#define ISO_LINK_KEY_SIZE 503
+#include "base/status.h"
 
-/* Embedded in whatever is being sent. `done` is called once for each call that was given the
- * request, perhaps before that returns, when the link no longer needs the memory. */
+struct iso_link;
+
+/* A message is given as a head, a *payload* that lies in the program's memory, and a tail. The last
+ * two, or the last, may be empty. */
+#define ISO_LINK_PARTS 3
+
+/* Every link takes a message of this size that is all head. */
+#define ISO_LINK_SHORT_MESSAGE ((size_t)64 << 10)
+
+#define ISO_LINK_KEY_SIZE 504
+
+/* Embedded in whatever is being sent. `done` is called once for each call that accepted the
+ * request, perhaps before that returns, when the link will never touch the memory again. */
 struct iso_link_request {
     void (*done)(struct iso_link_request *request, bool succeeded);
 };
 
-/* What a PE needs to reach a range of another's memory with no help from its CPU. */
-struct iso_link_packed_key {
-    uint64_t address; /* of the range, or 0 if it cannot be registered */
-    uint8_t has_rdma; /* of the link that packed it; set by the transport */
-    char bytes[ISO_LINK_KEY_SIZE];
-};
-
-struct iso_link_key;
-
-struct iso_link_transfer {
-    bool is_put;
-    void *local;
-    size_t bytes;
-    uint64_t address;
-    struct iso_link_key *key;
-};
-
-enum iso_link_outcome {
-    ISO_LINK_STARTED,
-    ISO_LINK_UNREGISTERED, /* the local memory cannot be registered */
-    ISO_LINK_STALE_KEY,    /* its connection has failed */
-};
-
 struct iso_link_listener {
     void *owner;
-    void (*receive)(void *owner, const void *message, size_t bytes);
-    void (*failed)(void *owner, int pe, unsigned generation, const char *cause);
+
+    /* The message's parts, joined, less the `placed` bytes of a payload that is where `place` said.
+     * It lasts until the call returns, and need not be aligned. */
+    void (*receive)(void *owner, int source, const void *message, size_t bytes, size_t placed);
+
+    /* A link that has a message's head may ask where its payload goes, to read it straight there.
+     * NULL leaves it part of the message. After any other answer, the link must stop writing there
+     * before it passes on another message from that source. */
+    void *(*place)(void *owner, int source, const void *head, size_t head_bytes, size_t payload);
+
+    /* The current connection to the PE has failed. Sends fail too, until `reconnect`. */
+    void (*failed)(void *owner, int pe, const char *cause);
 };
 
-#define ISO_LINK_PARTS 3
-
-struct iso_link;
-
 struct iso_link_ops {
-    /* Connects on first use. The message is its ISO_LINK_PARTS `parts`, joined. The last ones may
-     * be empty, and all last as long as the request. */
-    void (*send)(struct iso_link *link, int pe, struct iovec *parts,
+    /* Connects on first use. The parts last as long as the request. False means that there is no
+     * room: nothing was taken, and the caller tries again after a poll. */
+    bool (*send)(struct iso_link *link, int pe, struct iovec *parts,
                  struct iso_link_request *request);
 
-    /* Later messages use a new connection, of that generation; the first is of generation 0. The
-     * old one is closed, or with `keep` is left to deliver what it still can. */
-    void (*reconnect)(struct iso_link *link, int pe, unsigned generation, bool keep);
+    /* Later messages use a connection of that generation or a later one; the first is of generation
+     * 0, and the peer follows once it hears of it. The old one is closed. If it `has_worked`, a
+     * link that cannot tell slow from dead may leave it to deliver what it still can. */
+    void (*reconnect)(struct iso_link *link, int pe, unsigned generation, bool has_worked);
 
     /* Returns whether anything happened. */
     bool (*poll)(struct iso_link *link);
@@ -68,15 +67,49 @@ struct iso_link_ops {
     /* Returns whether the descriptor will announce the next event; if not, poll again. */
     bool (*arm)(struct iso_link *link);
 
-    uint64_t (*now)(struct iso_link *link);
+    /* Optional, and called about once a second: whether a message to or from the PE has advanced
+     * since the last call, so that a slow peer is not taken for lost. */
+    bool (*is_moving)(struct iso_link *link, int pe);
 
-    /* Registers the range until the link closes. */
-    void (*pack_key)(struct iso_link *link, void *start, size_t bytes,
-                     struct iso_link_packed_key *key);
+    /* Optional: backs the caller's reservation with memory, until the link closes. */
+    iso_status (*allocate)(struct iso_link *link, void *start, size_t bytes);
 
-    /* NULL if the key cannot be used. */
-    struct iso_link_key *(*open_key)(struct iso_link *link, int pe,
-                                     const struct iso_link_packed_key *packed);
+    /* Fails every request that is left, and calls nothing back after that. */
+    void (*disconnect)(struct iso_link *link);
+
+    /* Disconnects, if that is yet to do, and frees the link. */
+    void (*close)(struct iso_link *link);
+};
+
+/* Registered memory of this PE, and the means to reach a peer's. */
+struct iso_link_memory;
+struct iso_link_key;
+
+struct iso_link_transfer {
+    bool is_put;
+    void *local;
+    struct iso_link_memory *memory; /* that holds it */
+    size_t bytes;
+    uint64_t address; /* in the peer */
+    struct iso_link_key *key;
+};
+
+enum iso_link_outcome {
+    ISO_LINK_STARTED,
+    ISO_LINK_NO_ROOM,   /* try again after a poll */
+    ISO_LINK_STALE_KEY, /* its connection has failed */
+};
+
+/* Puts and gets that need no CPU at the target. What to register, and when, is registry.c's to say.
+ * A link that could only emulate them has none: an emulated put may store a word twice. */
+struct iso_link_rma {
+    /* NULL if it fails. */
+    struct iso_link_memory *(*register_memory)(struct iso_link *link, void *start, size_t bytes);
+    void (*deregister)(struct iso_link *link, struct iso_link_memory *memory);
+
+    /* These give false or NULL if they fail. A packed key has ISO_LINK_KEY_SIZE bytes. */
+    bool (*pack_key)(struct iso_link *link, struct iso_link_memory *memory, char *packed);
+    struct iso_link_key *(*open_key)(struct iso_link *link, int pe, const char *packed);
     void (*close_key)(struct iso_link *link, struct iso_link_key *key);
 
     /* Once `released` is done, the local memory is the caller's again; once `completed` is, a put's
@@ -85,17 +118,57 @@ struct iso_link_ops {
                                       const struct iso_link_transfer *transfer,
                                       struct iso_link_request *released,
                                       struct iso_link_request *completed);
+};
 
-    /* Fails every request that is left, and calls nothing back after that. */
-    void (*disconnect)(struct iso_link *link);
+struct iso_link_limits {
+    size_t payload;     /* the longest that a short message may have besides; the same on all PEs */
+    bool pins_payloads; /* unknown to the heap, so they are better copied */
+    size_t pinnable;    /* the bytes that RMA may register; SIZE_MAX if nothing limits them */
 };
 
 struct iso_link {
     const struct iso_link_ops *ops;
-    struct iso_link_listener listener; /* set by the transport */
-    int descriptor;                    /* readable after an event; -1 if the link must be polled */
-    bool has_rdma;                     /* transfers need no CPU at the target */
-    bool pins_memory;                  /* as it registers it, which it may do to send it too */
+    const struct iso_link_rma *rma; /* or NULL */
+    struct iso_link_limits limits;
+    int descriptor; /* readable after an event; -1 if the link must be polled */
+
+    const void *address; /* for the other PEs' `address_of` */
+    size_t address_size;
+    const char *resources; /* each as transport/device, with a space after it */
+    size_t low_pin_limit;  /* 0, or the `ulimit -l` that has kept it from the host's RDMA devices */
+
+    struct iso_link_listener listener; /* set by the link's user */
 };
+
+struct iso_link_config {
+    int pe;
+    int n_pes;
+    int nodes;
+    int local_pes;
+    uint64_t job;          /* a number that tells this job's messages from another's; no secret */
+    bool reaches_own_host; /* some PE of this host is reached through the link */
+    bool must_poll;        /* do without a descriptor */
+
+    /* These may be NULL for a link that will carry nothing. */
+    void *(*address_of)(int pe, size_t *bytes); /* in memory from malloc */
+    bool (*is_on_this_host)(int pe);
+    bool (*is_unreachable)(const char *device); /* from other hosts */
+    void (*note_pinned)(void *start, size_t bytes);
+};
+
+struct iso_link_driver {
+    const char *name;
+
+    /* Whether this host has the hardware that the link is best for. Loads nothing. */
+    bool (*probe)(void);
+
+    /* Of the library behind it, which this loads but does not start. */
+    const char *(*version)(void);
+
+    iso_status (*open)(const struct iso_link_config *config, struct iso_link **made);
+};
+
+/* In order of preference, up to a NULL. */
+extern const struct iso_link_driver *const iso_link_drivers[];
 
 #endif

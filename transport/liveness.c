@@ -5,23 +5,13 @@
 
 #include "base/os.h"
 #include "transport/allocate.h"
-
-#define ROUNDS_PER_TIMEOUT 30
-#define LONGEST_PERIOD (5 * ISO_SECOND)
-#define RETRY_AFTER (250 * ISO_MS)
-
-/* A silent connection is replaced after half the time-out, or this long if that is less. */
-#define LONGEST_SILENCE (10 * ISO_SECOND)
-#define TIME_TO_CONNECT (500 * ISO_MS)
-
-/* After an outage, TCP may take this long to try an old connection again. */
-#define LONGEST_RETRANSMISSION (120 * ISO_SECOND)
+#include "transport/tuning.h"
 
 iso_status iso_liveness_open(struct iso_liveness *liveness,
                              const struct iso_liveness_config *config, struct iso_streams *streams,
                              const struct iso_routes *routes, uint64_t now)
 {
-    uint64_t period = iso_min(config->timeout / ROUNDS_PER_TIMEOUT, LONGEST_PERIOD);
+    uint64_t period = iso_min(config->timeout / ISO_ROUNDS_PER_TIMEOUT, ISO_LONGEST_ROUND);
     *liveness = (struct iso_liveness){*config,
                                       streams,
                                       routes,
@@ -58,12 +48,12 @@ void iso_liveness_lose_data(const struct iso_liveness *liveness, int pe)
 {
     if (!expects_silence(liveness))
         lose(liveness, iso_stream_to(liveness->streams, pe),
-             "the connection broke during a large or one-sided transfer; the PE has died, or the "
+             "the connection broke during a transfer by RMA; the PE has died, or the "
              "network has failed");
 }
 
-void iso_liveness_note_failure(struct iso_liveness *liveness, int pe, unsigned generation,
-                               const char *cause, uint64_t now)
+void iso_liveness_note_failure(struct iso_liveness *liveness, int pe, const char *cause,
+                               uint64_t now)
 {
     struct iso_stream *stream = iso_stream_to(liveness->streams, pe);
     if (expects_silence(liveness)) {
@@ -73,12 +63,9 @@ void iso_liveness_note_failure(struct iso_liveness *liveness, int pe, unsigned g
     iso_debug("the connection to PE %d has failed: %s", pe, cause);
     free(stream->failure);
     stream->failure = strdup(cause);
-    if (iso_stream_lost_a_loan(stream, generation))
-        iso_liveness_lose_data(liveness, pe);
-    if (generation != stream->generation)
-        return;
     stream->has_failed = true;
-    liveness->next_retry = iso_min(liveness->next_retry, now + RETRY_AFTER);
+    liveness->next_retry =
+        iso_min(liveness->next_retry, now + (stream->is_heard ? 0 : ISO_RETRY_AFTER));
 }
 
 static unsigned rounds_in(const struct iso_liveness *liveness, uint64_t time)
@@ -101,12 +88,9 @@ static void probe(struct iso_liveness *liveness, struct iso_stream *stream)
                  timeout / ISO_SECOND);
         lose(liveness, stream, why);
     }
-    if (iso_stream_is_stranded(stream) &&
-        ++stream->stranded_rounds >= rounds_in(liveness, timeout + LONGEST_RETRANSMISSION))
-        iso_liveness_lose_data(liveness, stream->pe);
-    unsigned patience = rounds_in(liveness, iso_min(timeout / 2, LONGEST_SILENCE));
+    unsigned patience = rounds_in(liveness, iso_min(timeout / 2, ISO_LONGEST_SILENCE));
     if (stream->silent_rounds >= patience &&
-        (stream->silent_rounds - patience) % rounds_in(liveness, TIME_TO_CONNECT) == 0)
+        (stream->silent_rounds - patience) % rounds_in(liveness, ISO_TIME_TO_CONNECT) == 0)
         iso_stream_reconnect(stream, stream->generation + 1);
     stream->must_ask = true;
     iso_stream_make_due(stream);
@@ -115,14 +99,16 @@ static void probe(struct iso_liveness *liveness, struct iso_stream *stream)
 static void run_round(struct iso_liveness *liveness)
 {
     struct iso_streams *streams = liveness->streams;
+    struct iso_link *link = streams->config.link;
     int ring_pe = liveness->config.ring_pe;
     if (ring_pe >= 0)
         iso_stream_to(streams, ring_pe);
     liveness->round++;
     for (struct iso_stream *stream = streams->all; stream; stream = stream->next) {
-        if (stream->messages == 0)
+        bool is_moving = link->ops->is_moving && link->ops->is_moving(link, stream->pe);
+        if (stream->messages == 0 && !is_moving)
             continue;
-        stream->messages = 0;
+        stream->messages = stream->silent_rounds = 0;
         liveness->node_heard[iso_routes_node_of(liveness->routes, stream->pe)] = liveness->round;
         free(stream->failure);
         stream->failure = NULL;

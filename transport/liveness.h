@@ -1,7 +1,7 @@
 /* Tells an outage from a lost peer. In each round it asks every peer that owes this PE something
  * for a sign of life. A connection that fails, or stays silent for long, is replaced, as TCP alone
  * would back off for longer than the time-out. A peer is lost, which ends the job, when nothing has
- * come from its whole node for the time-out.
+ * come from its whole node for the time-out, not even part of a message.
  *
  * Time is counted in rounds rather than by the clock, so a job survives being suspended. The caller
  * holds the engine's lock. */
@@ -41,10 +41,10 @@ void iso_liveness_close(struct iso_liveness *liveness);
 uint64_t iso_liveness_deadline(const struct iso_liveness *liveness);
 void iso_liveness_check(struct iso_liveness *liveness, uint64_t now);
 
-void iso_liveness_note_failure(struct iso_liveness *liveness, int pe, unsigned generation,
-                               const char *cause, uint64_t now);
+void iso_liveness_note_failure(struct iso_liveness *liveness, int pe, const char *cause,
+                               uint64_t now);
 
-/* Ends the job, unless it is ending already: the failure took data that cannot be sent again. */
+/* Ends the job, unless it is ending already: a transfer by RMA cannot be made again. */
 void iso_liveness_lose_data(const struct iso_liveness *liveness, int pe);
 
 #endif

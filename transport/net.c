@@ -4,56 +4,61 @@
 #include <stdlib.h>
 
 #include "base/os.h"
-#include "transport/pacing.h"
 #include "transport/rma.h"
+
+const char *const iso_counter_names[ISO_COUNTERS] = {
+    [ISO_LEFT_FULL] = "full",
+    [ISO_LEFT_ALONE] = "alone",
+    [ISO_LEFT_FLAG] = "flag",
+    [ISO_LEFT_WAIT] = "wait",
+    [ISO_LEFT_TIMER] = "timer",
+    [ISO_LEFT_LIBRARY] = "library",
+    [ISO_LEFT_ANSWERS] = "answers",
+    [ISO_COUNT_RECORDS] = "records",
+    [ISO_COUNT_ACKNOWLEDGEMENTS] = "acknowledgements",
+    [ISO_COUNT_RESENDS] = "resends",
+    [ISO_COUNT_RECONNECTIONS] = "reconnections",
+    [ISO_COUNT_CREDIT_STALLS] = "credit_stalls",
+    [ISO_COUNT_LINK_STALLS] = "link_stalls",
+    [ISO_COUNT_WAKE_UPS] = "wake_ups",
+    [ISO_COUNT_TRANSFERS] = "rma_transfers",
+    [ISO_COUNT_REGISTRATIONS] = "registrations",
+};
 
 struct iso_net {
     struct iso_engine engine;
     struct iso_node_memory memory;
     struct iso_routes routes;
     struct iso_rma rma;
+    struct iso_pacing pacing;
     struct iso_lanes lanes;
-    const struct iso_courier *courier;
 };
-
-static void receive(void *engine, const void *message, size_t bytes)
-{
-    iso_streams_receive(&((struct iso_engine *)engine)->streams, message, bytes);
-}
-
-static bool tick(void *owner, uint64_t now)
-{
-    struct iso_net *net = owner;
-    bool holds_parcels = net->courier && net->courier->tick(now);
-    return iso_pacing_tick(&net->lanes, now) || holds_parcels;
-}
 
 static iso_status assemble(struct iso_net *net, const struct iso_net_config *config)
 {
     struct iso_engine *engine = &net->engine;
     struct iso_link *link = engine->link = config->link;
-    link->listener = (struct iso_link_listener){engine, receive, iso_engine_note_failure};
-    engine->ticker = (struct iso_ticker){net, tick};
-    net->courier = config->courier;
+    link->listener = (struct iso_link_listener){&engine->streams, iso_streams_receive,
+                                                iso_streams_place, iso_engine_note_failure};
+    engine->now = config->now;
+    engine->ticker = (struct iso_ticker){&net->pacing, iso_pacing_tick};
     engine->wakeup.deadline = ISO_FOREVER;
     net->memory = config->memory;
-    net->lanes = (struct iso_lanes){
-        .engine = engine,
-        .routes = &net->routes,
-        .rma = link->has_rdma || !config->batching ? &net->rma : NULL,
-        .batching = config->batching,
-    };
-    iso_rma_open(&net->rma, engine);
+    net->pacing.engine = net->rma.engine = engine;
+    net->lanes = (struct iso_lanes){engine, &net->pacing, &net->routes,
+                                    link->rma ? &net->rma : NULL, config->batching};
+    net->rma.registry = (struct iso_registry){link, &engine->streams.counters, config->note_pinned};
+    iso_keys_open(&net->rma.keys, engine);
 
-    struct iso_streams_config streams = {config->pe,           config->n_pes, config->token,
-                                         config->first_number, link,          &net->memory,
-                                         config->courier};
+    struct iso_streams_config streams = {
+        config->n_pes, config->first_number,    link,
+        &net->memory,  config->message_handler, link->rma ? &net->rma.registry : NULL};
     struct iso_liveness_config liveness = {config->peer_timeout, config->ring_pe, config->host_of};
     if (iso_routes_open(&net->routes, config->pe, config->n_pes, config->node_of,
                         config->shared_regions) != ISO_OK ||
         iso_streams_open(&engine->streams, &streams) != ISO_OK ||
         iso_liveness_open(&engine->liveness, &liveness, &engine->streams, &net->routes,
-                          iso_engine_now(engine)) != ISO_OK)
+                          config->now()) != ISO_OK)
         return ISO_FAILED;
     if (config->place_thread)
         return iso_engine_start_thread(engine, config->place_thread);
@@ -87,8 +92,9 @@ void iso_net_close(struct iso_net *net)
 {
     iso_net_abandon(net);
     /* No other thread is left, and a context that was never completed may hold batches. */
-    while (!LIST_EMPTY(&net->lanes.holding))
-        iso_lane_ship_all(LIST_FIRST(&net->lanes.holding));
+    for (struct iso_sender *sender; (sender = LIST_FIRST(&net->pacing.holding));)
+        sender->ship_all(sender, ISO_LEFT_WAIT);
+    iso_registry_close(&net->rma.registry);
     iso_liveness_close(&net->engine.liveness);
     iso_streams_close(&net->engine.streams);
     iso_routes_close(&net->routes);
@@ -130,22 +136,26 @@ void iso_net_unlock_link(struct iso_net *net)
     iso_engine_unlock(&net->engine);
 }
 
-void iso_net_complete_all(struct iso_net *net)
+bool iso_net_ship_all(struct iso_net *net)
 {
     struct iso_engine *engine = &net->engine;
     iso_engine_lock(engine);
-    for (int tries = 0; tries < 20 && !iso_pacing_ship_every_lane(&net->lanes); tries++) {
-        iso_engine_unlock(engine);
-        iso_nap(ISO_MS);
-        iso_engine_lock(engine);
-    }
+    bool is_all = iso_pacing_ship_all(&net->pacing);
     for (struct iso_stream *stream = engine->streams.all; stream; stream = stream->next)
-        iso_stream_ask(stream, stream->tracked);
-    for (struct iso_stream *stream = engine->streams.all; stream; stream = stream->next) {
-        iso_engine_wait_for_batch(engine, stream, stream->tracked);
-        iso_engine_wait_for_zero(engine, &stream->transfers);
-    }
+        iso_stream_ask(stream, stream->closing = stream->tracked);
+    iso_engine_transmit(engine);
     iso_engine_unlock(engine);
+    return is_all;
+}
+
+bool iso_net_is_complete(struct iso_net *net)
+{
+    iso_engine_lock(&net->engine);
+    const struct iso_stream *stream = net->engine.streams.all;
+    while (stream && stream->completed >= stream->closing && stream->transfers == 0)
+        stream = stream->next;
+    iso_engine_unlock(&net->engine);
+    return !stream;
 }
 
 void iso_net_expect_answers(struct iso_net *net)
@@ -168,51 +178,50 @@ bool iso_net_is_moving(struct iso_net *net)
 {
     struct iso_engine *engine = &net->engine;
     iso_engine_lock(engine);
-    bool is_moving = net->lanes.holding_count > 0 || iso_streams_are_delivering(&engine->streams);
+    bool is_moving = net->pacing.holding_count > 0 || iso_streams_are_delivering(&engine->streams);
+    iso_engine_transmit(engine);
     iso_engine_unlock(engine);
     return is_moving;
 }
 
+void iso_net_flush(struct iso_net *net, bool if_idle)
+{
+    iso_pacing_flush(&net->pacing, if_idle);
+}
+
+void iso_net_poll(struct iso_net *net, bool will_go_on)
+{
+    iso_engine_poll(&net->engine, will_go_on);
+}
+
 void iso_net_expect_wait(struct iso_net *net)
 {
-    iso_engine_enter(&net->engine);
-}
-
-void iso_net_begin_wait(struct iso_net *net)
-{
-    iso_pacing_note_wait(false);
-    iso_pacing_flush(&net->lanes, false);
-    if (net->courier)
-        net->courier->flush(false);
-}
-
-void iso_net_poll(struct iso_net *net)
-{
-    iso_engine_poll(&net->engine, true);
+    if (!iso_engine_hands_back(&net->engine))
+        return;
+    iso_engine_lock(&net->engine);
+    iso_engine_take_over(&net->engine);
+    iso_engine_unlock(&net->engine);
 }
 
 void iso_net_end_wait(struct iso_net *net)
 {
-    iso_engine_leave(&net->engine);
+    if (!iso_engine_hands_back(&net->engine))
+        return;
+    iso_engine_lock(&net->engine);
+    iso_engine_hand_back(&net->engine);
+    iso_engine_unlock(&net->engine);
 }
 
-void iso_net_test(struct iso_net *net)
+uint64_t iso_net_events(const struct iso_net *net)
 {
-    iso_pacing_flush(&net->lanes, true);
-    if (net->courier)
-        net->courier->flush(true);
-    iso_engine_poll(&net->engine, false);
-}
-
-uint64_t iso_net_activity(const struct iso_net *net)
-{
-    return __atomic_load_n(&net->engine.activity, __ATOMIC_RELAXED);
+    return __atomic_load_n(&net->engine.streams.events, __ATOMIC_RELAXED);
 }
 
 struct iso_net_counts iso_net_count(struct iso_net *net)
 {
     iso_engine_lock(&net->engine);
-    struct iso_net_counts counts = {.peak_batch_bytes = net->engine.streams.pool.peak_bytes};
+    struct iso_net_counts counts = {net->engine.streams.counters,
+                                    .peak_batch_bytes = net->engine.streams.pool.peak_bytes};
     size_t most = 0;
     for (const struct iso_stream *stream = net->engine.streams.all; stream; stream = stream->next) {
         size_t incomplete = stream->transfers;
@@ -228,28 +237,27 @@ struct iso_net_counts iso_net_count(struct iso_net *net)
     return counts;
 }
 
-int iso_net_counterpart(const struct iso_net *net, int pe)
+struct iso_pacing *iso_net_pacing(struct iso_net *net)
 {
-    return net->routes.paths[iso_routes_node_of(&net->routes, pe)].receiver;
+    return &net->pacing;
 }
 
-void iso_net_add_parcel(struct iso_net *net, int pe, const void *parcel, size_t bytes)
+int iso_net_counterpart(const struct iso_net *net, int pe)
+{
+    return iso_routes_counterpart(&net->routes, pe);
+}
+
+void iso_net_ship_messages(struct iso_net *net, int pe, const void *messages, size_t bytes,
+                           enum iso_counter reason)
 {
     struct iso_streams *streams = &net->engine.streams;
     struct iso_batch *batch = iso_batch_take(&streams->pool, iso_batch_order_for(bytes));
-    iso_batch_seal(batch, ISO_WIRE_PARCEL, iso_wire_write(batch->body, parcel, bytes),
+    iso_batch_seal(batch, ISO_WIRE_MESSAGES, iso_wire_write(batch->body, messages, bytes),
                    iso_batch_end(batch));
-    iso_stream_append(iso_stream_to(streams, pe), batch);
+    iso_stream_append(iso_stream_to(streams, pe), batch, reason);
 }
 
-void iso_net_send_parcels(struct iso_net *net)
+void iso_net_count_stall(struct iso_net *net)
 {
-    iso_engine_transmit(&net->engine);
-}
-
-void iso_net_request_ticks(struct iso_net *net)
-{
-    iso_engine_lock(&net->engine);
-    iso_engine_request_tick(&net->engine);
-    iso_engine_unlock(&net->engine);
+    iso_streams_count(&net->engine.streams, ISO_COUNT_CREDIT_STALLS);
 }

@@ -1,21 +1,20 @@
 /* One PE's transport, over a link that its caller owns. From the top down:
  *
- *     operations, ordering   puts, gets and atomics become records; fence and quiet
- *     writer, lane, pacing   a context's open batches, and when they leave
- *     parcels                batches that are filled and read above the transport
+ *     operation, ordering    the way of a put, get or atomic; fence and quiet
+ *     writer, lane           records, in a context's open batches
+ *     pacing                 when those leave, and the batches of active messages
  *     routes                 which PE of a node receives them
- *     rma, keys              transfers that the link carries itself
+ *     rma, keys, registry    transfers that the link carries itself
  *     engine, progress       the lock, polling, and the progress thread
  *     streams, liveness      order, credit, acknowledgement; outages and lost peers
  *     wire, decode           the format
  *
- * Any thread may call at any time. A lost peer ends the job. */
+ * Any thread may call at any time. Nothing here waits for a peer or for the link: ticket.h says
+ * what a caller gets instead. A lost peer ends the job. */
 #ifndef ISO_NET_H
 #define ISO_NET_H
 
-#include "transport/decode.h"
-#include "transport/operations.h"
-#include "transport/parcels.h"
+#include "transport/lane.h"
 
 struct iso_net;
 
@@ -23,7 +22,7 @@ struct iso_net_config {
     struct iso_link *link;
     int pe;
     int n_pes;
-    uint64_t token;        /* the job's secret; a message without it is ignored */
+    uint64_t (*now)(void);
     uint64_t first_number; /* from which all PEs' streams count */
     bool batching;
     uint64_t peer_timeout; /* 0 is none */
@@ -33,13 +32,14 @@ struct iso_net_config {
     unsigned shared_regions;       /* a bit for each that they all map */
     struct iso_node_memory memory; /* the caller keeps the table of bases */
 
-    const struct iso_courier *courier; /* or NULL, and then a parcel is refused */
-
+    iso_message_handler *message_handler; /* called with the link's lock */
+    void (*note_pinned)(void *start, size_t bytes);
     void (*host_of)(int pe, char *name, size_t room);
     void (*place_thread)(void); /* called by the progress thread; with NULL there is none */
 };
 
 struct iso_net_counts {
+    struct iso_counters counters;
     size_t streams;
     size_t peak_batch_bytes;
     size_t incomplete; /* batches and transfers that a quiet would wait for */
@@ -67,12 +67,14 @@ const uint32_t *iso_net_route_table(const struct iso_net *net);
 /* A region may grow. */
 void iso_net_resize_region(struct iso_net *net, unsigned region, size_t size);
 
-/* For the link's owner, who may then call it. */
+/* For the link's owner, who may then call it, and for a sender of active messages. */
 void iso_net_lock_link(struct iso_net *net);
 void iso_net_unlock_link(struct iso_net *net);
 
-/* Completes what all lanes have issued so far, but for one that a thread never leaves. */
-void iso_net_complete_all(struct iso_net *net);
+/* A quiet of all lanes. The first ships their batches, and returns false if some lane was in use.
+ * The second says whether all that had been shipped by then is complete. */
+bool iso_net_ship_all(struct iso_net *net);
+bool iso_net_is_complete(struct iso_net *net);
 
 /* From now on, all peers have started, and must answer. */
 void iso_net_expect_answers(struct iso_net *net);
@@ -83,24 +85,37 @@ void iso_net_expect_silence(struct iso_net *net);
 /* Whether the calling thread was interrupted inside the transport, or that lane. */
 bool iso_net_is_held_here(const struct iso_net *net, const struct iso_lane *lane);
 
-/* Whether anything has yet to leave, or to be answered. */
+/* Whether anything has yet to arrive, or to be answered. */
 bool iso_net_is_moving(struct iso_net *net);
 
-/* The thread is about to send and then wait. iso_net_end_wait must follow. */
-void iso_net_expect_wait(struct iso_net *net);
+/* Sends the calling thread's batches; with `if_idle`, only if it has added nothing to them since
+ * the last such call. */
+void iso_net_flush(struct iso_net *net, bool if_idle);
 
-/* A wait for another PE begins, which sends the thread's open batches; polls; and ends. */
-void iso_net_begin_wait(struct iso_net *net);
-void iso_net_poll(struct iso_net *net);
+/* A thread that `will_go_on` polling calls iso_net_end_wait when it stops. It may call
+ * iso_net_expect_wait first, before it sends what it will wait for. */
+void iso_net_poll(struct iso_net *net, bool will_go_on);
+void iso_net_expect_wait(struct iso_net *net);
 void iso_net_end_wait(struct iso_net *net);
 
-/* For a caller that may or may not be waiting: polls, and sends the thread's batches if it has
- * issued nothing since the previous call. */
-void iso_net_test(struct iso_net *net);
-
-/* A count that changes whenever something arrives or completes. */
-uint64_t iso_net_activity(const struct iso_net *net);
+/* A count that grows whenever something arrives or completes. */
+uint64_t iso_net_events(const struct iso_net *net);
 
 struct iso_net_counts iso_net_count(struct iso_net *net);
+
+/* Batches of active messages are filled and read above the transport. They share their stream's
+ * order and are delivered once, but no quiet waits for them and they claim no credit: their sender
+ * bounds what is under way, and the handler must take each as it arrives. */
+#define ISO_NET_MAX_MESSAGE_BATCH (ISO_LINK_SHORT_MESSAGE - sizeof(struct iso_batch))
+
+struct iso_pacing *iso_net_pacing(struct iso_net *net);
+
+/* The PE that receives this one's batches for the given PE's node. */
+int iso_net_counterpart(const struct iso_net *net, int pe);
+
+/* These need the link's lock. The first copies the batch. */
+void iso_net_ship_messages(struct iso_net *net, int pe, const void *messages, size_t bytes,
+                           enum iso_counter reason);
+void iso_net_count_stall(struct iso_net *net);
 
 #endif

@@ -27,15 +27,17 @@ static void *run(void *argument)
     engine->place_thread();
     iso_thread_favour_waking();
     iso_annotate_ignore_library_writes(true);
-    for (bool timer_ran_out = true;;) {
+    for (bool timer_ran_out = true, has_slept = false;;) {
         lock_first(engine);
         bool must_stop = engine->thread_must_stop;
-        uint64_t activity = engine->activity;
+        uint64_t events = engine->streams.events;
+        engine->streams.counters.of[ISO_COUNT_WAKE_UPS] += has_slept;
         bool may_sleep = must_stop || iso_engine_serve(engine, timer_ran_out);
-        bool is_idle = engine->activity == activity;
+        bool is_idle = engine->streams.events == events;
         iso_engine_unlock(engine);
         if (must_stop)
             break;
+        has_slept = may_sleep;
         timer_ran_out = may_sleep && iso_wakeup_sleep(&engine->wakeup);
         if (!may_sleep && (is_idle || __atomic_load_n(&engine->contenders, __ATOMIC_RELAXED)))
             sched_yield(); /* the link waits for something that has no event, or others for it */

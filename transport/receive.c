@@ -2,6 +2,7 @@
  * runs inside the link's poll, so it only marks what is to be sent. */
 #include "base/annotate.h"
 #include "transport/allocate.h"
+#include "transport/registry.h"
 #include "transport/streams.h"
 
 #define MAX_AHEAD (1 << 20) /* far beyond what a sender's window allows */
@@ -36,7 +37,7 @@ static void close_replies(struct replies *replies)
     if (!batch)
         return;
     iso_batch_seal(batch, ISO_WIRE_REPLIES, replies->answers.cursor, replies->answers.limit);
-    iso_stream_append(replies->stream, batch);
+    iso_stream_append(replies->stream, batch, ISO_LEFT_ANSWERS);
     replies->batch = NULL;
     replies->answers.cursor = replies->answers.limit = NULL;
 }
@@ -47,41 +48,41 @@ static void make_room(struct iso_answers *answers, size_t bytes)
     close_replies(replies);
     size_t size = iso_max(bytes, replies->expected);
     unsigned order = (unsigned)iso_min(iso_batch_order_for(size), ISO_BATCH_LARGEST);
-    replies->expected = iso_min(4 * size, ISO_WIRE_MAX_BATCH);
+    replies->expected = iso_min(4 * size, ISO_LINK_SHORT_MESSAGE);
     replies->batch = iso_batch_take(&replies->stream->owner->pool, order);
     answers->cursor = replies->batch->body;
     answers->limit = iso_batch_end(replies->batch);
 }
 
 /* The requester's get is not complete until it has the data, so that can be read again. */
-static void lend(struct iso_answers *answers, const void *data, size_t bytes)
+static void add_payload(struct iso_answers *answers, const void *data, size_t bytes)
 {
     struct replies *replies = (struct replies *)answers;
     if (!replies->batch) {
         replies->expected = 0;
         make_room(answers, 0);
     }
-    iso_batch_lend(replies->batch, answers->cursor, data, bytes);
+    iso_batch_set_payload(replies->batch, answers->cursor, data, bytes);
     close_replies(replies);
 }
 
 static void pack_key(struct iso_answers *answers, void *start, size_t bytes,
-                     struct iso_link_packed_key *key)
+                     struct iso_wire_key *key)
 {
-    struct iso_link *link = ((struct replies *)answers)->stream->owner->config.link;
-    link->ops->pack_key(link, start, bytes, key);
-    key->has_rdma = link->has_rdma;
+    struct iso_registry *registry = ((struct replies *)answers)->stream->owner->config.registry;
+    if (registry && iso_registry_pack_key(registry, start, bytes, key->packed))
+        key->address = (uintptr_t)start;
 }
 
 static const char *apply_records(struct iso_stream *stream, const char *body, size_t bytes)
 {
     struct iso_streams *streams = stream->owner;
-    struct replies replies = {{NULL, NULL, make_room, lend, pack_key}, stream, NULL, 2 * bytes};
-    /* First, so that a program which sees one of the writes has seen this too. */
-    __atomic_store_n(&streams->batches_applied, streams->batches_applied + 1, __ATOMIC_RELAXED);
+    struct replies replies = {
+        {NULL, NULL, make_room, add_payload, pack_key}, stream, NULL, 2 * bytes};
     iso_annotate_ignore_writes(true); /* what orders them happened in another process */
     const char *fault = iso_decode(streams->config.memory, &replies.answers, body, bytes);
     iso_annotate_ignore_writes(false);
+    streams->counters.of[ISO_COUNT_RECORDS] += replies.answers.records;
     close_replies(&replies);
     return fault;
 }
@@ -108,31 +109,31 @@ static const char *deliver(struct iso_batch *batch, const char *at, const char *
     return at;
 }
 
-static const char *take_replies(struct iso_stream *stream, const char *at, const char *end)
+static void skip_answered(struct iso_stream *stream)
 {
-    while (at < end) {
-        struct iso_batch *batch = stream->answering;
-        if (!batch || !(at = deliver(batch, at, end)))
-            return "an answer matches no request";
-        while (batch && batch->awaited == batch->last_awaited)
-            batch = batch->next;
-        stream->answering = batch;
-    }
-    return NULL;
+    while (stream->answering && stream->answering->awaited == stream->answering->last_awaited)
+        stream->answering = stream->answering->next;
 }
 
-static const char *take_parcel(const struct iso_stream *stream, const char *body, size_t bytes)
+static const char *take_replies(struct iso_stream *stream, const char *at, const char *end)
 {
-    const struct iso_courier *courier = stream->owner->config.courier;
-    return courier ? courier->deliver(stream->pe, body, bytes) : "it is a parcel";
+    for (; at < end; skip_answered(stream))
+        if (!stream->answering || !(at = deliver(stream->answering, at, end)))
+            return "an answer matches no request";
+    return NULL;
 }
 
 static void apply(struct iso_stream *stream, enum iso_wire_type type, const char *body,
                   size_t bytes)
 {
-    const char *fault = type == ISO_WIRE_RECORDS  ? apply_records(stream, body, bytes)
-                        : type == ISO_WIRE_PARCEL ? take_parcel(stream, body, bytes)
-                                                  : take_replies(stream, body, body + bytes);
+    struct iso_streams *streams = stream->owner;
+    iso_message_handler *handler = streams->config.message_handler;
+    if (type != ISO_WIRE_REPLIES) /* first, so that whoever sees one of its writes sees this too */
+        __atomic_store_n(&streams->arrivals, streams->arrivals + 1, __ATOMIC_RELAXED);
+    const char *fault = type == ISO_WIRE_RECORDS   ? apply_records(stream, body, bytes)
+                        : type == ISO_WIRE_REPLIES ? take_replies(stream, body, body + bytes)
+                        : handler                  ? handler(stream->pe, body, bytes)
+                                                   : "it has active messages";
     if (fault)
         refuse(stream->pe, fault);
     stream->received++;
@@ -207,11 +208,8 @@ static void take_message(struct iso_stream *stream, const struct iso_wire_header
     if (number - stream->received > MAX_AHEAD)
         refuse(stream->pe, "its number is out of turn");
     note_sign_of_life(stream, header->generation);
-    if (acknowledged > stream->acknowledged) {
-        stream->is_proven |= stream->is_heard;
-        stream->stranded_rounds = 0;
-    }
     stream->acknowledged = acknowledged;
+    iso_stream_retire(stream); /* first, so that new answers can take the place of the last */
 
     if (header->type != ISO_WIRE_CONTROL)
         take_batch(stream, number, header->type, body, bytes);
@@ -225,25 +223,56 @@ static void take_message(struct iso_stream *stream, const struct iso_wire_header
         iso_stream_make_due(stream);
 }
 
-static void ignore_foreign(void)
+/* Only for the stream's next batch, and a payload that comes first in it, as nothing may pass what
+ * was sent before. If the connection then fails, the same bytes will be written again. */
+void *iso_streams_place(void *owner, int source, const void *head, size_t head_bytes,
+                        size_t payload)
 {
-    static bool warned;
-    if (!__atomic_exchange_n(&warned, true, __ATOMIC_RELAXED))
-        iso_say("warning: ignoring a message that is not from this job");
+    struct iso_streams *streams = owner;
+    const struct iso_stream *stream = iso_stream_to(streams, source);
+    struct iso_wire_header header;
+    if (head_bytes < sizeof header || payload <= sizeof(uint64_t)) /* a word must not tear */
+        return NULL;
+    memcpy(&header, head, sizeof header);
+    if (header.sequence != (uint32_t)(stream->received + 1))
+        return NULL;
+    if (header.type == ISO_WIRE_RECORDS)
+        return iso_decode_put(streams->config.memory, (const char *)head + sizeof header,
+                              head_bytes - sizeof header, payload);
+    if (header.type != ISO_WIRE_REPLIES || head_bytes > sizeof header || !stream->answering)
+        return NULL;
+    const struct iso_awaited *next = stream->answering->awaited - 1;
+    return next->length == payload && !next->block ? next->dest : NULL;
 }
 
-void iso_streams_receive(struct iso_streams *streams, const void *message, size_t bytes)
+/* Returns how much of the body stood for the payload that has been placed. */
+static size_t skip_placed(struct iso_stream *stream, const struct iso_wire_header *header,
+                          const char *body)
 {
-    struct iso_wire_header header;
-    if (bytes >= sizeof header)
-        memcpy(&header, message, sizeof header);
-    if (bytes < sizeof header || header.token != streams->config.token) {
-        ignore_foreign();
-        return;
+    ISO_ASSERT(header->sequence == (uint32_t)(stream->received + 1));
+    if (header->type == ISO_WIRE_RECORDS) {
+        iso_streams_count(stream->owner, ISO_COUNT_RECORDS);
+        return iso_decode_put_size(body);
     }
-    if (header.source >= (uint32_t)streams->config.n_pes || header.type >= ISO_WIRE_TYPE_COUNT ||
-        bytes > ISO_WIRE_MAX_BATCH + ISO_WIRE_MAX_LENT)
-        refuse((int)header.source, "its header is out of range");
-    take_message(iso_stream_to(streams, (int)header.source), &header,
-                 (const char *)message + sizeof header, bytes - sizeof header);
+    stream->answering->awaited--;
+    skip_answered(stream);
+    return 0;
+}
+
+void iso_streams_receive(void *owner, int source, const void *message, size_t bytes, size_t placed)
+{
+    struct iso_streams *streams = owner;
+    ISO_ASSERT(source >= 0 && source < streams->config.n_pes);
+    struct iso_stream *stream = iso_stream_to(streams, source);
+    struct iso_wire_header header;
+    if (bytes < sizeof header || bytes > ISO_LINK_SHORT_MESSAGE + ISO_WIRE_MAX_PAYLOAD)
+        refuse(source, "its size is out of range");
+    memcpy(&header, message, sizeof header);
+    if (header.type >= ISO_WIRE_TYPE_COUNT)
+        refuse(source, "it is of no known type");
+    size_t skipped = sizeof header;
+    if (placed > 0)
+        skipped += skip_placed(stream, &header, (const char *)message + skipped);
+    take_message(stream, &header, (const char *)message + skipped, bytes - skipped);
+    iso_streams_note_event(streams);
 }

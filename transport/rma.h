@@ -3,28 +3,20 @@
 #define ISO_RMA_TRANSFERS_H
 
 #include "transport/keys.h"
+#include "transport/operation.h"
+#include "transport/registry.h"
 
 /* Under the engine's lock. */
 struct iso_rma {
     struct iso_engine *engine;
     struct iso_keys keys;
-    size_t weight; /* of the pieces under way */
+    struct iso_registry registry;
+    size_t in_flight; /* bytes */
 };
 
-struct iso_rma_request {
-    struct iso_completion *completion;
-    bool is_put;
-    int pe;
-    void *local;
-    struct iso_place remote;
-    size_t bytes;
-    bool is_blocking;
-};
-
-void iso_rma_open(struct iso_rma *rma, struct iso_engine *engine);
-
-/* Takes the lock. Returns how many of the first bytes it took on; the rest must go as records,
- * because one side cannot be registered. */
-size_t iso_rma_transfer(struct iso_rma *rma, const struct iso_rma_request *request);
+/* Takes the lock, and starts as much of the part as there is room for. Returns false, with a
+ * ticket, if that is not all. If one side cannot be registered, it leaves the rest to be copied. */
+bool iso_rma_start(struct iso_rma *rma, struct iso_completion *completion,
+                   struct iso_operation *operation, struct iso_part *part);
 
 #endif

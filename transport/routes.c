@@ -3,12 +3,16 @@
 #include <stdlib.h>
 
 #include "base/assert.h"
+#include "transport/tuning.h"
 
 #define MAX_RANKS (1U << ISO_WIRE_RANK_BITS)
 #define MAX_PATHS (1U << (32 - ISO_WIRE_RANK_BITS))
 
-#define WRITES_OF_A_PARTNER 16
-#define PARTNERS_IN_A_PROGRAM 8 /* a stencil's; collectives add one for each of their rounds */
+static struct iso_path path_to(int receiver, unsigned node, unsigned readers)
+{
+    return (struct iso_path){
+        receiver, node, (unsigned)iso_max(ISO_ANSWERS_PER_TARGET / readers, ISO_WIRE_MAX_DATA)};
+}
 
 static void set_route(struct iso_routes *routes, int pe, struct iso_route route)
 {
@@ -36,8 +40,9 @@ static iso_status number_pes(struct iso_routes *routes, int n_pes, int (*node_of
 iso_status iso_routes_open(struct iso_routes *routes, int own_pe, int n_pes, int (*node_of)(int pe),
                            unsigned shared_regions)
 {
-    *routes =
-        (struct iso_routes){.shared_regions = shared_regions, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *routes = (struct iso_routes){.n_pes = (unsigned)n_pes,
+                                  .shared_regions = shared_regions,
+                                  .lock = PTHREAD_MUTEX_INITIALIZER};
     if ((unsigned)n_pes > MAX_PATHS / 2)
         return iso_fail("the job has %d PEs, and can have at most %u", n_pes, MAX_PATHS / 2);
     /* Of the last two, only a part for each node is touched. */
@@ -52,11 +57,11 @@ iso_status iso_routes_open(struct iso_routes *routes, int own_pe, int n_pes, int
         for (int pe = 0; pe < n_pes; pe++) {
             struct iso_route route = iso_route_to(routes, pe);
             if (route.rank == own.rank % sizes[route.path])
-                routes->paths[route.path] = (struct iso_path){pe, route.path};
+                routes->paths[route.path] =
+                    path_to(pe, route.path, routes->n_pes / sizes[route.path]);
         }
         routes->own_node = own.path;
         routes->path_count = routes->nodes;
-        routes->partners_left = PARTNERS_IN_A_PROGRAM + iso_log2(routes->nodes);
     }
     free(sizes);
     return status;
@@ -79,7 +84,7 @@ static void detach(struct iso_routes *routes, int pe)
     struct iso_route route = iso_route_to(routes, pe);
     if (is_its_own_receiver(routes, pe)) /* another thread was first */
         return;
-    routes->paths[routes->path_count] = (struct iso_path){pe, route.path};
+    routes->paths[routes->path_count] = path_to(pe, route.path, routes->n_pes);
     set_route(routes, pe, (struct iso_route){routes->path_count++, route.rank});
 }
 
@@ -91,23 +96,4 @@ struct iso_route iso_routes_reach(struct iso_routes *routes, int pe, unsigned re
         pthread_mutex_unlock(&routes->lock);
     }
     return iso_route_to(routes, pe);
-}
-
-void iso_routes_note_lone_write(struct iso_routes *routes, int pe)
-{
-    if (is_its_own_receiver(routes, pe) || pthread_mutex_trylock(&routes->lock) != 0)
-        return;
-    /* Targets that share an entry cancel out, so scattered writes make no partners. */
-    struct iso_candidate *entry = &routes->candidates[iso_mix((uint64_t)pe) % ISO_ROUTE_CANDIDATES];
-    if (entry->writes == 0)
-        entry->pe = pe;
-    entry->writes += entry->pe == pe ? 1 : -1U;
-    if (entry->writes == WRITES_OF_A_PARTNER) {
-        entry->writes = 0;
-        if (routes->partners_left > 0) {
-            routes->partners_left--;
-            detach(routes, pe);
-        }
-    }
-    pthread_mutex_unlock(&routes->lock);
 }

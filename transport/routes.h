@@ -3,8 +3,7 @@
  * with nodes rather than PEs. A *path* is the number of such a receiver.
  *
  * A target is *detached*, and has a path of its own for good, once an operation needs memory that
- * only the target maps; or if it is one of a few that keep getting lone writes, for which it is
- * probably waiting while its counterpart computes. Any thread may call at any time. */
+ * only the target maps. Any thread may call at any time. */
 #ifndef ISO_ROUTES_H
 #define ISO_ROUTES_H
 
@@ -13,8 +12,6 @@
 #include "base/status.h"
 #include "transport/wire.h"
 
-#define ISO_ROUTE_CANDIDATES 32
-
 struct iso_route {
     unsigned path;
     unsigned rank; /* of the target, in its node */
@@ -22,7 +19,8 @@ struct iso_route {
 
 struct iso_path {
     int receiver;
-    unsigned node; /* whose path the target had before, if it is detached */
+    unsigned node;          /* whose path the target had before, if it is detached */
+    unsigned answer_window; /* this PE's share of what the receiver may owe, in bytes */
 };
 
 struct iso_routes {
@@ -30,15 +28,11 @@ struct iso_routes {
     struct iso_path *paths; /* the nodes', then those of detached targets */
     unsigned nodes;
     unsigned own_node;
+    unsigned n_pes;
     unsigned shared_regions; /* a bit for each that a PE's neighbours map */
 
     pthread_mutex_t lock; /* for what follows */
     unsigned path_count;
-    unsigned partners_left;
-    struct iso_candidate {
-        int pe;
-        unsigned writes;
-    } candidates[ISO_ROUTE_CANDIDATES];
 };
 
 /* `node_of` gives the lowest of the PEs that map each other's heaps. */
@@ -62,10 +56,13 @@ static inline unsigned iso_routes_node_of(const struct iso_routes *routes, int p
     return routes->paths[iso_route_to(routes, pe).path].node;
 }
 
+/* The PE that receives this one's batches for the given PE's node. */
+static inline int iso_routes_counterpart(const struct iso_routes *routes, int pe)
+{
+    return routes->paths[iso_routes_node_of(routes, pe)].receiver;
+}
+
 /* A route whose receiver maps the region. */
 struct iso_route iso_routes_reach(struct iso_routes *routes, int pe, unsigned region);
-
-/* May detach the target. */
-void iso_routes_note_lone_write(struct iso_routes *routes, int pe);
 
 #endif

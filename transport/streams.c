@@ -3,14 +3,7 @@
 
 #include "base/assert.h"
 #include "transport/allocate.h"
-
-/* Bounds on the weight of incomplete batches: to one peer, and to all. */
-#define WINDOW (4 * ISO_MIB)
-#define MAX_WEIGHT (16 * ISO_MIB)
-
-/* An acknowledgement is asked for early enough not to stall the stream, and rarely otherwise. */
-#define ASK_AFTER_WEIGHT (WINDOW / 4)
-#define ASK_AFTER_BATCHES 64
+#include "transport/tuning.h"
 
 iso_status iso_streams_open(struct iso_streams *streams, const struct iso_streams_config *config)
 {
@@ -38,39 +31,48 @@ static bool awaits_answers(const struct iso_batch *batch)
     return batch->awaited != batch->last_awaited;
 }
 
-static void return_loan(struct iso_batch *batch)
+/* Even once a later connection has delivered it, an earlier one may still read the payload. */
+static bool reads_source(const struct iso_batch *batch)
 {
-    if (!batch->loans)
-        return;
-    --*batch->loans;
-    batch->loans = NULL;
-    batch->is_spent = true;
+    return batch->sends > 0 && iso_batch_payload(batch) > 0 && !batch->owns_payload;
 }
 
-static void release_if_done(struct iso_streams *streams, struct iso_batch *batch)
+static void free_source(struct iso_batch *batch)
 {
-    if (!batch->is_retired || batch->sends > 0)
-        return;
-    return_loan(batch);
-    iso_batch_give_back(&streams->pool, batch);
-}
-
-/* A connection that has yet to work, or has failed, is given up with no further report. */
-static bool will_arrive_or_be_missed(const struct iso_batch *batch)
-{
-    const struct iso_stream *stream = batch->pending.stream;
-    return batch->generation == stream->generation && stream->is_proven && !stream->has_failed;
+    if (batch->sources)
+        LIST_REMOVE(batch, source_entry);
+    batch->sources = NULL;
 }
 
 static void on_sent(struct iso_link_request *request, bool succeeded)
 {
+    (void)succeeded; /* only an acknowledgement shows that it has arrived */
     struct iso_batch *batch = (struct iso_batch *)request;
-    struct iso_streams *streams = batch->pending.stream->owner;
-    ISO_ASSERT(batch->sends > 0 && streams->sends > 0);
-    streams->sends--;
-    if (--batch->sends == 0 && succeeded && batch->loans && will_arrive_or_be_missed(batch))
-        return_loan(batch); /* otherwise the loan lasts until it is acknowledged */
-    release_if_done(streams, batch);
+    struct iso_stream *stream = batch->pending.stream;
+    ISO_ASSERT(batch->sends > 0 && stream->owner->sends > 0);
+    stream->owner->sends--;
+    if (--batch->sends > 0)
+        return;
+    if (batch->is_retired) {
+        iso_batch_give_back(&stream->owner->pool, batch);
+    } else if (iso_batch_payload(batch) > 0) {
+        iso_streams_note_event(stream->owner);
+        iso_stream_retire(stream);
+    }
+}
+
+bool iso_streams_reclaim(struct iso_streams *streams, struct iso_sources *sources)
+{
+    /* While the link works on some, acknowledgements may yet spare copying the others. */
+    for (const struct iso_batch *batch = LIST_FIRST(sources); batch;
+         batch = LIST_NEXT(batch, source_entry))
+        if (!batch->was_sent || batch->sends > 0)
+            return false;
+    while (!LIST_EMPTY(sources)) {
+        iso_batch_copy_payload(&streams->pool, LIST_FIRST(sources));
+        free_source(LIST_FIRST(sources));
+    }
+    return true;
 }
 
 void iso_stream_make_due(struct iso_stream *stream)
@@ -90,95 +92,105 @@ void iso_stream_ask(struct iso_stream *stream, uint64_t number)
     iso_stream_make_due(stream);
 }
 
-uint64_t iso_stream_append(struct iso_stream *stream, struct iso_batch *batch)
+uint64_t iso_stream_append(struct iso_stream *stream, struct iso_batch *batch,
+                           enum iso_counter reason)
 {
+    ISO_ASSERT(reason < ISO_REASONS);
     struct iso_streams *streams = stream->owner;
+    iso_streams_count(streams, reason);
     batch->pending.stream = stream;
     batch->pending.pe = stream->pe;
     batch->pending.number = ++stream->sent;
-    batch->weight += iso_batch_lent_bytes(batch);
-    if (batch->loans)
-        ++*batch->loans;
+    if (batch->sources)
+        LIST_INSERT_HEAD(batch->sources, batch, source_entry);
     *(stream->oldest ? &stream->newest->next : &stream->oldest) = batch;
     stream->newest = batch;
     if (!stream->unsent)
         stream->unsent = batch;
     if (!stream->answering && awaits_answers(batch))
         stream->answering = batch;
-    stream->weight += batch->weight;
-    stream->unasked_weight += batch->weight;
-    streams->weight += batch->weight;
+    if (reason != ISO_LEFT_ANSWERS)
+        stream->one_way = stream->sent;
+    stream->in_flight += batch->in_flight;
+    stream->unasked += batch->in_flight;
+    stream->answers += batch->answers;
+    streams->in_flight += batch->in_flight;
 
     if (awaits_answers(batch)) { /* which will acknowledge it */
         stream->asked = stream->sent;
-        stream->unasked_weight = 0;
+        stream->unasked = 0;
     }
-    uint64_t unasked = stream->sent - iso_max(stream->asked, stream->acknowledged);
-    if (stream->unasked_weight >= ASK_AFTER_WEIGHT || unasked >= ASK_AFTER_BATCHES ||
-        (batch->order > ISO_BATCH_SMALLEST && streams->weight >= MAX_WEIGHT / 2) ||
-        (!stream->is_proven && (batch->order > ISO_BATCH_SMALLEST || batch->loans)))
+    if (stream->unasked >= ISO_ASK_AFTER_BYTES ||
+        stream->sent - iso_max(stream->asked, stream->acknowledged) >= ISO_ASK_AFTER_BATCHES ||
+        (batch->order > ISO_BATCH_SMALLEST && streams->in_flight >= ISO_MOST_IN_FLIGHT / 2))
         iso_stream_ask(stream, stream->sent);
     iso_stream_make_due(stream);
     return stream->sent;
 }
 
-static void fill_header(struct iso_stream *stream, struct iso_batch *batch)
+/* Returns false if the link has no room. */
+static bool send_batch(struct iso_stream *stream, struct iso_batch *batch)
 {
-    const struct iso_streams_config *config = &stream->owner->config;
-    bool asks = stream->must_ask && batch->pending.number == stream->sent;
-    batch->header = (struct iso_wire_header){
-        .token = config->token,
-        .source = (uint32_t)config->pe,
-        .sequence = (uint32_t)batch->pending.number,
-        .acknowledged = (uint32_t)stream->received,
-        .generation = (uint16_t)stream->generation,
-        .type = batch->header.type,
-        .wants_acknowledgement = asks,
-    };
-    stream->told = stream->received;
+    struct iso_link *link = stream->owner->config.link;
+    bool is_current = batch->sends == 0; /* or else an old connection may be reading the header */
+    bool asks = is_current && stream->must_ask && batch->pending.number == stream->sent;
+    bool was_sent = batch->was_sent;
+    if (is_current)
+        batch->header = (struct iso_wire_header){
+            .sequence = (uint32_t)batch->pending.number,
+            .acknowledged = (uint32_t)stream->received,
+            .generation = (uint16_t)stream->generation,
+            .type = batch->header.type,
+            .wants_acknowledgement = asks,
+        };
+    batch->request.done = on_sent;
+    batch->was_sent = true;
+    batch->sends++;
+    stream->owner->sends++;
+    if (!link->ops->send(link, stream->pe, batch->parts, &batch->request)) {
+        batch->was_sent = was_sent;
+        batch->sends--;
+        stream->owner->sends--;
+        return false;
+    }
+    stream->owner->counters.of[ISO_COUNT_RESENDS] += was_sent;
+    if (is_current)
+        stream->told = stream->received;
     if (asks) {
         stream->must_ask = false;
         stream->asked = stream->sent;
-        stream->unasked_weight = 0;
+        stream->unasked = 0;
     }
-}
-
-static void send_batch(struct iso_stream *stream, struct iso_batch *batch)
-{
-    struct iso_link *link = stream->owner->config.link;
-    batch->request.done = on_sent;
-    batch->generation = stream->generation;
-    batch->sends++;
-    stream->owner->sends++;
-    link->ops->send(link, stream->pe, batch->parts, &batch->request);
+    return true;
 }
 
 /* It names the last batch, so that a peer which has yet to get that will answer when it has. */
-static void send_control(struct iso_stream *stream)
+static bool send_control(struct iso_stream *stream)
 {
     struct iso_batch *batch = iso_batch_take(&stream->owner->pool, ISO_BATCH_SMALLEST);
     iso_batch_seal(batch, ISO_WIRE_CONTROL, batch->body, iso_batch_end(batch));
     batch->pending = (struct iso_pending){.stream = stream, .number = stream->sent};
     batch->is_retired = true;
-    fill_header(stream, batch);
-    send_batch(stream, batch);
+    if (!send_batch(stream, batch)) {
+        iso_batch_give_back(&stream->owner->pool, batch);
+        return false;
+    }
+    iso_streams_count(stream->owner, ISO_COUNT_ACKNOWLEDGEMENTS);
+    return true;
 }
 
-static void transmit(struct iso_stream *stream)
+static bool transmit(struct iso_stream *stream)
 {
-    bool is_current = false; /* a new header has left */
+    bool is_current = false; /* the last message had a new header */
     while (stream->unsent && !stream->has_failed) {
         struct iso_batch *batch = stream->unsent;
+        bool is_missing = batch->pending.number > stream->acknowledged;
+        is_current = is_missing && batch->sends == 0;
+        if (is_missing && !send_batch(stream, batch))
+            return false;
         stream->unsent = batch->next;
-        /* The old connection may still be reading the header of one that is sent again. */
-        is_current = !batch->request.done;
-        if (is_current)
-            fill_header(stream, batch);
-        if (!batch->is_spent && batch->pending.number > stream->acknowledged)
-            send_batch(stream, batch);
     }
-    if (!is_current && !stream->has_failed)
-        send_control(stream);
+    return is_current || stream->has_failed || send_control(stream);
 }
 
 void iso_streams_transmit(struct iso_streams *streams)
@@ -186,21 +198,38 @@ void iso_streams_transmit(struct iso_streams *streams)
     while (streams->due) {
         struct iso_stream *stream = streams->due;
         streams->due = stream->next_due;
-        stream->is_due = false;
-        transmit(stream);
+        stream->is_due = !transmit(stream);
+        if (stream->is_due) {
+            iso_streams_count(streams, ISO_COUNT_LINK_STALLS);
+            stream->next_due = streams->refused;
+            streams->refused = stream;
+        }
     }
 }
 
-bool iso_stream_claim_credit(struct iso_stream *stream, unsigned order)
+void iso_streams_retry(struct iso_streams *streams)
+{
+    while (streams->refused) {
+        struct iso_stream *stream = streams->refused;
+        streams->refused = stream->next_due;
+        stream->next_due = streams->due;
+        streams->due = stream;
+    }
+    iso_streams_transmit(streams);
+}
+
+bool iso_stream_claim_credit(struct iso_stream *stream, unsigned order, size_t answer_window)
 {
     struct iso_streams *streams = stream->owner;
-    if (stream->weight >= WINDOW) {
+    if (stream->answers >= answer_window)
+        return false;
+    if (stream->in_flight >= ISO_WINDOW) {
         iso_stream_ask(stream, stream->sent);
         return false;
     }
     /* Peers that have stalled must not keep a lone operation from one that has not. */
-    if (streams->weight < MAX_WEIGHT ||
-        (order == ISO_BATCH_SMALLEST && stream->weight < ISO_WIRE_MAX_BATCH))
+    if (streams->in_flight < ISO_MOST_IN_FLIGHT ||
+        (order == ISO_BATCH_SMALLEST && stream->in_flight < ISO_LINK_SHORT_MESSAGE))
         return true;
     for (struct iso_stream *other = streams->all; other; other = other->next)
         iso_stream_ask(other, other->sent);
@@ -212,63 +241,51 @@ static void retire_oldest(struct iso_stream *stream)
     struct iso_streams *streams = stream->owner;
     struct iso_batch *batch = stream->oldest;
     ISO_ASSERT(batch->pending.number == stream->completed + 1);
-    stream->completed++;
     stream->oldest = batch->next;
     if (stream->unsent == batch) /* it was about to be sent again */
         stream->unsent = batch->next;
-    stream->weight -= batch->weight;
-    streams->weight -= batch->weight;
+    stream->in_flight -= batch->in_flight;
+    stream->answers -= batch->answers;
+    streams->in_flight -= batch->in_flight;
+    free_source(batch);
     iso_completion_remove(&batch->pending);
+    __atomic_store_n(&stream->completed, stream->completed + 1, __ATOMIC_RELEASE);
     batch->is_retired = true;
-    release_if_done(streams, batch);
+    if (batch->sends == 0)
+        iso_batch_give_back(&streams->pool, batch);
 }
 
 void iso_stream_retire(struct iso_stream *stream)
 {
     while (stream->oldest && stream->completed < stream->acknowledged &&
-           !awaits_answers(stream->oldest))
+           !awaits_answers(stream->oldest) && !reads_source(stream->oldest))
         retire_oldest(stream);
     if (!stream->oldest)
-        stream->unasked_weight = 0;
+        stream->unasked = 0;
 }
 
 void iso_stream_reconnect(struct iso_stream *stream, unsigned generation)
 {
     struct iso_link *link = stream->owner->config.link;
-    ISO_ASSERT(stream->is_heard || !stream->is_proven);
-    /* One that has worked may only be slow, and may hold data that cannot be sent again. */
-    bool keep = stream->is_heard && !stream->has_failed;
+    bool has_worked = stream->is_heard && !stream->has_failed;
+    iso_streams_count(stream->owner, ISO_COUNT_RECONNECTIONS);
     stream->generation = generation;
-    stream->is_heard = stream->is_proven = stream->has_failed = false;
-    link->ops->reconnect(link, stream->pe, generation, keep);
+    stream->is_heard = stream->has_failed = false;
+    link->ops->reconnect(link, stream->pe, generation, has_worked);
     stream->unsent = stream->oldest;
     stream->must_ask = true;
     iso_stream_make_due(stream);
 }
 
-bool iso_stream_lost_a_loan(const struct iso_stream *stream, unsigned generation)
+/* An answer that is held up counts at the PE that waits for it. */
+bool iso_streams_are_delivering(struct iso_streams *streams)
 {
-    for (const struct iso_batch *batch = stream->oldest; batch; batch = batch->next)
-        if (batch->is_spent && batch->generation == generation &&
-            batch->pending.number > stream->acknowledged)
-            return true;
-    return false;
-}
-
-bool iso_stream_is_stranded(const struct iso_stream *stream)
-{
-    const struct iso_batch *batch = stream->oldest;
-    while (batch && batch->pending.number <= stream->acknowledged)
-        batch = batch->next;
-    return batch && batch->is_spent && batch->generation != stream->generation;
-}
-
-bool iso_streams_are_delivering(const struct iso_streams *streams)
-{
-    for (const struct iso_stream *stream = streams->all; stream; stream = stream->next)
-        if (stream->answering || stream->unsent)
-            return true;
-    return streams->sends > 0 || streams->transfers > 0;
+    bool is_delivering = streams->transfers > 0;
+    for (struct iso_stream *stream = streams->all; stream; stream = stream->next) {
+        iso_stream_ask(stream, stream->one_way);
+        is_delivering |= stream->completed < stream->one_way;
+    }
+    return is_delivering;
 }
 
 void iso_streams_close(struct iso_streams *streams)

@@ -10,25 +10,20 @@
 
 #include "base/arith.h"
 #include "base/memory.h"
+#include "transport/link.h"
 
-#define ISO_WIRE_MAX_BATCH (64 * ISO_KIB)
-#define ISO_WIRE_MAX_DATA (16 * ISO_KIB) /* that is copied for one record */
-
-/* A message may also have longer data that is lent: sent from where it lies. The two together fit
- * in one of UCX's TCP segments. */
-#define ISO_WIRE_MAX_LENT (188 * ISO_KIB)
+#define ISO_WIRE_MAX_DATA (16 * ISO_KIB)     /* that is copied for one record */
+#define ISO_WIRE_MAX_PAYLOAD (256 * ISO_KIB) /* that is not, if the link takes as much */
 
 enum iso_wire_type {
     ISO_WIRE_CONTROL, /* no body, and no number in the stream */
     ISO_WIRE_RECORDS,
-    ISO_WIRE_REPLIES, /* whole answers to the oldest open requests, back to back */
-    ISO_WIRE_PARCEL,  /* see parcels.h */
+    ISO_WIRE_REPLIES,  /* whole answers to the oldest open requests, back to back */
+    ISO_WIRE_MESSAGES, /* active messages, which the transport does not read */
     ISO_WIRE_TYPE_COUNT
 };
 
 struct iso_wire_header {
-    uint64_t token;
-    uint32_t source;
     uint32_t sequence;     /* the low bits of the message's number in its stream */
     uint32_t acknowledged; /* and of the last from the receiver that the source has applied */
     uint16_t generation;   /* of the source's connection */
@@ -50,7 +45,7 @@ enum iso_wire_kind {
     ISO_WIRE_GET,
     ISO_WIRE_PUT_STRIDED, /* then an iso_wire_stride, and the data, packed */
     ISO_WIRE_GET_STRIDED, /* then an iso_wire_stride */
-    ISO_WIRE_KEY,         /* answered with an iso_link_packed_key for the range */
+    ISO_WIRE_KEY,         /* answered with an iso_wire_key for the range */
     ISO_WIRE_KIND_COUNT
 };
 
@@ -70,6 +65,12 @@ struct __attribute__((packed)) iso_wire_stride {
     uint32_t block;
 };
 
+/* What a PE needs to reach a range of another's memory with no help from its CPU. */
+struct iso_wire_key {
+    uint64_t address; /* of the range, or 0 if it cannot be registered */
+    char packed[ISO_LINK_KEY_SIZE];
+};
+
 /* The most that a record takes beside the data of a put. */
 #define ISO_WIRE_MAX_OVERHEAD (ISO_WIRE_NEAR_SIZE + 3 * sizeof(uint64_t))
 
@@ -77,6 +78,11 @@ static inline bool iso_wire_is_near(struct iso_place place)
 {
     return place.offset < ISO_WIRE_NEAR_LIMIT &&
            (place.region == ISO_REGION_HEAP || place.region == ISO_REGION_GLOBALS);
+}
+
+static inline bool iso_wire_is_word(size_t bytes)
+{
+    return bytes == 8 || bytes == 4;
 }
 
 static inline unsigned iso_wire_word_kind(unsigned kind, size_t width)

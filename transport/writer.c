@@ -1,194 +1,294 @@
-#include "transport/writer.h"
-
+/* Writes an operation's records into its lane's batches, and then sends or holds them. */
 #include "base/assert.h"
-#include "transport/engine.h"
-#include "transport/linger.h"
-#include "transport/pacing.h"
+#include "transport/lane.h"
+#include "transport/tuning.h"
 
-/* A batch of requests is small, and its answers need not be. */
-#define MAX_BATCH_WEIGHT ISO_MIB
+#define RECORD_ROOM (ISO_WIRE_MAX_OVERHEAD + 1) /* writing a place stores one byte more */
+#define REQUEST_ROOM (RECORD_ROOM + 2 * sizeof(struct iso_awaited))
 
-struct iso_writer iso_writer_open(struct iso_lane *lane, int pe, unsigned flags)
-{
-    struct iso_writer writer = {lane, pe, flags};
-    iso_biased_lock(&lane->lock);
-    if (lane->open_count == 0 && !(flags & (ISO_NET_MORE | ISO_NET_UNTRACKED)))
-        writer.is_alone = iso_pacing_begin(lane);
-    return writer;
-}
+struct writer {
+    struct iso_lane *lane;
+    struct iso_engine *engine;
+    struct iso_operation *op;
+    bool is_awaited; /* by the caller */
+    bool has_opened; /* a batch */
 
-static bool leaves_at_once(const struct iso_writer *writer)
-{
-    return writer->is_alone || writer->is_awaited || (writer->flags & ISO_NET_UNTRACKED) ||
-           !writer->lane->lanes->batching;
-}
-
-/* Needs the engine's lock. */
-static void ship(const struct iso_writer *writer)
-{
-    iso_lane_ship(writer->lane, writer->channel,
-                  !(writer->owns_batch && (writer->flags & ISO_NET_UNTRACKED)));
-}
-
-/* Needs the engine's lock. */
-static void ship_at_once(const struct iso_writer *writer)
-{
-    ship(writer);
-    /* Asking now saves a coming quiet its own message, but costs the peer one if none comes. */
-    if (writer->is_alone && iso_pacing_expects_quiet())
-        iso_stream_ask(writer->channel->stream, writer->channel->shipped);
-}
-
-/* With the engine's lock, which it gives up. Polling spares the progress thread a wake-up. */
-static void transmit_and_poll(struct iso_writer *writer)
-{
-    struct iso_lane *lane = writer->lane;
-    struct iso_engine *engine = lane->lanes->engine;
-    iso_biased_unlock(&lane->lock);
-    iso_engine_transmit(engine);
-    iso_engine_unlock(engine);
-    iso_engine_poll(engine, true);
-    iso_biased_lock(&lane->lock);
-    iso_pacing_note_shipment(lane);
-    writer->owns_batch = false;
-    writer->channel = NULL;
-}
-
-void iso_writer_ship(struct iso_writer *writer, bool is_last)
-{
-    iso_engine_lock(writer->lane->lanes->engine);
-    (is_last ? ship_at_once : ship)(writer);
-    transmit_and_poll(writer);
-}
-
-struct credit {
-    struct iso_stream *stream;
-    unsigned order;
+    /* Of the latest record. */
+    struct iso_channel *channel;
+    unsigned rank;
+    bool owns_batch; /* nothing else is in it */
 };
 
-static bool has_credit(void *subject)
+/* ISO_REASONS if the operation's batch may wait for company. */
+static enum iso_counter reason_to_leave(const struct writer *writer)
 {
-    const struct credit *credit = subject;
-    return iso_stream_claim_credit(credit->stream, credit->order);
+    const struct iso_operation *op = writer->op;
+    if (op->flags & ISO_NET_UNTRACKED)
+        return ISO_LEFT_LIBRARY;
+    if (writer->is_awaited)
+        return ISO_LEFT_WAIT;
+    if (op->is_alone || !writer->lane->lanes->batching)
+        return ISO_LEFT_ALONE;
+    return op->has_zero_copy && !(op->flags & ISO_NET_RECLAIMED) ? ISO_LEFT_FULL : ISO_REASONS;
 }
 
-/* Returns false if the lane's lock was dropped, and the channel must be found again. */
-static bool make_room(struct iso_writer *writer, size_t room)
+/* Needs the engine's lock. */
+static void ship(const struct writer *writer, enum iso_counter reason)
 {
-    struct iso_lane *lane = writer->lane;
+    iso_lane_ship(writer->lane, writer->channel, reason,
+                  !(writer->owns_batch && (writer->op->flags & ISO_NET_UNTRACKED)));
+}
+
+/* A batch of requests is small, and its answers need not be. Several share a window. */
+static bool asks_enough(const struct iso_channel *channel)
+{
+    return channel->batch->in_flight > ISO_WINDOW / 4 ||
+           channel->batch->answers > channel->answer_window / 4;
+}
+
+static bool has_room(const struct iso_channel *channel, size_t room, bool for_payload)
+{
+    return channel->batch && (size_t)(channel->limit - channel->cursor) >= room &&
+           !asks_enough(channel) && !(for_payload && iso_batch_payload(channel->batch) > 0);
+}
+
+static void ship_or_grow(struct writer *writer, size_t room, bool for_payload)
+{
     struct iso_channel *channel = writer->channel;
-    struct iso_engine *engine = lane->lanes->engine;
-    iso_engine_lock(engine);
-    if (channel->batch) {
-        if (channel->batch->weight > MAX_BATCH_WEIGHT ||
-            !iso_lane_grow_batch(lane, channel, room)) {
-            ship(writer);
-            transmit_and_poll(writer);
-            return false;
-        }
-    } else if (iso_lane_open_batch(lane, channel, room, leaves_at_once(writer))) {
-        writer->owns_batch = writer->has_opened = true;
-        iso_engine_transmit(engine); /* others may have had to make way */
-    } else {
-        struct credit credit = {channel->stream,
-                                (unsigned)iso_max(iso_batch_order_for(room),
-                                                  leaves_at_once(writer) ? 0 : channel->order)};
-        iso_biased_unlock(&lane->lock);
-        iso_engine_wait(engine, has_credit, &credit);
-        iso_engine_unlock(engine);
-        iso_biased_lock(&lane->lock);
-        return false;
+    iso_engine_lock(writer->engine);
+    if (has_room(channel, 0, for_payload) && iso_lane_grow_batch(writer->lane, channel, room)) {
+        iso_engine_unlock(writer->engine);
+        return;
     }
-    iso_engine_unlock(engine);
+    ship(writer, ISO_LEFT_FULL);
+    iso_engine_transmit(writer->engine);
+    iso_engine_unlock(writer->engine);
+    iso_engine_poll(writer->engine, true); /* which spares the progress thread a wake-up */
+    iso_sender_note_shipment(&writer->lane->sender);
+}
+
+static bool open_batch(struct writer *writer, size_t room)
+{
+    struct iso_operation *op = writer->op;
+    iso_engine_lock(writer->engine);
+    bool has_credit = iso_lane_open_batch(writer->lane, writer->channel, room,
+                                          reason_to_leave(writer) != ISO_REASONS);
+    if (has_credit) {
+        writer->owns_batch = writer->has_opened = true;
+        iso_engine_transmit(writer->engine); /* others may have had to make way */
+    } else {
+        writer->engine->streams.counters.of[ISO_COUNT_CREDIT_STALLS] += !op->has_stalled;
+        op->ticket = iso_engine_next_event(writer->engine, ISO_TICKET_ROOM, op->pe);
+    }
+    op->has_stalled = !has_credit;
+    iso_engine_unlock(writer->engine);
+    return has_credit;
+}
+
+/* Makes `channel` one that reaches the region, with that much room, or gives a ticket. */
+static bool reserve(struct writer *writer, unsigned region, size_t room, bool for_payload)
+{
+    struct iso_route route = iso_routes_reach(writer->lane->lanes->routes, writer->op->pe, region);
+    struct iso_channel *channel = iso_lane_channel(writer->lane, route.path, &writer->op->ticket);
+    writer->owns_batch &= channel == writer->channel;
+    writer->channel = channel;
+    writer->rank = route.rank;
+    if (channel && channel->batch && !has_room(channel, room, for_payload))
+        ship_or_grow(writer, room, for_payload);
+    return channel && (channel->batch || open_batch(writer, room));
+}
+
+/* These return where the record goes on, or NULL. */
+
+static char *start_word(struct writer *writer, unsigned kind, struct iso_place place, size_t width,
+                        void *answer)
+{
+    if (!reserve(writer, place.region, answer ? REQUEST_ROOM : RECORD_ROOM, false))
+        return NULL;
+    if (answer)
+        iso_channel_await(writer->channel, (struct iso_awaited){{answer}, (uint32_t)width, 0});
+    return iso_wire_write_place(writer->channel->cursor, iso_wire_word_kind(kind, width),
+                                writer->rank, place);
+}
+
+static char *start_range(struct writer *writer, unsigned kind, const struct iso_part *part,
+                         size_t bytes, size_t room)
+{
+    const struct iso_strides *strides = writer->op->strides;
+    if (!reserve(writer, part->remote.region, room,
+                 kind == ISO_WIRE_PUT && part->way == ISO_BY_ZERO_COPY))
+        return NULL;
+    char *at =
+        iso_wire_write_range(writer->channel->cursor, kind, writer->rank, part->remote, bytes);
+    if (!strides)
+        return at;
+    struct iso_wire_stride far = {kind == ISO_WIRE_PUT_STRIDED ? strides->dest : strides->source,
+                                  (uint32_t)strides->block};
+    return iso_wire_write(at, &far, sizeof far);
+}
+
+/* These write one record, and return its end, or NULL. */
+
+static char *write_atomic(struct writer *writer)
+{
+    const struct iso_operation *op = writer->op;
+    const struct iso_atomic *atomic = op->atomic;
+    unsigned kind = (op->fetched ? ISO_WIRE_FETCH : ISO_WIRE_UPDATE) + atomic->op;
+    char *at = start_word(writer, kind, op->word, atomic->width, op->fetched);
+    if (at && atomic->op != ISO_ATOMIC_FETCH)
+        at = iso_wire_write_word(at, atomic->operand, atomic->width);
+    if (at && atomic->op == ISO_ATOMIC_COMPARE_SWAP)
+        at = iso_wire_write_word(at, atomic->expected, atomic->width);
+    return at;
+}
+
+/* A bad source should fault here, where a debugger shows it, and not fail the connection. */
+static void touch_pages(const volatile char *start, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += 4 * ISO_KIB)
+        (void)start[at];
+    (void)start[bytes - 1];
+}
+
+static char *write_zero_copy(struct writer *writer, const struct iso_part *part, size_t bytes)
+{
+    struct iso_operation *op = writer->op;
+    touch_pages(part->local, bytes);
+    char *at = start_range(writer, ISO_WIRE_PUT, part, bytes, RECORD_ROOM);
+    if (!at)
+        return NULL;
+    struct iso_batch *batch = writer->channel->batch;
+    iso_batch_set_payload(batch, at, part->local, bytes);
+    if (op->flags & ISO_NET_RECLAIMED)
+        batch->sources = &writer->lane->sources;
+    else if (!(op->flags & ISO_NET_NONBLOCKING))
+        batch->sources = &op->sources;
+    op->has_zero_copy = true;
+    return at;
+}
+
+static char *write_put(struct writer *writer, const struct iso_part *part, size_t bytes)
+{
+    const struct iso_strides *strides = writer->op->strides;
+    if (part->way == ISO_BY_ZERO_COPY)
+        return write_zero_copy(writer, part, bytes);
+    char *at = !strides && iso_wire_is_word(bytes)
+                   ? start_word(writer, ISO_WIRE_PUT_WORD, part->remote, bytes, NULL)
+                   : start_range(writer, strides ? ISO_WIRE_PUT_STRIDED : ISO_WIRE_PUT, part, bytes,
+                                 RECORD_ROOM + bytes);
+    if (at && strides)
+        iso_copy_strided(at, part->local,
+                         &(struct iso_strides){strides->block, strides->source, strides->block,
+                                               bytes / strides->block});
+    else if (at)
+        iso_copy(at, part->local, bytes);
+    return at ? at + bytes : NULL;
+}
+
+static char *write_get(struct writer *writer, const struct iso_part *part, size_t bytes)
+{
+    const struct iso_strides *strides = writer->op->strides;
+    if (!strides && iso_wire_is_word(bytes))
+        return start_word(writer, ISO_WIRE_GET_WORD, part->remote, bytes, part->local);
+    char *at = start_range(writer, strides ? ISO_WIRE_GET_STRIDED : ISO_WIRE_GET, part, bytes,
+                           REQUEST_ROOM);
+    if (!at)
+        return NULL;
+    struct iso_channel *channel = writer->channel;
+    iso_channel_await(channel, (struct iso_awaited){{part->local},
+                                                    (uint32_t)bytes,
+                                                    strides ? (uint32_t)strides->block : 0});
+    if (strides)
+        iso_channel_await(channel, (struct iso_awaited){.stride = strides->dest});
+    channel->batch->in_flight += (uint32_t)bytes;
+    /* For a longer answer, the target needs only an empty batch. */
+    channel->batch->answers +=
+        bytes <= ISO_WIRE_MAX_DATA ? (uint32_t)bytes : 1U << ISO_BATCH_SMALLEST;
+    return at;
+}
+
+static bool write_part(struct writer *writer, struct iso_part *part)
+{
+    const struct iso_strides *strides = writer->op->strides;
+    bool is_put = writer->op->kind == ISO_OPERATION_PUT;
+    size_t most = part->way == ISO_BY_ZERO_COPY
+                      ? iso_min(writer->engine->link->limits.payload, ISO_WIRE_MAX_PAYLOAD)
+                  : strides ? ISO_WIRE_MAX_DATA - ISO_WIRE_MAX_DATA % strides->block
+                            : ISO_WIRE_MAX_DATA;
+    while (part->bytes > 0) {
+        size_t bytes = iso_min(part->bytes, most);
+        char *end = is_put ? write_put(writer, part, bytes) : write_get(writer, part, bytes);
+        if (!end)
+            return false;
+        writer->channel->cursor = end;
+        size_t at_dest = strides ? bytes / strides->block * strides->dest : bytes;
+        size_t at_source = strides ? bytes / strides->block * strides->source : bytes;
+        part->remote.offset += is_put ? at_dest : at_source;
+        part->local += is_put ? at_source : at_dest;
+        part->bytes -= bytes;
+    }
     return true;
 }
 
-static void find_channel(struct iso_writer *writer, unsigned region)
+static bool write_records(struct writer *writer)
 {
-    struct iso_channel *previous = writer->channel;
-    do {
-        struct iso_route route = iso_routes_reach(writer->lane->lanes->routes, writer->pe, region);
-        writer->channel = iso_lane_channel(writer->lane, route.path);
-        writer->rank = route.rank;
-        writer->owns_batch &= writer->channel == previous;
-    } while (!writer->channel);
+    struct iso_operation *op = writer->op;
+    for (size_t i = 0; i < ISO_MOST_PARTS; i++)
+        if (op->parts[i].bytes > 0 && !write_part(writer, &op->parts[i]))
+            return false;
+    char *end = op->atomic ? write_atomic(writer) : NULL;
+    if (end)
+        writer->channel->cursor = end;
+    return end || !op->atomic;
 }
 
-void iso_writer_reserve(struct iso_writer *writer, unsigned region, size_t room)
+/* Needs the engine's lock. */
+static void send_at_once(const struct writer *writer, enum iso_counter reason)
 {
-    do {
-        find_channel(writer, region);
-        const struct iso_channel *channel = writer->channel;
-        if ((size_t)(channel->limit - channel->cursor) >= room &&
-            channel->batch->weight <= MAX_BATCH_WEIGHT)
-            return;
-    } while (!make_room(writer, room));
-}
-
-bool iso_writer_may_lend(struct iso_writer *writer, unsigned region)
-{
-    struct iso_engine *engine = writer->lane->lanes->engine;
-    find_channel(writer, region);
-    iso_engine_lock(engine);
-    bool is_proven = writer->channel->stream->is_proven;
-    iso_engine_unlock(engine);
-    return is_proven;
-}
-
-void iso_writer_cancel(struct iso_writer *writer)
-{
-    iso_biased_unlock(&writer->lane->lock);
-}
-
-static bool is_due(const struct iso_lane *lane)
-{
-    return __atomic_load_n(&lane->is_due, __ATOMIC_RELAXED);
-}
-
-void iso_writer_close(struct iso_writer *writer)
-{
-    struct iso_lane *lane = writer->lane;
-    struct iso_engine *engine = lane->lanes->engine;
-    bool is_untracked = writer->flags & ISO_NET_UNTRACKED;
-    bool leaves = writer->channel && writer->channel->batch &&
-                  (leaves_at_once(writer) || (!(writer->flags & ISO_NET_MORE) &&
-                                              iso_pacing_is_urgent(lane, writer->is_signal)));
-    if (leaves || writer->has_opened || is_due(lane)) {
-        iso_engine_lock(engine);
-        if (leaves)
-            ship_at_once(writer);
-        if (is_due(lane))
-            iso_lane_ship_all(lane);
-        iso_engine_transmit(engine);
-        if (lane->open_count > 0)
-            iso_engine_request_tick(engine);
-        if (leaves && !is_untracked) {
-            iso_pacing_note_shipment(lane); /* before an answer can be applied */
-            iso_engine_end_polling(engine);
-        }
-        iso_engine_unlock(engine);
+    const struct iso_channel *channel = writer->channel;
+    ship(writer, reason);
+    if (writer->is_awaited) {
+        iso_lane_ship_all(writer->lane, reason);
+        writer->op->ticket = iso_engine_await_batch(writer->engine, ISO_TICKET_ANSWER,
+                                                    channel->stream, channel->shipped);
+        writer->op->ticket.pe = writer->op->pe;
+        return;
     }
-    if (!is_untracked)
-        iso_pacing_end(lane);
-    bool is_step = leaves && !is_untracked && lane->open_count == 0;
-    iso_biased_unlock(&lane->lock);
-    if (is_step)
-        iso_linger_after_step(engine);
+    /* Asking now saves a coming quiet its own message, but costs the peer one if none comes. */
+    if (reason == ISO_LEFT_ALONE && iso_pacing_expects_quiet())
+        iso_stream_ask(channel->stream, channel->shipped);
+    iso_sender_transmit(&writer->lane->sender);
+    if (reason != ISO_LEFT_LIBRARY) {
+        iso_sender_note_shipment(&writer->lane->sender);
+        iso_engine_hand_back(writer->engine);
+    }
 }
 
-void iso_writer_await_answers(struct iso_writer *writer)
+bool iso_lane_write(struct iso_lane *lane, struct iso_operation *op)
 {
-    struct iso_lane *lane = writer->lane;
-    struct iso_lanes *lanes = lane->lanes;
-    ISO_ASSERT(writer->is_awaited && writer->channel);
-    iso_engine_lock(lanes->engine);
-    iso_lane_ship_all(lane);
-    struct iso_stream *stream = writer->channel->stream;
-    uint64_t number = writer->channel->shipped;
-    iso_biased_unlock(&lane->lock);
-    iso_engine_wait_for_batch(lanes->engine, stream, number);
-    iso_engine_end_polling(lanes->engine);
-    iso_engine_unlock(lanes->engine);
-    iso_pacing_note_wait(false);
-    iso_pacing_flush(lanes, true); /* a loop of gets may be waiting for what those would cause */
+    struct writer writer = {lane, lane->lanes->engine, op, iso_operation_is_awaited(op)};
+    bool is_written = write_records(&writer);
+    bool is_open = is_written && writer.channel;
+    enum iso_counter reason = is_open ? reason_to_leave(&writer) : ISO_REASONS;
+    if (is_open && reason == ISO_REASONS && !(op->flags & ISO_NET_MORE) &&
+        ((op->flags & ISO_NET_SIGNAL) || lane->follows_fence) &&
+        iso_sender_takes_flag(&lane->sender))
+        reason = ISO_LEFT_FLAG;
+
+    if (reason != ISO_REASONS || writer.has_opened || iso_sender_is_due(&lane->sender)) {
+        iso_engine_lock(writer.engine);
+        if (reason != ISO_REASONS)
+            send_at_once(&writer, reason);
+        else
+            iso_sender_transmit(&lane->sender);
+        iso_engine_unlock(writer.engine);
+    } else if (op->is_alone) { /* it went by RMA */
+        iso_sender_note_shipment(&lane->sender);
+    }
+    if (is_written && !(op->flags & ISO_NET_UNTRACKED)) {
+        iso_pacing_note_operation();
+        lane->follows_fence = false;
+        lane->fast_paths = lane->channel_count;
+    }
+    return is_written;
 }

@@ -1,7 +1,6 @@
 /* Short data leaves the root at once, and waits in the members' slots until they call. Long data
  * goes straight from array to array, once all have arrived. Either way it follows the tree on each
  * node, and a binomial tree between the leaders. */
-#include "base/settings.h"
 #include "runtime/coll/collectives.h"
 #include "runtime/coll/journal.h"
 #include "runtime/comm/rma.h"
@@ -11,12 +10,6 @@
 #define MOST_PIECES 64
 #define LONGEST_AHEAD (64 * ISO_KIB) /* between nodes, where a copy costs less than an exchange */
 #define SCATTER_FROM (128 * ISO_KIB) /* below which twice the rounds cost more than they save */
-
-/* A program that hands out its input item by item makes a streak of broadcasts, which then share
- * batches. The last batch may wait for the transport's tick, so that starts once sending has cost
- * about as much. */
-#define STREAK_GAP ISO_US
-#define BATCHED_FROM 128
 
 static void fetch(const struct iso_operands *call, const struct iso_step *step)
 {
@@ -216,8 +209,7 @@ static char *data_in(const struct iso_team *team, struct iso_slot *slot, struct 
                                   : slot->notices[at.count].payload;
 }
 
-static void broadcast_ahead(const struct iso_operands *call, size_t bytes, int root, bool receives,
-                            bool is_batched)
+static void broadcast_ahead(const struct iso_operands *call, size_t bytes, int root, bool receives)
 {
     struct iso_team *team = call->team;
     struct origin origin = origin_of(team, root);
@@ -250,25 +242,11 @@ static void broadcast_ahead(const struct iso_operands *call, size_t bytes, int r
         iso_step_copy(call, own_data, data, bytes);
         iso_step_publish(call, own_mark, turn | digest);
     }
-    for (unsigned i = 0; leads && i < fan.to_count; i++) {
-        int pe = iso_partner(team, fan.to[i]);
-        if (is_batched)
-            iso_send_batched(pe, iso_slot_place(own_data), data, bytes, own_mark, turn | digest);
-        else
-            iso_step_send(call, pe, iso_slot_place(own_data), data, bytes, own_mark, turn | digest);
-    }
+    for (unsigned i = 0; leads && i < fan.to_count; i++)
+        iso_step_send(call, iso_partner(team, fan.to[i]), iso_slot_place(own_data), data, bytes,
+                      own_mark, turn | digest);
     if (receives)
         iso_step_copy(call, iso_own(call->dest), data, bytes);
-}
-
-/* Returns whether this call is to be batched. One gap only halves the streak, as it may be an
- * interrupt. */
-static bool extend_streak(struct iso_streak *streak)
-{
-    bool follows = iso_now() - streak->returned < STREAK_GAP;
-    streak->length =
-        follows ? (unsigned)iso_min(streak->length + 1, 4 * BATCHED_FROM) : streak->length / 2;
-    return follows && streak->length >= BATCHED_FROM;
 }
 
 void iso_broadcast(struct iso_operands *call, size_t bytes, int root, bool to_root_too)
@@ -277,11 +255,8 @@ void iso_broadcast(struct iso_operands *call, size_t bytes, int root, bool to_ro
     ISO_ASSERT(root >= 0 && root < team->members.size);
     iso_label(call, ISO_BROADCAST, bytes, (uint32_t)root);
     bool receives = team->index != root || to_root_too;
-    bool may_batch = team->node_count > 1 && team->local_index == 0 && !call->plan &&
-                     iso_settings[ISO_SET_BATCH].number;
-    bool is_batched = may_batch && extend_streak(&team->streak);
     if (may_run_ahead(team, bytes)) {
-        broadcast_ahead(call, bytes, root, receives, is_batched);
+        broadcast_ahead(call, bytes, root, receives);
     } else if (bytes > ISO_EXCHANGE_BYTES) {
         broadcast_long(call, bytes, root, receives);
     } else {
@@ -295,6 +270,4 @@ void iso_broadcast(struct iso_operands *call, size_t bytes, int root, bool to_ro
         if (receives)
             iso_step_copy(call, iso_own(call->dest), buffer, bytes);
     }
-    if (may_batch)
-        team->streak.returned = iso_now();
 }

@@ -71,7 +71,7 @@ void iso_drain(struct iso_team *team, const struct iso_am *doomed)
     const struct iso_payload sum = {&all, &all, sizeof all, 1, add_counts};
     for (;;) {
         iso_am_serve();
-        iso_am_ship_parcels();
+        iso_flush();
         all = iso_am_count(team->handle);
         exchange_serving(team, tag, &sum);
         uint64_t handled = all.handled;

@@ -139,13 +139,6 @@ void iso_step_send(const struct iso_operands *call, int pe, struct iso_place des
                                       .signal = {counter, value}});
 }
 
-void iso_send_batched(int pe, struct iso_place dest, const void *source, size_t bytes,
-                      const uint64_t *counter, uint64_t value)
-{
-    iso_put_signal(iso_default_context(), pe, dest, source, bytes, iso_slot_place(counter),
-                   &(struct iso_atomic){ISO_ATOMIC_SET, sizeof value, value, 0}, ISO_RMA_MORE);
-}
-
 void iso_step_send_both(const struct iso_operands *call, int pe, struct iso_piece first,
                         struct iso_piece second, const uint64_t *counter, uint64_t value)
 {

@@ -124,10 +124,6 @@ void iso_step_publish(const struct iso_operands *call, uint64_t *counter, uint64
 void iso_step_send(const struct iso_operands *call, int pe, struct iso_place dest,
                    const void *source, size_t bytes, const uint64_t *counter, uint64_t value);
 
-/* The same for a blocking call, in a batch that leaves when the thread next waits or has paused. */
-void iso_send_batched(int pe, struct iso_place dest, const void *source, size_t bytes,
-                      const uint64_t *counter, uint64_t value);
-
 /* iso_step_send with two pieces of data, to another node. Only the first may be long. */
 void iso_step_send_both(const struct iso_operands *call, int pe, struct iso_piece first,
                         struct iso_piece second, const uint64_t *counter, uint64_t value);

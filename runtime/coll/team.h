@@ -34,12 +34,6 @@ struct iso_unconfirmed {
     uint16_t digest;
 };
 
-/* A leader's broadcasts that have followed each other with no work in between. */
-struct iso_streak {
-    unsigned length;
-    uint64_t returned; /* when the last one did */
-};
-
 /* Consecutive members on one node. */
 struct iso_run {
     int first;
@@ -82,7 +76,6 @@ struct iso_team {
     uint64_t attachments; /* exchanges that had one */
     uint64_t signals_taken[ISO_MAX_ROUNDS];
     struct iso_unconfirmed unconfirmed;
-    struct iso_streak streak;
 };
 
 extern struct iso_team *iso_teams[ISO_SLOT_LIMIT] ISO_HIDDEN; /* by slot */

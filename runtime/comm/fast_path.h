@@ -92,8 +92,8 @@ ISO_FAST iso_fast_put(shmem_ctx_t ctx, void *dest, const void *source, size_t by
     if (to.base)
         iso_copy(to.base + to.place.offset, source, bytes);
     else
-        iso_lane_put(to.context->lane, to.pe, to.place, source, bytes,
-                     form->flags | to.context->flags);
+        iso_remote_put(to.context->lane, to.pe, to.place, source, bytes,
+                       form->flags | to.context->flags);
     return true;
 }
 
@@ -106,8 +106,8 @@ ISO_FAST iso_fast_get(shmem_ctx_t ctx, void *dest, const void *source, size_t by
     if (from.base)
         iso_copy(dest, from.base + from.place.offset, bytes);
     else
-        iso_lane_get(from.context->lane, from.pe, dest, from.place, bytes,
-                     form->flags | from.context->flags);
+        iso_remote_get(from.context->lane, from.pe, dest, from.place, bytes,
+                       form->flags | from.context->flags);
     return true;
 }
 
@@ -121,8 +121,8 @@ ISO_FAST iso_fast_atomic(shmem_ctx_t ctx, void *fetched, const void *word,
     if (to.base)
         iso_atomic(to.context, to.pe, to.place, atomic, fetched, 0);
     else
-        iso_lane_atomic(to.context->lane, to.pe, to.place, atomic, fetched,
-                        flags | to.context->flags);
+        iso_remote_atomic(to.context->lane, to.pe, to.place, atomic, fetched,
+                          flags | to.context->flags);
     return true;
 }
 

@@ -7,7 +7,6 @@
  * instead: that hands over in half the time, but every waiter polls the same word. */
 #include "runtime/comm/lock.h"
 
-#include <sched.h>
 #include <stdio.h>
 
 #include "base/log.h"
@@ -33,8 +32,6 @@
 #define LENGTH_SHIFT 24 /* how many are out */
 
 _Static_assert(MOST_TICKETS < 1 << (LENGTH_SHIFT - TURN_SHIFT), "tickets that are out differ");
-
-#define DRAIN_TIME (100 * ISO_US)
 
 /* A thread that sets its lock again may be relying on another to clear it. */
 #define HANDOVER_TIME (3 * ISO_SECOND)
@@ -224,18 +221,6 @@ static ISO_COLD void wait_for_node(struct entry entry)
     iso_wait_end(&wait);
 }
 
-/* Where PEs take turns on the cores, a queue that never empties makes every handover wait for the
- * scheduler. So a PE that has just had its turn gives the others a moment before it joins again. */
-static ISO_THREAD_LOCAL bool handed_over;
-
-static void let_queue_drain(int home, struct iso_place lock)
-{
-    const iso_word32 *tail = (const iso_word32 *)iso_mapped(home, lock);
-    for (uint64_t end = iso_now() + DRAIN_TIME;
-         tail && __atomic_load_n(tail, __ATOMIC_RELAXED) != 0 && iso_now() < end;)
-        sched_yield();
-}
-
 static bool uses_tickets(void)
 {
     return !iso_facts->networked && iso_facts->n_pes <= MOST_TICKETS;
@@ -275,8 +260,7 @@ static void draw_ticket(const struct entry *entry)
     __atomic_store_n(entry->node, QUEUED | HELD, __ATOMIC_RELEASE);
 }
 
-/* Returns whether somebody was waiting. */
-static bool serve_next_ticket(struct iso_place lock, int home)
+static void serve_next_ticket(struct iso_place lock, int home)
 {
     iso_word32 *word = ticket_word(lock, home);
     uint32_t queue = 1U << LENGTH_SHIFT; /* a guess: reading first could cost a second cache miss */
@@ -288,7 +272,6 @@ static bool serve_next_ticket(struct iso_place lock, int home)
         uint32_t turn = (uint8_t)((queue >> TURN_SHIFT) + 1);
         next = waiting ? waiting << LENGTH_SHIFT | turn << TURN_SHIFT : 0;
     }
-    return next != 0;
 }
 
 static void join_list(const struct entry *entry)
@@ -303,26 +286,22 @@ static void join_list(const struct entry *entry)
     wait_for_bits(*entry, HELD);
 }
 
-/* Returns whether somebody was waiting. */
-static bool leave_list(const struct entry *entry, uint32_t node)
+static void leave_list(const struct entry *entry, uint32_t node)
 {
     if (!(node & SUCCESSOR)) {
         uint32_t tail = iso_fetch32(iso_default_context(), entry->home, entry->lock,
                                     ISO_ATOMIC_COMPARE_SWAP, 0, entry->link);
         if (tail == entry->link)
-            return false;
+            return;
         pe_in(entry, tail, entry->home);
         node = wait_for_bits(*entry, SUCCESSOR); /* somebody is joining, and about to say so */
     }
     set_node_bits(entry, node & SUCCESSOR, iso_facts->pe, HELD);
-    return true;
 }
 
 void iso_lock_set(struct iso_place lock, size_t width)
 {
     struct entry entry = entry_for(lock, width, true);
-    if (iso_backoff_policy.oversubscribed && handed_over)
-        let_queue_drain(entry.home, lock);
     if (!claim_node(&entry))
         wait_for_node(entry);
     if (uses_tickets())
@@ -362,7 +341,10 @@ void iso_lock_clear(struct iso_place lock, size_t width)
     if ((node & (QUEUED | HELD)) != (QUEUED | HELD))
         not_held(lock);
     iso_complete(iso_default_context()); /* the atomics below release the stores */
-    handed_over = uses_tickets() ? serve_next_ticket(lock, entry.home) : leave_list(&entry, node);
+    if (uses_tickets())
+        serve_next_ticket(lock, entry.home);
+    else
+        leave_list(&entry, node);
     __atomic_store_n(entry.node, 0, __ATOMIC_RELEASE);
     entry_end(&entry);
 }

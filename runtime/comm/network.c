@@ -24,6 +24,11 @@ struct iso_comm_backlog iso_comm_backlog(void)
     return (struct iso_comm_backlog){counts.incomplete, counts.incomplete_peers, counts.busiest_pe};
 }
 
+struct iso_counters iso_comm_counters(void)
+{
+    return iso_network ? iso_net_count(iso_network).counters : (struct iso_counters){0};
+}
+
 void iso_comm_freeze(void)
 {
     if (iso_network)

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "base/compiler.h"
+#include "transport/counters.h"
 
 /* NULL while all symmetric memory is mapped, and outside a job. */
 extern struct iso_net *iso_network ISO_HIDDEN;
@@ -26,6 +26,9 @@ struct iso_comm_backlog {
 };
 
 struct iso_comm_backlog iso_comm_backlog(void);
+
+/* All zeros in a job with no network. */
+struct iso_counters iso_comm_counters(void);
 
 /* Keeps every thread out of the network and the launcher, as the process is about to end. */
 void iso_comm_freeze(void);

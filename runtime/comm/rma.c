@@ -1,5 +1,7 @@
 #include "runtime/comm/rma.h"
 
+#include "runtime/comm/wait.h"
+
 uint32_t iso_fetch32(struct iso_context *context, int pe, struct iso_place word,
                      enum iso_atomic_op op, uint32_t operand, uint32_t expected)
 {
@@ -9,7 +11,7 @@ uint32_t iso_fetch32(struct iso_context *context, int pe, struct iso_place word,
     char *mapped = iso_mapped(pe, word);
     if (mapped)
         return (uint32_t)iso_atomic_apply(mapped, &atomic);
-    iso_lane_atomic(context->lane, pe, word, &atomic, &old, 0);
+    iso_remote_atomic(context->lane, pe, word, &atomic, &old, 0);
     return old;
 }
 
@@ -21,9 +23,9 @@ void iso_put_strided(struct iso_context *context, int pe, struct iso_place dest,
     if (mapped)
         iso_copy_strided(mapped, source, strides);
     else if (strides->dest == strides->block && strides->source == strides->block)
-        iso_lane_put(context->lane, pe, dest, source, strides->block * strides->count, flags);
+        iso_remote_put(context->lane, pe, dest, source, strides->block * strides->count, flags);
     else
-        iso_lane_put_strided(context->lane, pe, dest, source, strides, flags);
+        iso_remote_put_strided(context->lane, pe, dest, source, strides, flags);
 }
 
 void iso_get_strided(struct iso_context *context, int pe, void *dest, struct iso_place source,
@@ -34,9 +36,9 @@ void iso_get_strided(struct iso_context *context, int pe, void *dest, struct iso
     if (mapped)
         iso_copy_strided(dest, mapped, strides);
     else if (strides->dest == strides->block && strides->source == strides->block)
-        iso_lane_get(context->lane, pe, dest, source, strides->block * strides->count, flags);
+        iso_remote_get(context->lane, pe, dest, source, strides->block * strides->count, flags);
     else
-        iso_lane_get_strided(context->lane, pe, dest, source, strides, flags);
+        iso_remote_get_strided(context->lane, pe, dest, source, strides, flags);
 }
 
 void iso_put_signal(struct iso_context *context, int pe, struct iso_place dest, const void *source,
@@ -45,8 +47,8 @@ void iso_put_signal(struct iso_context *context, int pe, struct iso_place dest, 
 {
     bool data_is_mapped = bytes > 0 && iso_mapped(pe, dest);
     if (!data_is_mapped && !iso_mapped(pe, word)) {
-        iso_lane_put_signal(context->lane, pe, &(struct iso_piece){dest, source, bytes}, 1, word,
-                            signal, flags);
+        iso_remote_put_signal(context->lane, pe, &(struct iso_piece){dest, source, bytes}, 1, word,
+                              signal, flags);
         return;
     }
     if (bytes > 0) {
@@ -61,7 +63,7 @@ void iso_fence(struct iso_context *context)
 {
     ISO_ASSERT(context->handle != SHMEM_CTX_INVALID);
     if (context->lane)
-        iso_lane_fence(context->lane);
+        iso_remote_fence(context->lane);
     __atomic_thread_fence(__ATOMIC_RELEASE);
 }
 
@@ -69,5 +71,5 @@ void iso_complete_all_contexts(void)
 {
     iso_late_issue(NULL, ISO_LATE_QUIET);
     if (iso_network)
-        iso_net_complete_all(iso_network);
+        iso_wait_for_all_lanes();
 }

@@ -8,6 +8,7 @@
 #include "runtime/comm/context.h"
 #include "runtime/comm/late.h"
 #include "runtime/comm/network.h"
+#include "runtime/comm/remote.h"
 #include "transport/net.h"
 
 enum iso_rma_flags {
@@ -43,7 +44,7 @@ static inline void iso_put(struct iso_context *context, int pe, struct iso_place
     if (mapped)
         iso_copy(mapped, source, bytes);
     else
-        iso_lane_put(context->lane, pe, dest, source, bytes, flags);
+        iso_remote_put(context->lane, pe, dest, source, bytes, flags);
 }
 
 static inline void iso_get(struct iso_context *context, int pe, void *dest, struct iso_place source,
@@ -54,7 +55,7 @@ static inline void iso_get(struct iso_context *context, int pe, void *dest, stru
     if (mapped)
         iso_copy(dest, mapped, bytes);
     else
-        iso_lane_get(context->lane, pe, dest, source, bytes, flags);
+        iso_remote_get(context->lane, pe, dest, source, bytes, flags);
 }
 
 /* Returns the bytes where they are mapped, and otherwise gets them into `buffer`. */
@@ -75,7 +76,7 @@ static inline void iso_atomic(struct iso_context *context, int pe, struct iso_pl
     ISO_ASSERT(iso_rma_is_valid(context, pe, word, atomic->width));
     char *mapped = iso_mapped(pe, word);
     if (!mapped) {
-        iso_lane_atomic(context->lane, pe, word, atomic, fetched, flags);
+        iso_remote_atomic(context->lane, pe, word, atomic, fetched, flags);
         return;
     }
     __builtin_prefetch(mapped, 1, 3); /* as in isoheap_claim */
@@ -105,7 +106,7 @@ static inline void iso_put_pieces_signal(struct iso_context *context, int pe,
                                          unsigned flags)
 {
     ISO_ASSERT(iso_rma_is_valid(context, pe, word, signal->width) && !iso_mapped(pe, word));
-    iso_lane_put_signal(context->lane, pe, pieces, count, word, signal, flags);
+    iso_remote_put_signal(context->lane, pe, pieces, count, word, signal, flags);
 }
 
 void iso_fence(struct iso_context *context);
@@ -114,7 +115,7 @@ void iso_fence(struct iso_context *context);
 static inline void iso_flush(void)
 {
     if (iso_network)
-        iso_net_begin_wait(iso_network);
+        iso_net_flush(iso_network, false);
 }
 
 /* These wait for what went over the network. Unlike a quiet, they order no load or store. */
@@ -123,7 +124,7 @@ static inline void iso_complete(struct iso_context *context)
     ISO_ASSERT(context->handle != SHMEM_CTX_INVALID);
     iso_late_issue(context, ISO_LATE_QUIET);
     if (context->lane)
-        iso_lane_quiet(context->lane, ISO_NET_ALL_PES);
+        iso_remote_quiet(context->lane, ISO_NET_ALL_PES);
 }
 
 static inline void iso_complete_pe(struct iso_context *context, int pe)
@@ -131,21 +132,21 @@ static inline void iso_complete_pe(struct iso_context *context, int pe)
     ISO_ASSERT(iso_rma_is_valid(context, pe, (struct iso_place){0}, 0));
     iso_late_issue(context, ISO_LATE_QUIET);
     if (context->lane)
-        iso_lane_quiet(context->lane, pe);
+        iso_remote_quiet(context->lane, pe);
 }
 
 /* Frees the sources of the puts that were made with ISO_RMA_RECLAIMED. */
 static inline void iso_reclaim(struct iso_context *context)
 {
     if (context->lane)
-        iso_lane_reclaim(context->lane);
+        iso_remote_reclaim(context->lane);
 }
 
 /* At least what went to the PEs of this node. */
 static inline void iso_complete_on_node(struct iso_context *context)
 {
     if (iso_facts->unmapped_globals)
-        iso_lane_fence(context->lane);
+        iso_remote_fence(context->lane);
 }
 
 /* For the end of a PE's part in the job. Any thread may call it. */

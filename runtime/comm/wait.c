@@ -1,13 +1,18 @@
 #include "runtime/comm/wait.h"
 
 #include <sched.h>
+#include <stdio.h>
 
 #include "base/os.h"
 #include "base/routine.h"
 #include "runtime/comm/network.h"
+#include "runtime/comm/remote.h"
 #include "transport/net.h"
 
 #define REPORT_EVERY (100 * ISO_MS)
+
+/* A thread that stays inside a lane this long was stopped there by a signal. */
+#define LONGEST_IN_LANE (20 * ISO_MS)
 
 static struct iso_wait_details details_of(const struct iso_wait *wait)
 {
@@ -19,7 +24,7 @@ static struct iso_wait_details details_of(const struct iso_wait *wait)
     return details;
 }
 
-ISO_THREAD_LOCAL bool (*iso_wait_chore)(void);
+ISO_THREAD_LOCAL bool (*iso_wait_callback)(void);
 
 static void report(struct iso_wait *wait)
 {
@@ -32,29 +37,30 @@ static void report(struct iso_wait *wait)
     bool was_in_flight = wait->in_flight;
     wait->in_flight = iso_facts->networked && iso_net_is_moving(iso_network);
     iso_wait_report_update(&details, wait->world_call, wait->backoff.waited,
-                           (was_in_flight && wait->in_flight) || wait->did_chore);
-    wait->did_chore = false;
+                           (was_in_flight && wait->in_flight) || wait->callback_worked ||
+                               wait->is_for_transport);
+    wait->callback_worked = false;
 }
 
 /* Returns whether anything happened. */
 static bool drive_network(struct iso_wait *wait)
 {
-    if (!wait->flushed) {
+    uint64_t before = wait->polled ? wait->events : iso_net_events(iso_network);
+    if (!wait->flushed && !wait->keeps_batches) {
         wait->flushed = true;
-        wait->activity = iso_net_activity(iso_network);
-        iso_net_begin_wait(iso_network);
+        iso_net_flush(iso_network, false);
     }
     if (!wait->backoff.sleeping) /* a sleeper leaves the network to the progress thread */
-        iso_net_poll(iso_network);
-    uint64_t before = wait->activity;
-    wait->activity = iso_net_activity(iso_network);
-    return wait->activity != before;
+        iso_net_poll(iso_network, true);
+    wait->polled = true;
+    wait->events = iso_net_events(iso_network);
+    return wait->events != before;
 }
 
-static bool do_chore(struct iso_backoff *backoff)
+static bool run_callback(struct iso_backoff *backoff)
 {
     iso_backoff_pause(backoff);
-    bool found_work = iso_wait_chore();
+    bool found_work = iso_wait_callback();
     if (found_work)
         iso_backoff_resume(backoff);
     return found_work;
@@ -62,11 +68,11 @@ static bool do_chore(struct iso_backoff *backoff)
 
 void iso_wait_slowly(struct iso_wait *wait)
 {
-    if (wait->backoff.waited - wait->reported_at >= REPORT_EVERY)
+    if (wait->backoff.waited - wait->reported_at >= REPORT_EVERY && wait->describe)
         report(wait);
     bool happened = iso_facts->networked && drive_network(wait) && !wait->polls_remotely;
-    if (iso_wait_chore && do_chore(&wait->backoff))
-        happened = wait->did_chore = true;
+    if (iso_wait_callback && !wait->is_for_transport && run_callback(&wait->backoff))
+        happened = wait->callback_worked = true;
     if (happened)
         iso_backoff_reset(&wait->backoff);
     else
@@ -76,10 +82,51 @@ void iso_wait_slowly(struct iso_wait *wait)
 void iso_wait_end_slowly(const struct iso_wait *wait)
 {
     iso_backoff_end(&wait->backoff);
-    if (wait->flushed)
+    if (wait->polled)
         iso_net_end_wait(iso_network);
     if (wait->reported_at)
         iso_wait_report_end(wait->world_call);
+}
+
+static void describe_ticket(const void *subject, struct iso_wait_details *details)
+{
+    static const char *const phrases[] = {
+        [ISO_TICKET_ROOM] = "for room to send to",
+        [ISO_TICKET_SOURCE] = "for the network to take its data for",
+        [ISO_TICKET_ANSWER] = "for an answer from",
+        [ISO_TICKET_COMPLETION] = "for its operations to complete at the node of",
+    };
+    const struct iso_ticket *ticket = subject;
+    snprintf(details->text, sizeof details->text, "%s PE %d", phrases[ticket->kind], ticket->pe);
+}
+
+void iso_wait_issue(struct iso_lane *lane, struct iso_operation *operation)
+{
+    const struct iso_ticket *ticket = &operation->ticket;
+    bool is_accepted = iso_lane_issue(lane, operation);
+    if (is_accepted && !ticket->counter)
+        return;
+    /* The monitor's gets, which are in no routine, must not replace the program's report. */
+    struct iso_wait wait = {iso_routine ? describe_ticket : NULL, ticket, .is_for_transport = true};
+    for (;; is_accepted = iso_lane_issue(lane, operation)) {
+        wait.keeps_batches = ticket->kind <= ISO_TICKET_SOURCE;
+        while (!iso_ticket_is_due(ticket))
+            iso_wait_step(&wait);
+        if (is_accepted)
+            break;
+    }
+    iso_wait_end(&wait);
+}
+
+void iso_wait_for_all_lanes(void)
+{
+    struct iso_wait wait = {.is_for_transport = true};
+    for (uint64_t end = iso_now() + LONGEST_IN_LANE;
+         !iso_net_ship_all(iso_network) && iso_now() < end;)
+        iso_wait_step(&wait);
+    while (!iso_net_is_complete(iso_network))
+        iso_wait_step(&wait);
+    iso_wait_end(&wait);
 }
 
 void iso_wait_begin_rounds(void)
@@ -104,8 +151,10 @@ static ISO_COLD void stop_polling(const struct iso_wait *wait)
 void iso_wait_poll_for(const struct iso_wait *wait)
 {
     static ISO_THREAD_LOCAL unsigned polls;
-    if (iso_facts->networked)
-        iso_net_test(iso_network);
+    if (iso_facts->networked) {
+        iso_net_flush(iso_network, true);
+        iso_net_poll(iso_network, false);
+    }
     /* Often enough that a loop of tests lets others run, but not each time: it may have work. */
     if (++polls >= iso_min(iso_backoff_policy.spins + 16,
                            __atomic_load_n(&iso_polls_per_stop, __ATOMIC_RELAXED))) {

@@ -1,5 +1,5 @@
-/* The one way to wait for another PE: send what is batched, drive progress, back off, and, if it
- * lasts, publish what is being waited for, so that a stalled job can explain itself.
+/* The one way to wait, for another PE or for the transport: send what is batched, poll, back off,
+ * and, if it lasts, publish what is being waited for, so that a stalled job can explain itself.
  *
  *     struct iso_wait wait = {.describe = ..., .subject = ...};
  *     while (!ready())
@@ -15,28 +15,31 @@
 
 struct iso_wait {
     void (*describe)(const void *subject, struct iso_wait_details *details);
-    const void *subject;
+    const void *subject; /* both NULL for a wait that is not the program's */
     uint64_t world_call;
-    bool polls_remotely; /* it polls a remote PE, so traffic is no sign of progress */
+    bool polls_remotely;   /* it polls a remote PE, so traffic is no sign of progress */
+    bool keeps_batches;    /* it waits for room, which sending thin batches would only use up */
+    bool is_for_transport; /* so it will end, and runs no callback: its caller may hold a lock */
 
     struct iso_backoff backoff;
-    uint64_t activity;
+    uint64_t events;
     uint64_t reported_at; /* in time waited, or 0 */
     bool flushed;
-    bool in_flight; /* something was, at the last report */
-    bool did_chore; /* since the last report */
+    bool polled;
+    bool in_flight;       /* something was, at the last report */
+    bool callback_worked; /* since the last report */
 };
 
 /* NULL, or work that the calling thread does at each step of its waits, which may wait in turn. It
  * returns whether there was any. */
-extern ISO_THREAD_LOCAL bool (*iso_wait_chore)(void) ISO_HIDDEN;
+extern ISO_THREAD_LOCAL bool (*iso_wait_callback)(void) ISO_HIDDEN;
 
 void iso_wait_slowly(struct iso_wait *wait);
 void iso_wait_end_slowly(const struct iso_wait *wait);
 
 static inline void iso_wait_step(struct iso_wait *wait)
 {
-    if (ISO_UNLIKELY(iso_facts->networked || wait->backoff.began || iso_wait_chore))
+    if (ISO_UNLIKELY(iso_facts->networked || wait->backoff.began || iso_wait_callback))
         iso_wait_slowly(wait);
     else
         iso_backoff_step(&wait->backoff);
@@ -44,9 +47,12 @@ static inline void iso_wait_step(struct iso_wait *wait)
 
 static inline void iso_wait_end(const struct iso_wait *wait)
 {
-    if (ISO_UNLIKELY(wait->backoff.began || wait->flushed))
+    if (ISO_UNLIKELY(wait->backoff.began || wait->polled))
         iso_wait_end_slowly(wait);
 }
+
+/* Completes what all lanes have issued so far, but for one that a thread never leaves. */
+void iso_wait_for_all_lanes(void);
 
 /* These bracket sends to other nodes that alternate with waits. What arrives in between then does
  * not wake the progress thread, which would take the caller's core. */

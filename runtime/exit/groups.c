@@ -57,8 +57,11 @@ static void absorb(struct iso_pe_groups *groups, struct iso_pe_group *group,
             groups->groups[kept++] = *each;
             continue;
         }
+        struct iso_counters sum = group->state.counters;
+        iso_counters_add(&sum, &each->state.counters);
         if (compare_groups(each, group) < 0)
             group->state = each->state;
+        group->state.counters = sum;
         unite(&group->pes, &each->pes);
     }
     groups->count = kept;
@@ -85,7 +88,8 @@ static void add_group(struct iso_pe_groups *groups, struct iso_pe_group group)
     /* The last two places are kept for the silent and the unlisted. */
     if (groups->count == before && before >= ISO_GROUP_LIMIT - 2 &&
         group.state.call.activity != ISO_PE_SILENT) {
-        group = (struct iso_pe_group){group.pes, .state.call.activity = ISO_PE_UNLISTED};
+        group = (struct iso_pe_group){group.pes, .state.call.activity = ISO_PE_UNLISTED,
+                                      .state.counters = group.state.counters};
         absorb(groups, &group, is_same_call);
     }
     if (groups->count < ISO_GROUP_LIMIT)

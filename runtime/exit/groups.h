@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "runtime/comm/network.h"
 
 #define ISO_GROUP_LIMIT 24
 #define ISO_RANGE_LIMIT 12
@@ -30,6 +31,7 @@ struct iso_pe_state {
     struct iso_place lock;
     char awaited[200];
     char outstanding[96];
+    struct iso_counters counters; /* of a group, the sum */
 };
 
 /* It counts all its members, and lists the lowest. */

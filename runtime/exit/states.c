@@ -1,5 +1,6 @@
 #include "runtime/exit/states.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 
@@ -10,7 +11,7 @@
 #include "runtime/comm/wait_report.h"
 #include "runtime/exit/monitor.h"
 
-#define LONGEST_GROUP 1400   /* in characters */
+#define LONGEST_GROUP 1900   /* in characters, with the counters after it */
 #define MOST_PES_TO_ASK 1024 /* who holds a lock, at a round trip each */
 
 static struct {
@@ -117,6 +118,7 @@ void iso_states_take(struct iso_pe_state *state)
         take_last_call(state);
     }
     take_outstanding(state);
+    state->counters = iso_comm_counters();
 }
 
 /* NULL if it means nothing here. */
@@ -167,6 +169,22 @@ static void add_group(struct iso_text *text, const struct iso_pe_group *group, i
     if (state->outstanding[0])
         iso_text_add(text, "%s %s", group->is_mixed && !state->awaited[0] ? "" : ";",
                      state->outstanding);
+}
+
+/* Summed over the job, and only those that are not zero. */
+static void add_counters(struct iso_text *text, const struct iso_pe_groups *groups)
+{
+    struct iso_counters sum = {0};
+    for (int i = 0; i < groups->count; i++)
+        iso_counters_add(&sum, &groups->groups[i].state.counters);
+    const char *lead = "\n    batches that left:";
+    for (int i = 0; i < ISO_COUNTERS; i++) {
+        lead = i == ISO_REASONS ? "\n    network:" : lead;
+        if (sum.of[i] > 0) {
+            iso_text_add(text, "%s %s %" PRIu64, lead, iso_counter_names[i], sum.of[i]);
+            lead = ",";
+        }
+    }
 }
 
 void iso_states_draft(struct iso_text *text, const char *cause, const struct iso_pe_groups *groups)
@@ -224,5 +242,6 @@ void iso_states_print(const char *cause, const struct iso_pe_groups *groups,
             iso_text_add_site(&text, &sites[i]);
         }
     }
+    add_counters(&text, groups);
     iso_text_print(&text);
 }

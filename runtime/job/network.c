@@ -14,19 +14,33 @@
 #include "runtime/job/affinity.h"
 #include "runtime/job/memory.h"
 #include "transport/net.h"
-#include "transport/ucx/link.h"
 
 static struct {
     struct iso_boot *boot;
+    uint64_t job;
     struct iso_link *link;
     char *(*bases)[ISO_REGION_COUNT]; /* of this node's PEs */
     int asked_about;                  /* the PE of the look-up in progress */
     uint64_t asked_since;             /* or 0 */
 } network;
 
+/* The first that this host has the hardware for, or else the last, which runs anywhere. */
+static const struct iso_link_driver *driver(void)
+{
+    const struct iso_link_driver *const *each = iso_link_drivers;
+    while (each[1] && !each[0]->probe())
+        each++;
+    return *each;
+}
+
 void iso_network_prepare(struct iso_boot *boot)
 {
     network.boot = boot;
+}
+
+void iso_network_set_job(uint64_t number)
+{
+    network.job = number;
 }
 
 /* The transport makes one at a time, and meanwhile cannot notice that anything is lost. */
@@ -50,10 +64,9 @@ void iso_network_check_launcher(void)
                           (unsigned)timeout);
 }
 
-static void *address_of(int pe)
+static void *address_of(int pe, size_t *bytes)
 {
-    size_t bytes;
-    return look_up(pe, pe, "ucx", &bytes);
+    return look_up(pe, pe, "link", bytes);
 }
 
 static void host_of(int pe, char *name, size_t room)
@@ -80,33 +93,35 @@ static int next_host(void)
 
 const char *iso_network_version(void)
 {
-    return iso_ucx_version();
+    return driver()->version();
 }
 
 /* Outside a job, as in isoheap-info, the link is one that will carry nothing. */
-static iso_status open_link(int nodes, bool needs_shared_memory)
+static iso_status open_link(int nodes, bool reaches_own_host)
 {
     if (network.link)
         return ISO_OK;
-    struct iso_ucx_config config = {1, 1, 1, true};
+    struct iso_link_config config = {0, 1, 1, 1, .reaches_own_host = true};
     if (iso_facts->pes)
-        config = (struct iso_ucx_config){
+        config = (struct iso_link_config){
+            .pe = iso_facts->pe,
             .n_pes = iso_facts->n_pes,
             .nodes = nodes,
             .local_pes = network.boot->group.local_size,
-            .needs_shared_memory = needs_shared_memory,
+            .job = network.job,
+            .reaches_own_host = reaches_own_host,
             .must_poll = iso_settings[ISO_SET_POLL].number,
             .address_of = address_of,
             .is_on_this_host = is_on_this_host,
             .is_unreachable = iso_addresses_are_repeated,
             .note_pinned = iso_memory_note_pinned,
         };
-    return iso_ucx_open(&config, &network.link);
+    return driver()->open(&config, &network.link);
 }
 
 const char *iso_network_resources(void)
 {
-    return open_link(1, true) == ISO_OK ? iso_ucx_resources(network.link) : NULL;
+    return open_link(1, true) == ISO_OK ? network.link->resources : NULL;
 }
 
 iso_status iso_network_allocate(void *start, size_t bytes)
@@ -115,7 +130,7 @@ iso_status iso_network_allocate(void *start, size_t bytes)
         return ISO_FAILED;
     if (iso_network)
         iso_net_lock_link(iso_network);
-    iso_status status = iso_ucx_allocate(network.link, start, bytes);
+    iso_status status = network.link->ops->allocate(network.link, start, bytes);
     if (iso_network)
         iso_net_unlock_link(iso_network);
     return status;
@@ -151,17 +166,14 @@ static int node_of(int pe)
     return iso_node_of(pe);
 }
 
-iso_status iso_network_start(uint64_t token, int nodes)
+iso_status iso_network_start(int nodes)
 {
     char host[256] = "";
     if (gethostname(host, sizeof host - 1) != 0)
         return iso_fail("gethostname: %m");
     if (open_link(nodes, !iso_facts->shares_heap || iso_facts->unmapped_globals) != ISO_OK)
         return ISO_FAILED;
-    const void *address;
-    size_t bytes;
-    iso_ucx_address(network.link, &address, &bytes);
-    iso_boot_publish(network.boot, "ucx", address, bytes);
+    iso_boot_publish(network.boot, "link", network.link->address, network.link->address_size);
     if (network.boot->group.local_rank == 0)
         iso_boot_publish(network.boot, "host", host, strlen(host) + 1);
 
@@ -169,14 +181,15 @@ iso_status iso_network_start(uint64_t token, int nodes)
         .link = network.link,
         .pe = iso_facts->pe,
         .n_pes = iso_facts->n_pes,
-        .token = token,
-        .first_number = token % UINT32_MAX, /* so that jobs wrap early and late alike */
+        .now = iso_now,
+        .first_number = network.job % UINT32_MAX, /* so that jobs wrap early and late alike */
         .batching = iso_settings[ISO_SET_BATCH].number,
         .peer_timeout = iso_settings[ISO_SET_PEER_TIMEOUT].number * ISO_SECOND,
         .ring_pe = next_host(),
         .node_of = node_of,
         .shared_regions = regions_that_neighbours_map(),
-        .courier = &iso_am_courier,
+        .message_handler = iso_am_deliver,
+        .note_pinned = iso_memory_note_pinned,
         .host_of = host_of,
         .place_thread = iso_affinity_place_thread,
     };
@@ -202,7 +215,7 @@ void iso_network_close(void)
     if (iso_network)
         iso_net_close(iso_network);
     if (network.link)
-        iso_ucx_close(network.link);
+        network.link->ops->close(network.link);
     free((void *)network.bases);
     iso_network = NULL;
     network.link = NULL;
@@ -212,9 +225,8 @@ void iso_network_close(void)
 struct iso_network_findings iso_network_find(void)
 {
     struct iso_network_version own = {"", iso_facts->pe};
-    snprintf(own.number, sizeof own.number, "%s", iso_ucx_version());
-    return (struct iso_network_findings){own, own, iso_ucx_crippling_pin_limit(network.link),
-                                         iso_facts->pe};
+    snprintf(own.number, sizeof own.number, "%s", driver()->version());
+    return (struct iso_network_findings){own, own, network.link->low_pin_limit, iso_facts->pe};
 }
 
 /* Versions that differ only after their last point can talk. */

@@ -11,6 +11,9 @@
 /* Local, and first in a job. The boot is used until iso_network_close. */
 void iso_network_prepare(struct iso_boot *boot);
 
+/* Before the link opens. */
+void iso_network_set_job(uint64_t number);
+
 /* Loads UCX, but does not start it. */
 const char *iso_network_version(void);
 
@@ -22,7 +25,7 @@ const char *iso_network_resources(void);
 iso_status iso_network_allocate(void *start, size_t bytes);
 
 /* Local. Peers can be reached after the next fence. */
-iso_status iso_network_start(uint64_t token, int nodes);
+iso_status iso_network_start(int nodes);
 
 /* What PEs have found as they started UCX. All zeros stand for none that did. */
 struct iso_network_findings {

@@ -123,6 +123,7 @@ static iso_status open_heap(const struct startup *startup)
         .padded = startup->needs.padded_blocks || agreement->memory_tool,
         .strict = startup->needs.strict_collectives,
     };
+    iso_network_set_job(agreement->token);
     return iso_memory_open(startup->group, &config, options);
 }
 
@@ -223,7 +224,7 @@ static iso_status open_after_heap(const struct startup *startup)
     if (status == ISO_OK)
         status = iso_am_open(messages_offset(startup, facts->shares_heap), commit_arena);
     if (networked && status == ISO_OK)
-        status = iso_network_start(startup->agreement.token, nodes);
+        status = iso_network_start(nodes);
     if (status == ISO_OK)
         status = iso_contexts_open();
     if (networked && boot->nodes == 1)

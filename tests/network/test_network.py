@@ -40,11 +40,7 @@ def test_collectives_in_a_row_do_not_overwrite_each_other(scene):
     play(scene, "2+3+1")
 
 
-def test_a_streak_of_broadcasts_shares_packets():
-    assert max(play("broadcasts", "1+1")) < 9000  # of 10,000 calls
-
-
-def test_leaders_pass_a_streak_of_broadcasts_on_in_order():
+def test_leaders_pass_a_run_of_broadcasts_on_in_order():
     assert len(play("broadcasts", "1+2+1+1+1")) == 6
 
 

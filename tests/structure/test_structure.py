@@ -43,6 +43,8 @@ def sources():
 def test_includes_point_one_way():
     for name, text in sources():
         used = {module_of(header) for header in re.findall(r'#include "(.*)"', text)}
+        if name == "transport/links.c":  # the one place that names the drivers
+            used = {module for module in used if not module.startswith("transport/")}
         assert used <= {module_of(name), *MAY_INCLUDE[module_of(name)]}, name
 
 
@@ -64,16 +66,22 @@ def test_only_comm_and_the_wiring_know_the_transport():
 
 def test_only_the_ucx_link_knows_ucx_and_it_knows_only_the_link_interface():
     assert not outside(naming(r"\b(ucp|ucs|UCP|UCS)_\w"), "transport/ucx/")
-    assert not outside(naming(r"\biso_ucx"), "transport/ucx/", "runtime/job/network.c")
+    assert not outside(naming(r"\biso_ucx"), "transport/ucx/", "transport/links.c")
     for name, text in sources():
         if name.startswith("transport/ucx/"):
             used = set(re.findall(r'#include "transport/(\w+\.h)"', text))
-            assert used <= {"link.h", "allocate.h"}, name
+            assert used <= {"link.h", "allocate.h", "host.h"}, name
 
 
 def test_only_its_folder_and_the_list_know_a_launcher():
     users = naming(r"boot/pmix/|\biso_pmix_|\bPMIx_[A-Z]")
     assert not outside(users, "runtime/boot/pmix/", "runtime/boot/boot.c", "runtime/boot/launcher.")
+
+
+def test_the_transport_waits_only_for_its_own_locks():
+    waiters = naming(r"\b(iso_backoff_step|iso_nap|sched_yield)\(")
+    locks = {f"transport/{name}.c" for name in ("biased_lock", "engine", "net", "progress")}
+    assert waiters - outside(waiters, "transport/") == locks
 
 
 def test_only_the_job_writes_the_facts():
@@ -95,6 +103,9 @@ def test_only_entry_points_and_the_life_cycle_announce_events():
 
 
 WORKAROUNDS = {
+    "ucx.conf": "transport/ucx/site.",
+    r"_print_info\(": "transport/ucx/resources.",
+    "feholdexcept": "transport/ucx/call.",
     "PMIx_Initialized": "runtime/boot/pmix/open_mpi.",
     "PMIx_(Fence|Lookup)_nb": "runtime/boot/pmix/absence.",
     r"PMIx_Finalize\(": "runtime/boot/pmix/disconnect.",

@@ -23,7 +23,7 @@ static void (*program)(int pe);
 
 static void serve(int pe)
 {
-    iso_net_poll(pes[pe].net);
+    iso_net_poll(pes[pe].net, true);
     if (program)
         program(pe);
 }
@@ -55,6 +55,7 @@ void cluster_open(const struct cluster_config *config)
     program = config->program;
     fabric.pes = CLUSTER_PES;
     fabric.serve = config->has_threads ? NULL : serve;
+    fabric.has_descriptor |= config->has_threads && fabric.seed % 2;
     fabric_open(&fabric);
     for (int pe = 0; pe < CLUSTER_PES; pe++) {
         fabric_link(pe);
@@ -66,7 +67,7 @@ void cluster_open(const struct cluster_config *config)
             .link = fabric_link(pe),
             .pe = pe,
             .n_pes = CLUSTER_PES,
-            .token = 77,
+            .now = fabric_now,
             .first_number = config->first_number,
             .batching = !config->is_unbatched,
             .peer_timeout = config->peer_timeout,

@@ -2,6 +2,7 @@
 #ifndef TESTS_CLUSTER_H
 #define TESTS_CLUSTER_H
 
+#include "runtime/comm/remote.h"
 #include "tests/unit/fabric.h"
 #include "transport/net.h"
 

@@ -2,12 +2,17 @@
 
 #include <pthread.h>
 #include <string.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
 
+#include "base/annotate.h"
+#include "base/arith.h"
 #include "base/memory.h"
 #include "base/os.h"
 #include "tests/unit/random.h"
 #include "tests/unit/require.h"
 
+#define LONGEST_PAYLOAD (150 * ISO_KIB)
 #define POLL_TIME (2 * ISO_US)
 #define SEND_TIME (5 * ISO_US)
 #define SERVE_ALL_EVERY (200 * ISO_US) /* for the sake of their timers */
@@ -18,12 +23,14 @@ enum stage {
     READ_SOURCE,
     LAND,
     REPORT_FAILURE,
+    REPORT_ROOM,
 };
 
 struct event {
     struct event *next;
     enum stage stage;
     uint64_t due;
+    int from;
     int to;
     unsigned generation;
     bool is_lost; /* its connection was closed */
@@ -31,6 +38,7 @@ struct event {
     struct iso_link_request *request;
     struct iso_link_request *completed;
     struct iso_link_transfer transfer;
+    size_t sizes[ISO_LINK_PARTS];
     size_t bytes;
     char *data;
 };
@@ -89,6 +97,17 @@ static size_t draw(size_t bound)
     return drawn;
 }
 
+/* With the lock. Returns when the first event is due. */
+static uint64_t set_timer(const struct port *port)
+{
+    uint64_t first = ISO_FOREVER;
+    for (const struct event *event = port->events; event; event = event->next)
+        first = iso_min(first, event->due);
+    struct itimerspec once = {.it_value = iso_timespec(first == ISO_FOREVER ? 0 : first)};
+    REQUIRE(timerfd_settime(port->link.descriptor, TFD_TIMER_ABSTIME, &once, NULL) == 0);
+    return first;
+}
+
 static void post(struct port *port, struct event *event, enum stage stage)
 {
     event->stage = stage;
@@ -97,6 +116,8 @@ static void post(struct port *port, struct event *event, enum stage stage)
     pthread_mutex_lock(&lock);
     event->next = port->events;
     port->events = event;
+    if (port->link.descriptor >= 0)
+        set_timer(port);
     pthread_mutex_unlock(&lock);
 }
 
@@ -149,8 +170,9 @@ static void leave(struct port *port, struct event *event)
     event->bytes = size_of(event->parts);
     event->data = zeroed(event->bytes);
     char *end = event->data;
-    for (size_t i = 0; i < ISO_LINK_PARTS && event->parts[i].iov_len > 0; i++)
-        end = mempcpy(end, event->parts[i].iov_base, event->parts[i].iov_len);
+    for (size_t i = 0; i < ISO_LINK_PARTS; i++)
+        if ((event->sizes[i] = event->parts[i].iov_len) > 0)
+            end = mempcpy(end, event->parts[i].iov_base, event->sizes[i]);
     event->request->done(event->request, !fails || draw(2));
     if (fails)
         post(port, event, REPORT_FAILURE);
@@ -179,16 +201,39 @@ static void move(struct port *port, struct event *event)
     discard(event);
 }
 
+/* Half of the payloads are offered a place. */
+static void arrive(struct port *port, const struct event *event)
+{
+    const struct iso_link_listener *listener = &port->link.listener;
+    const size_t *sizes = event->sizes;
+    char *payload = event->data + sizes[0];
+    void *place = sizes[1] > 0 && draw(2) ? listener->place(listener->owner, event->from,
+                                                            event->data, sizes[0], sizes[1])
+                                          : NULL;
+    size_t placed = place ? sizes[1] : 0;
+    if (place) {
+        port->counts.placed++;
+        iso_annotate_ignore_writes(true);
+        memcpy(place, payload, placed);
+        iso_annotate_ignore_writes(false);
+        memmove(payload, payload + placed, sizes[2]);
+    }
+    listener->receive(listener->owner, event->from, event->data, event->bytes - placed, placed);
+}
+
 static void handle(struct port *port, struct event *event)
 {
     const struct iso_link_listener *listener = &port->link.listener;
     if (event->stage == LEAVE) {
         leave(port, event);
     } else if (event->stage == ARRIVE) {
-        listener->receive(listener->owner, event->data, event->bytes);
+        arrive(port, event);
         discard(event);
     } else if (event->stage == REPORT_FAILURE) {
-        listener->failed(listener->owner, event->to, event->generation, "the test broke it");
+        if (event->generation == connection_to(port, event->to)->generation)
+            listener->failed(listener->owner, event->to, "the test broke it");
+        discard(event);
+    } else if (event->stage == REPORT_ROOM) {
         discard(event);
     } else {
         move(port, event);
@@ -197,7 +242,7 @@ static void handle(struct port *port, struct event *event)
         fabric.config.observe();
 }
 
-static void serve_others(const struct port *poller)
+void fabric_serve_others(int pe)
 {
     fabric.is_serving = true;
     fabric.time += POLL_TIME;
@@ -205,7 +250,7 @@ static void serve_others(const struct port *poller)
     if (all)
         fabric.next_serving_of_all = fabric.time + SERVE_ALL_EVERY;
     for (const struct port *port = fabric.ports; port; port = port->next)
-        if (port != poller && !port->is_stalled && (port->events || all))
+        if (port->pe != pe && !port->is_stalled && (port->events || all))
             fabric.config.serve(port->pe);
     fabric.is_serving = false;
 }
@@ -213,20 +258,38 @@ static void serve_others(const struct port *poller)
 static bool poll_port(struct iso_link *link)
 {
     struct port *port = (struct port *)link;
-    bool happened = fabric.config.serve != NULL; /* so that no wait sleeps in simulated time */
+    bool happened = false;
     if (fabric.config.serve && !fabric.is_serving)
-        serve_others(port);
+        fabric_serve_others(port->pe);
     for (struct event *event; (event = take(port, fabric_now())); happened = true)
         handle(port, event);
     return happened;
 }
 
-static void send_message(struct iso_link *link, int pe, struct iovec *parts,
+static bool stalls(void)
+{
+    return draw(1000) < fabric.config.stalls_per_1000;
+}
+
+/* What comes next has room again. */
+static void report_room(struct port *port)
+{
+    post(port, zeroed(sizeof(struct event)), REPORT_ROOM);
+}
+
+static bool send_message(struct iso_link *link, int pe, struct iovec *parts,
                          struct iso_link_request *request)
 {
     struct port *port = (struct port *)link;
+    REQUIRE(parts[0].iov_len + parts[2].iov_len <= ISO_LINK_SHORT_MESSAGE &&
+            parts[1].iov_len <= link->limits.payload);
+    if (stalls()) {
+        report_room(port);
+        return false;
+    }
     struct event *event = zeroed(sizeof *event);
-    *event = (struct event){.to = pe,
+    *event = (struct event){.from = port->pe,
+                            .to = pe,
                             .generation = connection_to(port, pe)->generation,
                             .parts = parts,
                             .request = request};
@@ -239,16 +302,17 @@ static void send_message(struct iso_link *link, int pe, struct iovec *parts,
         leave(port, event);
     else
         post(port, event, LEAVE);
+    return true;
 }
 
-static void reconnect(struct iso_link *link, int pe, unsigned generation, bool keep)
+static void reconnect(struct iso_link *link, int pe, unsigned generation, bool has_worked)
 {
     struct port *port = (struct port *)link;
     struct connection *connection = connection_to(port, pe);
     pthread_mutex_lock(&lock);
     for (struct event *event = port->events; event; event = event->next)
         if (event->stage == LEAVE && event->to == pe && event->generation == connection->generation)
-            event->is_lost = !keep;
+            event->is_lost = !has_worked;
     pthread_mutex_unlock(&lock);
     port->counts.reconnections++;
     *connection = (struct connection){generation, false};
@@ -256,14 +320,27 @@ static void reconnect(struct iso_link *link, int pe, unsigned generation, bool k
 
 static bool arm(struct iso_link *link)
 {
-    (void)link;
-    return false;
+    pthread_mutex_lock(&lock);
+    uint64_t first = set_timer((struct port *)link);
+    pthread_mutex_unlock(&lock);
+    return first > fabric_now();
 }
 
-static uint64_t now(struct iso_link *link)
+/* Registered memory, and a key to it, are both a range. */
+struct range {
+    uint64_t start;
+    uint64_t end;
+};
+
+static bool is_within(const void *range, uint64_t start, size_t bytes)
 {
-    (void)link;
-    return fabric_now();
+    const struct range *within = range;
+    return start >= within->start && start + bytes <= within->end;
+}
+
+static void *copy_range(const void *range)
+{
+    return memcpy(zeroed(sizeof(struct range)), range, sizeof(struct range));
 }
 
 static bool refuses(void)
@@ -271,25 +348,30 @@ static bool refuses(void)
     return draw(1000) < fabric.config.refusals_per_1000;
 }
 
-struct iso_link_key {
-    uint64_t start;
-    uint64_t end;
-};
-
-static void pack_key(struct iso_link *link, void *start, size_t bytes,
-                     struct iso_link_packed_key *key)
+static struct iso_link_memory *register_memory(struct iso_link *link, void *start, size_t bytes)
 {
     (void)link;
-    key->address = refuses() ? 0 : (uintptr_t)start;
-    memcpy(key->bytes, &(struct iso_link_key){key->address, key->address + bytes},
-           sizeof(struct iso_link_key));
+    return refuses() ? NULL
+                     : copy_range(&(struct range){(uintptr_t)start, (uintptr_t)start + bytes});
 }
 
-static struct iso_link_key *open_key(struct iso_link *link, int pe,
-                                     const struct iso_link_packed_key *packed)
+static void deregister(struct iso_link *link, struct iso_link_memory *memory)
+{
+    (void)link;
+    free(memory);
+}
+
+static bool pack_key(struct iso_link *link, struct iso_link_memory *memory, char *packed)
+{
+    (void)link;
+    memcpy(packed, memory, sizeof(struct range));
+    return true;
+}
+
+static struct iso_link_key *open_key(struct iso_link *link, int pe, const char *packed)
 {
     (void)link, (void)pe;
-    return memcpy(zeroed(sizeof(struct iso_link_key)), packed->bytes, sizeof(struct iso_link_key));
+    return copy_range(packed);
 }
 
 static void close_key(struct iso_link *link, struct iso_link_key *key)
@@ -303,14 +385,19 @@ static enum iso_link_outcome start_transfer(struct iso_link *link,
                                             struct iso_link_request *released,
                                             struct iso_link_request *completed)
 {
-    REQUIRE(transfer->address >= transfer->key->start &&
-            transfer->address + transfer->bytes <= transfer->key->end);
+    struct port *port = (struct port *)link;
+    REQUIRE(is_within(transfer->key, transfer->address, transfer->bytes) &&
+            is_within(transfer->memory, (uintptr_t)transfer->local, transfer->bytes));
     if (refuses())
-        return draw(2) ? ISO_LINK_UNREGISTERED : ISO_LINK_STALE_KEY;
+        return ISO_LINK_STALE_KEY;
+    if (stalls()) {
+        report_room(port);
+        return ISO_LINK_NO_ROOM;
+    }
     struct event *event = zeroed(sizeof *event);
     *event = (struct event){.request = released, .completed = completed, .transfer = *transfer};
-    ((struct port *)link)->counts.transfers++;
-    post((struct port *)link, event, READ_SOURCE);
+    port->counts.transfers++;
+    post(port, event, READ_SOURCE);
     return ISO_LINK_STARTED;
 }
 
@@ -325,15 +412,20 @@ static void disconnect(struct iso_link *link)
 
 struct iso_link *fabric_link(int pe)
 {
+    /* fabric_close frees the ports. */
     static const struct iso_link_ops ops = {
-        send_message, reconnect, poll_port,      arm,       now, pack_key,
-        open_key,     close_key, start_transfer, disconnect};
+        send_message, reconnect, poll_port, arm, .disconnect = disconnect, .close = disconnect};
+    static const struct iso_link_rma rma = {register_memory, deregister, pack_key,
+                                            open_key,        close_key,  start_transfer};
+    const struct fabric_config *config = &fabric.config;
     if (!fabric.by_pe[pe]) {
         struct port *port = zeroed(sizeof *port);
-        *port = (struct port){{&ops, .descriptor = -1, .has_rdma = fabric.config.has_rdma,
-                               .pins_memory = fabric.config.has_rdma},
-                              pe,
-                              .next = fabric.ports};
+        struct iso_link_limits limits = {config->takes_no_payload ? 0 : LONGEST_PAYLOAD,
+                                         config->has_rdma, SIZE_MAX};
+        int timer = config->has_descriptor ? timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC) : -1;
+        REQUIRE(timer >= 0 || !config->has_descriptor);
+        *port = (struct port){
+            {&ops, config->has_rdma ? &rma : NULL, limits, timer}, pe, .next = fabric.ports};
         fabric.ports = fabric.by_pe[pe] = port;
     }
     return &fabric.by_pe[pe]->link;
@@ -353,6 +445,8 @@ void fabric_close(void)
     for (struct port *next; fabric.ports; fabric.ports = next) {
         next = fabric.ports->next;
         disconnect(&fabric.ports->link);
+        if (fabric.ports->link.descriptor >= 0)
+            close(fabric.ports->link.descriptor);
         free(fabric.ports->connections);
         free(fabric.ports);
     }
@@ -372,4 +466,11 @@ void fabric_stall(int pe, bool stalled)
 void fabric_cut_off(int pe, uint64_t until)
 {
     fabric.by_pe[pe]->cut_off_until = until;
+}
+
+void fabric_hold_sends(int pe, bool holds)
+{
+    for (struct event *event = fabric.by_pe[pe]->events; event; event = event->next)
+        if (event->stage == LEAVE)
+            event->due = holds ? ISO_FOREVER : fabric_now();
 }

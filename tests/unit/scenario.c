@@ -14,12 +14,12 @@ void start(struct cluster_config config)
     config.fabric.longest_delay = config.fabric.shortest_delay + 10 * ISO_US;
     cluster_open(&config);
     lane = iso_net_create_lane(cluster_net(0));
-    iso_net_begin_wait(cluster_net(0));
+    iso_net_flush(cluster_net(0), false);
 }
 
 void finish(void)
 {
-    iso_lane_quiet(lane, ISO_NET_ALL_PES);
+    iso_remote_quiet(lane, ISO_NET_ALL_PES);
     iso_lane_destroy(lane);
     cluster_close();
 }
@@ -27,7 +27,7 @@ void finish(void)
 void add(struct iso_lane *on, int pe, size_t times)
 {
     for (; times > 0; times--)
-        iso_lane_atomic(on, pe, word, &(struct iso_atomic){ISO_ATOMIC_ADD, 8, 1, 0}, NULL, 0);
+        iso_remote_atomic(on, pe, word, &(struct iso_atomic){ISO_ATOMIC_ADD, 8, 1, 0}, NULL, 0);
 }
 
 uint64_t value_on(int pe)
@@ -35,12 +35,17 @@ uint64_t value_on(int pe)
     return iso_word_load(cluster_memory(pe, word), 8);
 }
 
-void deliver(struct iso_wire_header header, const char *body, size_t bytes)
+uint64_t count_on(int pe, enum iso_counter counter)
+{
+    return iso_net_count(cluster_net(pe)).counters.of[counter];
+}
+
+void deliver(int source, struct iso_wire_header header, const char *body, size_t bytes)
 {
     char message[100];
     const struct iso_link_listener *listener = &fabric_link(0)->listener;
     memcpy(iso_wire_write(message, &header, sizeof header), body, bytes);
-    listener->receive(listener->owner, message, sizeof header + bytes);
+    listener->receive(listener->owner, source, message, sizeof header + bytes, 0);
 }
 
 static const char *expected_message;

@@ -18,8 +18,10 @@ void finish(void);
 void add(struct iso_lane *on, int pe, size_t times);
 uint64_t value_on(int pe);
 
+uint64_t count_on(int pe, enum iso_counter counter);
+
 /* Hands PE 0 a message, as if the link had. */
-void deliver(struct iso_wire_header header, const char *body, size_t bytes);
+void deliver(int source, struct iso_wire_header header, const char *body, size_t bytes);
 
 /* True in a child process, which has started, and in which the job must then end with that message,
  * at a time from `earliest` to `latest`. */

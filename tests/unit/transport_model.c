@@ -39,7 +39,7 @@ struct actor {
     char *expected[CLUSTER_PES][2];
     char *buffers[CLUSTER_PES][2]; /* the local side of each cell */
     enum use uses[CLUSTER_PES][2][CELLS];
-    bool lends[CLUSTER_PES][2][CELLS];
+    bool holds_source[CLUSTER_PES][2][CELLS];
 };
 
 struct target {
@@ -78,14 +78,14 @@ static void note_completion(struct actor *actor, int pe)
                 REQUIRE(memcmp(cluster_memory(pe, place_of(actor, side, at)), expected, bytes) ==
                         0);
             actor->uses[pe][side][cell] = CLEAN;
-            actor->lends[pe][side][cell] = false;
+            actor->holds_source[pe][side][cell] = false;
         }
     }
 }
 
 static void quiet(struct actor *actor, int pe)
 {
-    iso_lane_quiet(actor->lane, pe);
+    iso_remote_quiet(actor->lane, pe);
     for (int each = 0; each < CLUSTER_PES; each++)
         if (pe == each || pe == ISO_NET_ALL_PES)
             note_completion(actor, each);
@@ -93,7 +93,7 @@ static void quiet(struct actor *actor, int pe)
 
 static void fence(struct actor *actor)
 {
-    iso_lane_fence(actor->lane);
+    iso_remote_fence(actor->lane);
     enum use *uses = &actor->uses[0][0][0];
     for (size_t i = 0; i < sizeof actor->uses / sizeof *uses; i++)
         uses[i] = uses[i] == WRITTEN ? FENCED : uses[i];
@@ -103,7 +103,7 @@ static void fence(struct actor *actor)
 static char *prepare_write(struct actor *actor, struct target to)
 {
     enum use *use = &actor->uses[to.pe][to.side][to.cell];
-    if (*use == BEING_READ || actor->lends[to.pe][to.side][to.cell])
+    if (*use == BEING_READ || actor->holds_source[to.pe][to.side][to.cell])
         quiet(actor, to.pe);
     if (*use == WRITTEN)
         fence(actor);
@@ -115,23 +115,16 @@ static char *prepare_write(struct actor *actor, struct target to)
     return buffer;
 }
 
-/* A connection that breaks takes with it a blocking put that was sent from where it lay. */
-static unsigned flags_for_put(struct actor *actor, size_t bytes)
-{
-    bool could_be_lost = bytes >= ISO_WIRE_MAX_DATA && config.fabric.failures_per_1000 > 0;
-    return could_be_lost || draw(actor, 3) == 0 ? ISO_NET_NONBLOCKING : 0;
-}
-
 static void put(struct actor *actor, struct target to)
 {
     size_t skipped = to.bytes > 16 ? draw(actor, to.bytes) : 0;
     to.at += skipped;
     to.bytes -= skipped;
     char *source = prepare_write(actor, to);
-    unsigned flags = flags_for_put(actor, to.bytes);
+    unsigned flags = draw(actor, 3) == 0 ? ISO_NET_NONBLOCKING : 0;
     memcpy(actor->expected[to.pe][to.side] + to.at, source, to.bytes);
-    iso_lane_put(actor->lane, to.pe, place_of(actor, to.side, to.at), source, to.bytes, flags);
-    actor->lends[to.pe][to.side][to.cell] = flags != 0;
+    iso_remote_put(actor->lane, to.pe, place_of(actor, to.side, to.at), source, to.bytes, flags);
+    actor->holds_source[to.pe][to.side][to.cell] = flags != 0;
     if (!flags)
         memset(source, 0xee, to.bytes);
 }
@@ -149,7 +142,8 @@ static void put_strided(struct actor *actor, struct target to)
     struct iso_strides strides = strides_within(actor, to.bytes);
     for (size_t at = 0; at < strides.count * strides.dest; at += strides.dest)
         memcpy(actor->expected[to.pe][to.side] + to.at + at, source + at, strides.block);
-    iso_lane_put_strided(actor->lane, to.pe, place_of(actor, to.side, to.at), source, &strides, 0);
+    iso_remote_put_strided(actor->lane, to.pe, place_of(actor, to.side, to.at), source, &strides,
+                           0);
 }
 
 static void get(struct actor *actor, struct target from, bool is_strided)
@@ -165,10 +159,10 @@ static void get(struct actor *actor, struct target from, bool is_strided)
         memcpy(dest, expected, from.bytes);
         for (size_t i = 0; i < strides.count; i++)
             memset(dest + i * strides.dest, 0xdd, strides.block);
-        iso_lane_get_strided(actor->lane, from.pe, dest, source, &strides, flags);
+        iso_remote_get_strided(actor->lane, from.pe, dest, source, &strides, flags);
     } else {
         memset(dest, 0xdd, from.bytes);
-        iso_lane_get(actor->lane, from.pe, dest, source, from.bytes, flags);
+        iso_remote_get(actor->lane, from.pe, dest, source, from.bytes, flags);
     }
     if (flags)
         actor->uses[from.pe][from.side][from.cell] = BEING_READ;
@@ -183,14 +177,14 @@ static void add(struct actor *actor, struct target to)
     struct iso_place word = place_of(actor, to.side, COUNTER);
     struct iso_atomic atomic = {ISO_ATOMIC_ADD, 8, 1 + draw(actor, 1000), 0};
     for (size_t count = 1 + draw(actor, draw(actor, 20) ? 4 : 6000); count > 0; count--) {
-        iso_lane_atomic(actor->lane, to.pe, word, &atomic, NULL, 0);
+        iso_remote_atomic(actor->lane, to.pe, word, &atomic, NULL, 0);
         *expected += atomic.operand;
     }
     if (draw(actor, 4) > 0)
         return;
     uint64_t old;
     fence(actor);
-    iso_lane_atomic(actor->lane, to.pe, word, &atomic, &old, 0);
+    iso_remote_atomic(actor->lane, to.pe, word, &atomic, &old, 0);
     REQUIRE(old == *expected);
     *expected += atomic.operand;
 }
@@ -205,7 +199,7 @@ static bool is_remote(const struct actor *actor, int pe, int side)
 static void publish(struct actor *actor, struct target to)
 {
     uint64_t data[WITNESS_SIZE / 8];
-    size_t count = draw(actor, 2) && !config.fabric.failures_per_1000 ? ISO_COUNT(data) : 1;
+    size_t count = draw(actor, 2) ? ISO_COUNT(data) : 1;
     uint64_t number = ++actor->flags_sent;
     for (size_t i = 0; i < count; i++)
         data[i] = number;
@@ -217,14 +211,14 @@ static void publish(struct actor *actor, struct target to)
         struct iso_piece pieces[] = {
             {witness, data, first},
             {iso_place_plus(witness, first), (char *)data + first, 8 * count - first}};
-        iso_lane_put_signal(actor->lane, to.pe, pieces, ISO_COUNT(pieces), flag,
-                            &(struct iso_atomic){ISO_ATOMIC_SET, 8, number, 0}, 0);
+        iso_remote_put_signal(actor->lane, to.pe, pieces, ISO_COUNT(pieces), flag,
+                              &(struct iso_atomic){ISO_ATOMIC_SET, 8, number, 0}, 0);
         return;
     }
-    iso_lane_put(actor->lane, to.pe, witness, data, 8 * count, 0);
+    iso_remote_put(actor->lane, to.pe, witness, data, 8 * count, 0);
     fence(actor);
     if (is_remote(actor, to.pe, !to.side))
-        iso_lane_put(actor->lane, to.pe, flag, &number, 8, 0);
+        iso_remote_put(actor->lane, to.pe, flag, &number, 8, 0);
     else
         iso_copy(cluster_memory(to.pe, flag), &number, 8);
 }
@@ -261,7 +255,7 @@ static void step(struct actor *actor)
     else if (choice == 37)
         quiet(actor, ISO_NET_ALL_PES);
     else if (choice == 38)
-        iso_net_begin_wait(cluster_net(actor->pe));
+        iso_net_flush(cluster_net(actor->pe), false);
     else if (!config.has_threads)
         cluster_run_for(actor->pe, draw(actor, ISO_MS));
 }
@@ -353,7 +347,7 @@ static struct fabric_counts run(struct cluster_config wanted)
 
 TEST(delayed_and_reordered_batches_are_applied_in_order)
 {
-    run((struct cluster_config){0});
+    assert_true(run((struct cluster_config){0}).placed > 0);
 }
 
 TEST(numbers_wrap)
@@ -380,7 +374,16 @@ TEST(memory_that_cannot_be_registered_travels_in_records)
 
 TEST(unbatched_operations_keep_their_order)
 {
-    assert_true(run((struct cluster_config){.is_unbatched = true}).transfers > 0);
+    run((struct cluster_config){.is_unbatched = true});
+    assert_true(run((struct cluster_config){{.has_rdma = true}, .is_unbatched = true}).transfers >
+                0);
+}
+
+TEST(a_link_may_lack_room_and_take_no_payloads)
+{
+    run((struct cluster_config){{.stalls_per_1000 = 300, .failures_per_1000 = 2}});
+    run((struct cluster_config){{.stalls_per_1000 = 300, .has_rdma = true}});
+    run((struct cluster_config){{.takes_no_payload = true}});
 }
 
 TEST(operations_are_applied_once_over_connections_that_fail)
@@ -391,7 +394,8 @@ TEST(operations_are_applied_once_over_connections_that_fail)
 
 TEST(threads_share_contexts_and_the_link)
 {
-    run((struct cluster_config){.has_threads = true, .has_private_globals = true});
+    run((struct cluster_config){
+        {.stalls_per_1000 = 20}, .has_threads = true, .has_private_globals = true});
 }
 
 TEST(threads_share_rdma)
@@ -411,6 +415,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_fence_orders_records_and_rdma),
         cmocka_unit_test(memory_that_cannot_be_registered_travels_in_records),
         cmocka_unit_test(unbatched_operations_keep_their_order),
+        cmocka_unit_test(a_link_may_lack_room_and_take_no_payloads),
         cmocka_unit_test(operations_are_applied_once_over_connections_that_fail),
         cmocka_unit_test(threads_share_contexts_and_the_link),
         cmocka_unit_test(threads_share_rdma),

@@ -4,6 +4,7 @@
 #include "base/os.h"
 #include "tests/unit/scenario.h"
 #include "tests/unit/unit.h"
+#include "transport/tuning.h"
 
 TEST(a_lone_operation_leaves_at_once_and_a_burst_within_a_millisecond)
 {
@@ -16,6 +17,9 @@ TEST(a_lone_operation_leaves_at_once_and_a_burst_within_a_millisecond)
     cluster_run_for(0, 2 * ISO_MS);
     assert_int_equal(value_on(3), 101);
     assert_in_range(fabric_counts(0).last_send, last_operation, last_operation + ISO_MS);
+    assert_int_equal(count_on(0, ISO_LEFT_ALONE), 1);
+    assert_int_equal(count_on(0, ISO_LEFT_TIMER), 1);
+    assert_int_equal(count_on(3, ISO_COUNT_RECORDS), 101);
     finish();
 }
 
@@ -23,10 +27,11 @@ TEST(a_flag_after_a_fence_leaves_at_once)
 {
     start((struct cluster_config){0});
     add(lane, 3, 100);
-    iso_lane_fence(lane);
+    iso_remote_fence(lane);
     add(lane, 3, 1);
     cluster_run_for(0, 100 * ISO_US);
     assert_int_equal(value_on(3), 101);
+    assert_int_equal(count_on(0, ISO_LEFT_FLAG), 1);
     finish();
 }
 
@@ -36,38 +41,117 @@ static uint64_t answered;
 static void answer(int pe)
 {
     for (; pe == 3 && answered < value_on(3); answered++)
-        iso_lane_atomic(answering, 0, word, &(struct iso_atomic){ISO_ATOMIC_ADD, 8, 1, 0}, NULL,
-                        ISO_NET_UNTRACKED);
+        iso_remote_atomic(answering, 0, word, &(struct iso_atomic){ISO_ATOMIC_ADD, 8, 1, 0}, NULL,
+                          ISO_NET_UNTRACKED);
 }
 
-/* In each turn PE 0 sends, works that long, and spins for an answer that takes 50 us or more.
- * Returns how many of the answers had come by the time the sending call returned. */
-static int count_lingering_turns(int turns, uint64_t work)
+static void start_answering(bool has_descriptor)
 {
-    int lingered = 0;
     answered = 0;
-    start((struct cluster_config){.fabric.shortest_delay = 25 * ISO_US, .program = answer});
+    start((struct cluster_config){{.has_descriptor = has_descriptor, .shortest_delay = 5 * ISO_US},
+                                  .program = answer});
     answering = iso_net_create_lane(cluster_net(3));
-    for (int turn = 1; turn <= turns; turn++) {
-        add(lane, 3, 1);
-        lingered += value_on(0) == (uint64_t)turn;
-        cluster_run_for(0, work);
-        while (value_on(0) < (uint64_t)turn)
-            iso_net_poll(cluster_net(0));
-    }
+}
+
+static void finish_answering(void)
+{
+    iso_remote_quiet(answering, 0);
     iso_lane_destroy(answering);
     finish();
-    return lingered;
 }
 
-TEST(a_thread_that_only_spins_for_answers_polls_for_them_itself)
+TEST(an_answer_to_a_peer_leaves_at_once_although_the_thread_never_waits)
 {
-    assert_in_range(count_lingering_turns(100, 0), 75, 100);
+    start_answering(false);
+    for (uint64_t turn = 1; turn <= 100; turn++) {
+        add(lane, 3, 1);
+        while (value_on(0) < turn)
+            iso_net_poll(cluster_net(0), true);
+    }
+    assert_int_equal(count_on(0, ISO_LEFT_ALONE), 100);
+    finish_answering();
 }
 
-TEST(a_thread_that_works_until_its_answers_come_is_seldom_kept_from_it)
+TEST(a_put_and_its_quiet_are_one_message_and_a_put_with_none_draws_no_answer)
 {
-    assert_in_range(count_lingering_turns(100, 30 * ISO_US), 0, 7);
+    start((struct cluster_config){0});
+    for (int i = 0; i < 100; i++) {
+        add(lane, 3, 1);
+        iso_remote_quiet(lane, 3);
+    }
+    assert_in_range(fabric_counts(0).messages, 100, 101);
+    for (int i = 0; i < 50; i++) {
+        add(lane, 3, 1);
+        iso_net_flush(cluster_net(0), false);
+        cluster_run_for(0, 50 * ISO_US);
+    }
+    assert_int_equal(fabric_counts(3).messages, 101);
+    finish();
+}
+
+/* What PE 0's progress thread does in a moment. */
+static void run_progress_thread(void)
+{
+    struct iso_engine *engine = lane->lanes->engine;
+    fabric_serve_others(0);
+    iso_engine_lock(engine);
+    bool is_late = fabric_now() >= engine->wakeup.deadline;
+    if (is_late || engine->wakeup.is_listening)
+        iso_engine_serve(engine, is_late);
+    iso_engine_unlock(engine);
+}
+
+TEST(a_thread_that_spins_after_its_waits_hands_the_link_back)
+{
+    start((struct cluster_config){.fabric.has_descriptor = true});
+    struct iso_lane *peers = iso_net_create_lane(cluster_net(3));
+    uint64_t turns = 100;
+    unsigned late = 0;
+    for (uint64_t turn = 1; turn <= turns; turn++) {
+        add(lane, 3, 1);
+        iso_remote_quiet(lane, 3);
+        iso_remote_atomic(peers, 0, word, &(struct iso_atomic){ISO_ATOMIC_ADD, 8, 1, 0}, NULL,
+                          ISO_NET_UNTRACKED);
+        uint64_t began = fabric_now();
+        while (value_on(0) < turn)
+            run_progress_thread();
+        late += fabric_now() - began > ISO_STILL_POLLING;
+    }
+    assert_in_range(late, 1, 5);
+    iso_lane_destroy(peers);
+    finish();
+}
+
+static void *add_from_another_thread(void *unused)
+{
+    add(lane, 3, 1);
+    return unused;
+}
+
+/* Adds through the inlined path alone, which takes no atomic instruction. */
+static size_t count_inlined_adds(size_t adds)
+{
+    size_t inlined = 0;
+    for (size_t i = 0; i < adds; i++) {
+        bool is_inlined = iso_lane_try_word(lane, iso_net_route_table(cluster_net(0)), 3, word,
+                                            ISO_WIRE_UPDATE + ISO_ATOMIC_ADD, 8, 1, NULL);
+        add(lane, 3, !is_inlined);
+        inlined += is_inlined;
+    }
+    return inlined;
+}
+
+TEST(a_lanes_usual_thread_takes_no_lock_even_after_another_has_used_it)
+{
+    pthread_t other;
+    start((struct cluster_config){0});
+    assert_in_range(count_inlined_adds(20000), 19000, 20000);
+    assert_int_equal(pthread_create(&other, NULL, add_from_another_thread, NULL), 0);
+    assert_int_equal(pthread_join(other, NULL), 0);
+    assert_in_range(count_inlined_adds(20000), 19000, 20000 - ISO_RUN_FOR_BIAS);
+    iso_remote_quiet(lane, 3);
+    assert_int_equal(value_on(3), 40001);
+    finish();
 }
 
 TEST(a_stream_with_fences_is_still_batched)
@@ -75,7 +159,7 @@ TEST(a_stream_with_fences_is_still_batched)
     start((struct cluster_config){0});
     for (int i = 0; i < 4000; i++) {
         add(lane, 3, 1);
-        iso_lane_fence(lane);
+        iso_remote_fence(lane);
     }
     assert_in_range(fabric_counts(0).messages, 1, 10);
     finish();
@@ -101,54 +185,70 @@ TEST(a_quiet_does_not_wait_for_another_context)
     fabric_stall(3, true);
     add(other, 3, 100000);
     add(lane, 4, 10);
-    iso_lane_quiet(lane, ISO_NET_ALL_PES);
+    iso_remote_quiet(lane, ISO_NET_ALL_PES);
     assert_int_equal(value_on(4), 10);
     assert_int_equal(value_on(3), 0);
     fabric_stall(3, false);
-    iso_lane_quiet(other, ISO_NET_ALL_PES);
+    iso_remote_quiet(other, ISO_NET_ALL_PES);
     assert_int_equal(value_on(3), 100000);
     iso_lane_destroy(other);
     finish();
 }
 
-static uint64_t stalled_until;
-
-static void resume_in_time(void)
-{
-    fabric_stall(3, fabric_now() < stalled_until);
-}
-
-TEST(a_sender_to_a_stalled_peer_waits_for_credit)
-{
-    /* The ring's questions keep something happening, so the observer is called. */
-    start((struct cluster_config){{.observe = resume_in_time}, .peer_timeout = TIMEOUT});
-    stalled_until = fabric_now() + 300 * ISO_MS;
-    add(lane, 3, 2000000);
-    assert_true(fabric_now() >= stalled_until);
-    assert_in_range(iso_net_count(cluster_net(0)).peak_batch_bytes, ISO_MIB, 6 * ISO_MIB);
-    iso_lane_quiet(lane, 3);
-    assert_int_equal(value_on(3), 2000000);
-    finish();
-}
-
-TEST(a_node_is_reached_through_one_pe_until_a_target_becomes_a_partner)
+TEST(an_operation_without_credit_is_refused_with_a_ticket)
 {
     start((struct cluster_config){0});
-    add(lane, 4, 1000);
-    add(lane, 5, 1000);
-    iso_lane_quiet(lane, ISO_NET_ALL_PES);
-    assert_int_equal(iso_net_count(cluster_net(0)).streams, 1);
-    for (uint64_t i = 0; i < 20; i++) {
-        iso_lane_put(lane, 5, word, &i, sizeof i, 0);
-        iso_lane_quiet(lane, 5);
-    }
-    fabric_stall(4, true);
-    add(lane, 5, 1);
-    iso_lane_quiet(lane, 5);
-    assert_int_equal(value_on(5), 20);
+    fabric_stall(3, true);
+    struct iso_atomic one = {ISO_ATOMIC_ADD, 8, 1, 0};
+    struct iso_operation add_one;
+    uint64_t accepted = -1ULL;
+    do {
+        add_one = (struct iso_operation){ISO_OPERATION_PUT, 3, .atomic = &one, .word = word};
+        accepted++;
+    } while (iso_lane_issue(lane, &add_one));
+    assert_true(add_one.ticket.kind == ISO_TICKET_ROOM && add_one.ticket.pe == 3);
+    cluster_run_for(0, 10 * ISO_MS);
+    assert_false(iso_lane_issue(lane, &add_one));
+    assert_int_equal(count_on(0, ISO_COUNT_CREDIT_STALLS), 1);
+    assert_in_range(iso_net_count(cluster_net(0)).peak_batch_bytes, ISO_MIB, 6 * ISO_MIB);
+    fabric_stall(3, false);
+    iso_wait_issue(lane, &add_one);
+    iso_remote_quiet(lane, 3);
+    assert_int_equal(value_on(3), accepted + 1);
     finish();
 }
 
+TEST(one_thread_can_have_many_blocking_gets_under_way)
+{
+    static struct iso_operation gets[100];
+    uint64_t values[ISO_COUNT(gets)] = {0};
+    start((struct cluster_config){0});
+    add(lane, 3, 7);
+    fabric_stall(3, true);
+    for (size_t i = 0; i < ISO_COUNT(gets); i++) {
+        gets[i] = (struct iso_operation){ISO_OPERATION_GET, 3, 0, {{word, (char *)&values[i], 8}}};
+        assert_true(iso_lane_issue(lane, &gets[i]));
+        assert_false(iso_ticket_is_due(&gets[i].ticket));
+    }
+    fabric_stall(3, false);
+    cluster_run_for(0, ISO_MS);
+    for (size_t i = 0; i < ISO_COUNT(gets); i++)
+        assert_true(iso_ticket_is_due(&gets[i].ticket) && values[i] == 7);
+    finish();
+}
+
+TEST(a_node_is_reached_through_one_pe)
+{
+    start((struct cluster_config){0});
+    for (int i = 0; i < 100; i++) {
+        add(lane, 4 + i % 2, 1);
+        iso_remote_quiet(lane, ISO_NET_ALL_PES);
+    }
+    assert_int_equal(iso_net_count(cluster_net(0)).streams, 1);
+    finish();
+}
+
+static uint64_t stalled_until;
 static const struct iso_place flag = {0, ISO_REGION_GLOBALS};
 
 static void check_flag_then_resume(void)
@@ -164,8 +264,8 @@ TEST(the_first_operation_on_a_targets_own_route_waits_for_its_nodes)
     stalled_until = fabric_now() + 10 * ISO_MS;
     fabric_stall(4, true);
     add(lane, 5, 3);
-    iso_lane_fence(lane);
-    iso_lane_put(lane, 5, flag, &(uint64_t){3}, 8, 0);
+    iso_remote_fence(lane);
+    iso_remote_put(lane, 5, flag, &(uint64_t){3}, 8, 0);
     finish();
 }
 
@@ -173,12 +273,12 @@ TEST(with_rdma_a_lone_put_and_a_get_need_no_cpu_at_the_target)
 {
     uint64_t value = 7;
     start((struct cluster_config){.fabric.has_rdma = true});
-    iso_lane_get(lane, 5, &value, word, sizeof value, 0); /* which fetches the key */
+    iso_remote_get(lane, 5, &value, word, sizeof value, 0); /* which fetches the key */
     fabric_stall(4, true);
     fabric_stall(5, true);
-    iso_lane_put(lane, 5, word, &(uint64_t){42}, sizeof value, 0);
-    iso_lane_quiet(lane, ISO_NET_ALL_PES);
-    iso_lane_get(lane, 5, &value, word, sizeof value, 0);
+    iso_remote_put(lane, 5, word, &(uint64_t){42}, sizeof value, 0);
+    iso_remote_quiet(lane, ISO_NET_ALL_PES);
+    iso_remote_get(lane, 5, &value, word, sizeof value, 0);
     assert_int_equal(value, 42);
     finish();
 }
@@ -187,11 +287,39 @@ TEST(with_rdma_a_lone_put_and_a_get_need_no_cpu_at_the_target)
 TEST(a_target_without_rdma_gets_records)
 {
     start((struct cluster_config){.fabric.has_rdma = true});
-    fabric_link(5)->has_rdma = false;
-    iso_lane_put(lane, 5, word, &(uint64_t){42}, 8, 0);
-    iso_lane_quiet(lane, ISO_NET_ALL_PES);
+    struct iso_lane *lane_on_5 = iso_net_create_lane(cluster_net(5));
+    lane_on_5->lanes->engine->streams.config.registry = NULL;
+    iso_lane_destroy(lane_on_5);
+    iso_remote_put(lane, 5, word, &(uint64_t){42}, 8, 0);
+    iso_remote_quiet(lane, ISO_NET_ALL_PES);
     assert_int_equal(value_on(5), 42);
     assert_int_equal(fabric_counts(0).transfers, 0);
+    finish();
+}
+
+TEST(with_rdma_data_before_a_fence_and_a_flag_soon_goes_as_records)
+{
+    start((struct cluster_config){.fabric.has_rdma = true});
+    for (uint64_t i = 0; i < 100; i++) {
+        iso_remote_put(lane, 3, iso_place_plus(word, 8), &i, sizeof i, 0);
+        iso_remote_fence(lane);
+        add(lane, 3, 1);
+        iso_remote_quiet(lane, 3);
+    }
+    assert_in_range(count_on(0, ISO_COUNT_TRANSFERS), 1, 2);
+    finish();
+}
+
+TEST(a_word_that_an_outage_holds_up_is_still_moving)
+{
+    start((struct cluster_config){.peer_timeout = TIMEOUT});
+    fabric_cut_off(4, fabric_now() + TIMEOUT / 4);
+    add(lane, 4, 1);
+    cluster_run_for(0, TIMEOUT / 8);
+    assert_true(iso_net_is_moving(cluster_net(0)));
+    cluster_run_for(0, TIMEOUT);
+    assert_int_equal(value_on(4), 1);
+    assert_false(iso_net_is_moving(cluster_net(0)));
     finish();
 }
 
@@ -202,7 +330,7 @@ TEST(an_outage_of_most_of_the_timeout_is_survived)
         add(lane, 4, before);
         fabric_cut_off(4, fabric_now() + TIMEOUT * 3 / 4);
         add(lane, 5, 10000);
-        iso_lane_quiet(lane, ISO_NET_ALL_PES);
+        iso_remote_quiet(lane, ISO_NET_ALL_PES);
         assert_int_equal(value_on(4), before);
         assert_int_equal(value_on(5), 10000);
         finish();
@@ -223,23 +351,20 @@ TEST(a_lost_host_is_named_within_the_timeout_even_without_traffic)
 
 TEST(a_silent_pe_is_not_lost_while_its_node_speaks)
 {
-    start((struct cluster_config){.peer_timeout = TIMEOUT});
+    start((struct cluster_config){.has_private_globals = true, .peer_timeout = TIMEOUT});
     struct iso_lane *neighbours = iso_net_create_lane(cluster_net(5));
     add(lane, 4, 1);
-    iso_lane_quiet(lane, 4);
+    iso_remote_quiet(lane, 4);
     fabric_stall(4, true);
     add(lane, 4, 1);
-    for (int i = 0; i < 20; i++) { /* often enough to make PE 0 a partner, and then to be heard */
-        iso_lane_put(neighbours, 0, word, &(uint64_t){1}, 8, 0);
-        iso_lane_quiet(neighbours, 0);
-    }
+    iso_remote_put(neighbours, 0, flag, &(uint64_t){1}, 8, 0); /* so that it talks to PE 0 itself */
     for (int i = 0; i < 4; i++) {
         add(neighbours, 0, 1);
         cluster_run_for(0, TIMEOUT / 2);
     }
     fabric_stall(4, false);
-    iso_lane_quiet(neighbours, 0);
-    iso_lane_quiet(lane, 4);
+    iso_remote_quiet(neighbours, 0);
+    iso_remote_quiet(lane, 4);
     assert_int_equal(value_on(4), 2);
     iso_lane_destroy(neighbours);
     finish();
@@ -251,34 +376,19 @@ TEST(a_message_that_no_pe_could_send_is_refused)
         struct iso_wire_header header;
         const char *fault;
     } cases[] = {
-        {{77, CLUSTER_PES, 1}, "its header is out of range"},
-        {{77, 3, 1, .type = ISO_WIRE_TYPE_COUNT}, "its header is out of range"},
-        {{77, 3, 1, 1}, "it acknowledges a batch that was never sent"},
-        {{77, 3, 1 << 30}, "its number is out of turn"},
-        {{77, 3, 1, .type = ISO_WIRE_REPLIES}, "an answer matches no request"},
-        {{77, 3, 1, .type = ISO_WIRE_RECORDS}, "from PE 3, because a record is cut short"},
+        {{1, .type = ISO_WIRE_TYPE_COUNT}, "it is of no known type"},
+        {{1, 1}, "it acknowledges a batch that was never sent"},
+        {{1 << 30}, "its number is out of turn"},
+        {{1, .type = ISO_WIRE_REPLIES}, "an answer matches no request"},
+        {{1, .type = ISO_WIRE_MESSAGES}, "it has active messages"},
+        {{1, .type = ISO_WIRE_RECORDS}, "from PE 3, because a record is cut short"},
     };
     for (size_t i = 0; i < ISO_COUNT(cases); i++) {
         if (expect_ending(cases[i].fault)) {
-            deliver(cases[i].header, "abc", 3);
+            deliver(3, cases[i].header, "abc", 3);
             _exit(2);
         }
     }
-}
-
-TEST(a_message_from_another_job_changes_nothing)
-{
-    char body[20];
-    char *end = iso_wire_write_place(body, ISO_WIRE_PUT_WORD | ISO_WIRE_WIDE, 0, word);
-    end = iso_wire_write_word(end, 9, 8);
-    start((struct cluster_config){0});
-    deliver((struct iso_wire_header){78, 3, 1, .type = ISO_WIRE_RECORDS}, body,
-            (size_t)(end - body));
-    assert_int_equal(value_on(0), 0);
-    deliver((struct iso_wire_header){77, 3, 1, .type = ISO_WIRE_RECORDS}, body,
-            (size_t)(end - body));
-    assert_int_equal(value_on(0), 9);
-    finish();
 }
 
 int main(void)
@@ -286,21 +396,25 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_lone_operation_leaves_at_once_and_a_burst_within_a_millisecond),
         cmocka_unit_test(a_flag_after_a_fence_leaves_at_once),
-        cmocka_unit_test(a_thread_that_only_spins_for_answers_polls_for_them_itself),
-        cmocka_unit_test(a_thread_that_works_until_its_answers_come_is_seldom_kept_from_it),
+        cmocka_unit_test(an_answer_to_a_peer_leaves_at_once_although_the_thread_never_waits),
+        cmocka_unit_test(a_put_and_its_quiet_are_one_message_and_a_put_with_none_draws_no_answer),
+        cmocka_unit_test(a_thread_that_spins_after_its_waits_hands_the_link_back),
+        cmocka_unit_test(a_lanes_usual_thread_takes_no_lock_even_after_another_has_used_it),
         cmocka_unit_test(a_stream_with_fences_is_still_batched),
         cmocka_unit_test(a_busy_lane_holds_no_batch_for_20_ms),
         cmocka_unit_test(a_quiet_does_not_wait_for_another_context),
-        cmocka_unit_test(a_sender_to_a_stalled_peer_waits_for_credit),
-        cmocka_unit_test(a_node_is_reached_through_one_pe_until_a_target_becomes_a_partner),
+        cmocka_unit_test(an_operation_without_credit_is_refused_with_a_ticket),
+        cmocka_unit_test(one_thread_can_have_many_blocking_gets_under_way),
+        cmocka_unit_test(a_node_is_reached_through_one_pe),
         cmocka_unit_test(the_first_operation_on_a_targets_own_route_waits_for_its_nodes),
         cmocka_unit_test(with_rdma_a_lone_put_and_a_get_need_no_cpu_at_the_target),
         cmocka_unit_test(a_target_without_rdma_gets_records),
+        cmocka_unit_test(with_rdma_data_before_a_fence_and_a_flag_soon_goes_as_records),
+        cmocka_unit_test(a_word_that_an_outage_holds_up_is_still_moving),
         cmocka_unit_test(an_outage_of_most_of_the_timeout_is_survived),
         cmocka_unit_test(a_lost_host_is_named_within_the_timeout_even_without_traffic),
         cmocka_unit_test(a_silent_pe_is_not_lost_while_its_node_speaks),
         cmocka_unit_test(a_message_that_no_pe_could_send_is_refused),
-        cmocka_unit_test(a_message_from_another_job_changes_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/os.h"
+#include "runtime/comm/remote.h"
 #include "tests/unit/fabric.h"
 #include "tests/unit/random.h"
 #include "tests/unit/unit.h"
@@ -12,7 +13,6 @@
 
 #define RANKS 128
 #define ADD_TIME 20 /* nanoseconds; the fabric charges for each message */
-#define TOKEN 5
 
 struct node {
     struct iso_streams streams; /* of its first PE, the sender's counterpart */
@@ -29,11 +29,6 @@ static int node_of(int pe)
     return pe - pe % RANKS;
 }
 
-static void receive(void *streams, const void *message, size_t bytes)
-{
-    iso_streams_receive(streams, message, bytes);
-}
-
 static void serve(int pe)
 {
     struct iso_link *link = fabric_link(pe);
@@ -48,8 +43,8 @@ static void open_node(int index, int pes)
     for (int rank = 0; rank < RANKS; rank++)
         node->bases[rank][ISO_REGION_HEAP] = (char *)&node->words[rank];
     node->memory = (struct iso_node_memory){RANKS, 0, node->bases, {[ISO_REGION_HEAP] = 8}};
-    link->listener = (struct iso_link_listener){&node->streams, receive};
-    struct iso_streams_config config = {index * RANKS, pes, TOKEN, 0, link, &node->memory};
+    link->listener = (struct iso_link_listener){&node->streams, iso_streams_receive};
+    struct iso_streams_config config = {pes, 0, link, &node->memory};
     assert_int_equal(iso_streams_open(&node->streams, &config), ISO_OK);
 }
 
@@ -59,14 +54,14 @@ static void scatter(struct iso_net *net, int pes, size_t adds)
     uint64_t random = 1;
     for (size_t i = 1; i <= adds; i++) {
         int pe = RANKS + (int)random_below(&random, (size_t)(pes - RANKS));
-        iso_lane_atomic(lane, pe, (struct iso_place){0, ISO_REGION_HEAP},
-                        &(struct iso_atomic){ISO_ATOMIC_ADD, 8, i, 0}, NULL, 0);
+        iso_remote_atomic(lane, pe, (struct iso_place){0, ISO_REGION_HEAP},
+                          &(struct iso_atomic){ISO_ATOMIC_ADD, 8, i, 0}, NULL, 0);
         nodes[pe / RANKS].expected[pe % RANKS] += i;
         fabric_advance(ADD_TIME);
         if (i % 4096 == 0) /* in place of the progress thread */
-            iso_net_poll(net);
+            iso_net_poll(net, true);
     }
-    iso_lane_quiet(lane, ISO_NET_ALL_PES);
+    iso_remote_quiet(lane, ISO_NET_ALL_PES);
     iso_lane_destroy(lane);
 }
 
@@ -78,9 +73,14 @@ static void simulate(int remote_nodes, size_t adds)
     for (int index = 1; index <= remote_nodes; index++)
         open_node(index, pes);
     struct iso_net *net;
-    struct iso_net_config config = {
-        fabric_link(0),       0, pes, TOKEN, .batching = true, .ring_pe = -1, .node_of = node_of,
-        .shared_regions = ~0U};
+    struct iso_net_config config = {fabric_link(0),
+                                    0,
+                                    pes,
+                                    fabric_now,
+                                    .batching = true,
+                                    .ring_pe = -1,
+                                    .node_of = node_of,
+                                    .shared_regions = ~0U};
     assert_int_equal(iso_net_open(&config, &net), ISO_OK);
 
     scatter(net, pes, adds);

@@ -38,13 +38,13 @@ static void make_room(struct iso_answers *answers, size_t bytes)
     answers->limit = answers->cursor + bytes;
 }
 
-static void lend(struct iso_answers *answers, const void *data, size_t bytes)
+static void add_payload(struct iso_answers *answers, const void *data, size_t bytes)
 {
     memcpy(add_answer((struct receiver *)answers, bytes), data, bytes);
 }
 
 static void pack_key(struct iso_answers *answers, void *start, size_t bytes,
-                     struct iso_link_packed_key *key)
+                     struct iso_wire_key *key)
 {
     (void)answers;
     key->address = bytes * 256 + ((unsigned char *)start)[bytes - 1];
@@ -55,7 +55,7 @@ static struct receiver fresh_receiver(void)
     static char pattern[MODEL_HEAP_SIZE + RANKS * REGIONS];
     for (size_t i = pattern[1] ? sizeof pattern : 0; i < sizeof pattern; i++)
         pattern[i] = (char)(i % 251);
-    struct receiver made = {{NULL, NULL, make_room, lend, pack_key}};
+    struct receiver made = {{NULL, NULL, make_room, add_payload, pack_key}};
     for (int rank = 0; rank < RANKS; rank++) {
         for (int id = 0; id < (rank == 0 ? REGIONS : ISO_REGION_GLOBALS); id++) {
             made.bases[rank][id] = malloc(iso_max(sizes[id], 1));
@@ -152,7 +152,7 @@ static bool give_key(struct receiver *receiver, struct shape shape)
 {
     if (shape.rank != 0 || shape.region == ISO_REGION_RELOCATED || !byte_at(receiver, shape, 0))
         return false;
-    struct iso_link_packed_key key = {0};
+    struct iso_wire_key key = {0};
     pack_key(NULL, byte_at(receiver, shape, 0),
              iso_min(shape.length, sizes[shape.region] - shape.offset), &key);
     memcpy(add_answer(receiver, sizeof key), &key, sizeof key);

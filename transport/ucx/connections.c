@@ -1,13 +1,12 @@
 /* Endpoints: made on first use, replaced on request, and closed when they have failed. */
-#include <string.h>
-
 #include "transport/allocate.h"
+#include "transport/ucx/resources.h"
 #include "transport/ucx/state.h"
 
-static struct iso_ucx_connection *add(struct iso_ucx_link *link, int pe, unsigned generation)
+static struct iso_ucx_connection *add(struct iso_ucx_link *link, int pe)
 {
     struct iso_ucx_connection *connection = iso_net_zeroed(sizeof *connection);
-    *connection = (struct iso_ucx_connection){link, pe, generation, .next = link->connections};
+    *connection = (struct iso_ucx_connection){link, pe, .next = link->connections};
     return link->connections = link->current[pe] = connection;
 }
 
@@ -25,8 +24,8 @@ void iso_ucx_fail(struct iso_ucx_connection *connection, ucs_status_t status)
     iso_ucx_log_explain(&link->log, status, cause, sizeof cause);
     connection->has_failed = true;
     close_soon(connection);
-    link->link.listener.failed(link->link.listener.owner, connection->pe, connection->generation,
-                               cause);
+    if (link->current[connection->pe] == connection)
+        link->link.listener.failed(link->link.listener.owner, connection->pe, cause);
 }
 
 static void on_failure(void *connection, ucp_ep_h endpoint, ucs_status_t status)
@@ -35,30 +34,11 @@ static void on_failure(void *connection, ucp_ep_h endpoint, ucs_status_t status)
     iso_ucx_fail(connection, status);
 }
 
-/* UCX describes each lane as "lane[0]:  1:tcp/eth0.0 md[1] -> ... am rma_bw#0". */
-static void describe(const struct iso_ucx_connection *connection)
-{
-    char *text = NULL;
-    size_t size;
-    FILE *stream = open_memstream(&text, &size);
-    if (!stream)
-        return;
-    iso_ucx.ucp_ep_print_info(connection->endpoint, stream);
-    struct iso_text lanes = {0};
-    const char *at = fclose(stream) == 0 ? text : "";
-    for (char lane[100]; (at = strstr(at, "lane[")); at++)
-        if (sscanf(at, "%*[^:]: %*[0-9]:%99s", lane) == 1 && strrchr(lane, '.')) {
-            *strrchr(lane, '.') = '\0'; /* the index of the path */
-            iso_text_add(&lanes, "%s%s", lanes.length ? ", " : "", lane);
-        }
-    iso_debug("traffic to PE %d goes over %s", connection->pe, lanes.chars);
-    free(text);
-}
-
 static ucs_status_t create_endpoint(struct iso_ucx_connection *connection)
 {
     struct iso_ucx_link *link = connection->link;
-    void *address = link->config.address_of(connection->pe);
+    size_t size;
+    void *address = link->config.address_of(connection->pe, &size);
     ucp_ep_params_t params = {
         .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLER |
                       UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE,
@@ -76,7 +56,7 @@ static ucs_status_t create_endpoint(struct iso_ucx_connection *connection)
         return status;
     connection->endpoint = endpoint;
     if (iso_log.debug)
-        describe(connection);
+        iso_ucx_describe_endpoint(endpoint, connection->pe);
     return UCS_OK;
 }
 
@@ -84,7 +64,7 @@ struct iso_ucx_connection *iso_ucx_connect(struct iso_ucx_link *link, int pe)
 {
     struct iso_ucx_connection *connection = link->current[pe];
     if (!connection)
-        connection = add(link, pe, 0);
+        connection = add(link, pe);
     if (ISO_UNLIKELY(!connection->endpoint && !connection->has_failed)) {
         ucs_status_t status = create_endpoint(connection);
         if (status != UCS_OK)
@@ -93,20 +73,19 @@ struct iso_ucx_connection *iso_ucx_connect(struct iso_ucx_link *link, int pe)
     return connection->has_failed ? NULL : connection;
 }
 
-void iso_ucx_reconnect(struct iso_link *base, int pe, unsigned generation, bool keep)
+void iso_ucx_reconnect(struct iso_link *base, int pe, unsigned generation, bool has_worked)
 {
+    (void)generation;
     struct iso_ucx_link *link = iso_ucx_link_of(base);
     struct iso_ucx_connection *old = link->current[pe];
     /* Within a host nothing is lost, and an endpoint that reports no failure cannot be forced. */
-    if (old && !old->has_failed && link->config.is_on_this_host(pe)) {
-        old->generation = generation;
+    if (old && !old->has_failed && link->config.is_on_this_host(pe))
         return;
-    }
-    if (old && !keep && old->users == 0) {
+    if (old && !has_worked && old->users == 0) {
         old->has_failed = true; /* so that closing it is no news */
         close_soon(old);
     }
-    add(link, pe, generation);
+    add(link, pe);
 }
 
 static void close_endpoint(struct iso_ucx_connection *connection)

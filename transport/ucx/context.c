@@ -1,11 +1,12 @@
-/* UCX's context: Isoheap's defaults, and the transports and devices to use. What UCX has to offer
- * is known only once it has started, so an unusual host starts it twice. */
+/* UCX's context: Isoheap's defaults, and the transports and devices to use. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/arith.h"
 #include "base/log.h"
-#include "transport/ucx/host.h"
+#include "transport/host.h"
+#include "transport/ucx/resources.h"
 #include "transport/ucx/site.h"
 #include "transport/ucx/state.h"
 
@@ -69,7 +70,7 @@ static ucs_status_t apply_defaults(ucp_config_t *config, const struct choices *c
     return status;
 }
 
-static ucs_status_t start(const struct iso_ucx_config *job, const struct choices *choices,
+static ucs_status_t start(const struct iso_link_config *job, const struct choices *choices,
                           ucp_context_h *context)
 {
     ucp_config_t *config;
@@ -98,28 +99,7 @@ static ucs_status_t start(const struct iso_ucx_config *job, const struct choices
     return status;
 }
 
-/* Each "resource" line of UCX's description ends in transport/device. */
-static char *list_resources(ucp_context_h context)
-{
-    char *text = NULL;
-    size_t size;
-    FILE *stream = open_memstream(&text, &size);
-    if (!stream)
-        return NULL;
-    iso_ucx.ucp_context_print_info(context, stream);
-    char *list = fclose(stream) == 0 ? calloc(size + 2, 1) : NULL;
-    if (list) {
-        char *end = stpcpy(list, " ");
-        char *rest;
-        for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
-            if (strstr(line, " resource "))
-                end = stpcpy(stpcpy(end, strrchr(line, ' ') + 1), " ");
-    }
-    free(text);
-    return list;
-}
-
-static iso_status start_and_list(const struct iso_ucx_config *job, const struct choices *choices,
+static iso_status start_and_list(const struct iso_link_config *job, const struct choices *choices,
                                  struct iso_ucx_context *context)
 {
     ucs_status_t status = start(job, choices, &context->handle);
@@ -128,12 +108,12 @@ static iso_status start_and_list(const struct iso_ucx_config *job, const struct 
         return iso_fail("UCX cannot start: %s; check the UCX_* variables, and ucx_info -d",
                         iso_ucx.ucs_status_string(status));
     }
-    context->resources = list_resources(context->handle);
+    context->resources = iso_ucx_list_resources(context->handle);
     return context->resources ? ISO_OK : iso_fail("malloc has no memory for UCX's description");
 }
 
 /* The network devices less those that other hosts cannot reach; NULL if that is all or none. */
-static char *reachable_devices(const struct iso_ucx_config *job, const char *resources)
+static char *reachable_devices(const struct iso_link_config *job, const char *resources)
 {
     char *list = calloc(strlen(resources) + 1, 1);
     char *end = list;
@@ -164,18 +144,17 @@ static bool has_rdma(const char *resources)
            strstr(resources, " ugni_rdma/");
 }
 
-iso_status iso_ucx_context_open(const struct iso_ucx_config *job, struct iso_ucx_context *context)
+iso_status iso_ucx_context_open(const struct iso_link_config *job, struct iso_ucx_context *context)
 {
     /* UCX's segments have a name for a moment, and stay behind if the process is killed just then.
      * Of the kinds, only System V's can be attached from another user namespace. */
     static const char *const transports[2][2] = {{"^sm", "^sm,ib"}, {"^posix", "^posix,ib"}};
     bool has_device = iso_host_has_rdma_device();
     size_t pin_limit = has_device ? iso_host_pin_limit() : SIZE_MAX;
-    bool is_crippled = pin_limit < ISO_UCX_OWN_PINNING;
-    struct choices first = {true, has_device && !is_crippled, !job->must_poll,
-                            transports[job->needs_shared_memory][is_crippled], NULL};
-    *context =
-        (struct iso_ucx_context){.crippling_pin_limit = is_crippled ? iso_max(pin_limit, 1) : 0};
+    bool is_limit_low = pin_limit < ISO_UCX_OWN_PINNING;
+    struct choices first = {true, has_device && !is_limit_low, !job->must_poll,
+                            transports[job->reaches_own_host][is_limit_low], NULL};
+    *context = (struct iso_ucx_context){.low_pin_limit = is_limit_low ? iso_max(pin_limit, 1) : 0};
     if (start_and_list(job, &first, context) != ISO_OK)
         return ISO_FAILED;
 

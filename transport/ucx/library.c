@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/annotate.h"
-#include "transport/ucx/host.h"
+#include "transport/host.h"
 #include "transport/ucx/log.h"
 #include "transport/ucx/site.h"
 

@@ -1,12 +1,17 @@
 /* The link's life cycle, and its messages, which are UCX's active messages. */
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/arith.h"
 #include "base/log.h"
 #include "base/os.h"
-#include "transport/ucx/host.h"
+#include "transport/host.h"
 #include "transport/ucx/state.h"
 
 #define HANDLER 0
+
+/* With a short message, it fits in one of the TCP segments that context.c asks for. */
+#define LONGEST_PAYLOAD (188 * ISO_KIB)
 
 /* Beside those of connections, of which two PEs may make one each. */
 #define SPARE_DESCRIPTORS 128
@@ -15,7 +20,7 @@ _Static_assert(sizeof(ucp_dt_iov_t) == sizeof(struct iovec) &&
                    offsetof(ucp_dt_iov_t, length) == offsetof(struct iovec, iov_len),
                "one can be passed as the other");
 
-const char *iso_ucx_version(void)
+static const char *version(void)
 {
     return iso_ucx_load() == ISO_OK ? iso_ucx.ucp_get_version_string() : "missing";
 }
@@ -23,11 +28,19 @@ const char *iso_ucx_version(void)
 static ucs_status_t on_message(void *argument, const void *header, size_t header_bytes, void *data,
                                size_t bytes, const ucp_am_recv_param_t *details)
 {
-    (void)header, (void)header_bytes;
-    const struct iso_link_listener *listener = &((struct iso_link *)argument)->listener;
+    struct iso_ucx_link *link = argument;
+    struct iso_ucx_header from = {0};
+    if (header_bytes == sizeof from)
+        memcpy(&from, header, sizeof from);
     /* A rendezvous has no data yet, and no PE sends one. */
-    bool has_data = !(details->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV);
-    listener->receive(listener->owner, data, has_data ? bytes : 0);
+    if (header_bytes == sizeof from && from.job == link->config.job &&
+        from.source < (uint32_t)link->config.n_pes &&
+        !(details->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV)) {
+        link->link.listener.receive(link->link.listener.owner, (int)from.source, data, bytes, 0);
+    } else if (!link->has_met_stranger) {
+        link->has_met_stranger = true;
+        iso_say("warning: ignoring a message that is not from this job");
+    }
     return UCS_OK;
 }
 
@@ -39,8 +52,8 @@ static void on_sent(void *handle, ucs_status_t status, void *argument)
     iso_ucx.ucp_request_free(handle);
 }
 
-static ucs_status_ptr_t start_send(ucp_ep_h endpoint, struct iovec *parts,
-                                   struct iso_link_request *request)
+static ucs_status_ptr_t start_send(const struct iso_ucx_header *header, ucp_ep_h endpoint,
+                                   struct iovec *parts, struct iso_link_request *request)
 {
     ucp_request_param_t params = {
         .op_attr_mask =
@@ -50,27 +63,30 @@ static ucs_status_ptr_t start_send(ucp_ep_h endpoint, struct iovec *parts,
         .user_data = request,
     };
     if (parts[1].iov_len == 0)
-        return iso_ucx.ucp_am_send_nbx(endpoint, HANDLER, NULL, 0, parts[0].iov_base,
+        return iso_ucx.ucp_am_send_nbx(endpoint, HANDLER, header, sizeof *header, parts[0].iov_base,
                                        parts[0].iov_len, &params);
     params.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
     params.datatype = ucp_dt_make_iov();
-    return iso_ucx.ucp_am_send_nbx(endpoint, HANDLER, NULL, 0, parts, parts[2].iov_len > 0 ? 3 : 2,
-                                   &params);
+    return iso_ucx.ucp_am_send_nbx(endpoint, HANDLER, header, sizeof *header, parts,
+                                   parts[2].iov_len > 0 ? 3 : 2, &params);
 }
 
-static void send_message(struct iso_link *base, int pe, struct iovec *parts,
+/* UCX queues what it has no room for, which the streams' credit bounds. */
+static bool send_message(struct iso_link *base, int pe, struct iovec *parts,
                          struct iso_link_request *request)
 {
     struct iso_ucx_link *link = iso_ucx_link_of(base);
     struct iso_ucx_call call;
     iso_ucx_enter(&link->log, &call);
     struct iso_ucx_connection *connection = iso_ucx_connect(link, pe);
-    ucs_status_ptr_t handle = connection ? start_send(connection->endpoint, parts, request) : NULL;
+    ucs_status_ptr_t handle =
+        connection ? start_send(&link->header, connection->endpoint, parts, request) : NULL;
     if (UCS_PTR_IS_ERR(handle))
         iso_ucx_fail(connection, UCS_PTR_STATUS(handle));
     iso_ucx_leave(&call);
     if (!UCS_PTR_IS_PTR(handle))
         request->done(request, connection && !handle);
+    return true;
 }
 
 static bool poll_worker(struct iso_link *base)
@@ -94,12 +110,6 @@ static bool arm(struct iso_link *base)
     return status == UCS_OK && !link->has_closing_to_do;
 }
 
-static uint64_t now(struct iso_link *base)
-{
-    (void)base;
-    return iso_now();
-}
-
 static void disconnect(struct iso_link *base)
 {
     struct iso_ucx_link *link = iso_ucx_link_of(base);
@@ -108,11 +118,21 @@ static void disconnect(struct iso_link *base)
     struct iso_ucx_call call;
     iso_ucx_enter(&link->log, &call);
     iso_ucx_close_connections(link, true);
-    if (link->address)
-        iso_ucx.ucp_worker_release_address(link->worker, link->address);
+    if (base->address)
+        iso_ucx.ucp_worker_release_address(link->worker, (ucp_address_t *)base->address);
     iso_ucx.ucp_worker_destroy(link->worker);
     link->worker = NULL;
     iso_ucx_leave(&call);
+}
+
+static void close_link(struct iso_link *base)
+{
+    struct iso_ucx_link *link = iso_ucx_link_of(base);
+    disconnect(base);
+    iso_ucx_free_connections(link);
+    iso_ucx_free_allocations(link);
+    iso_ucx_context_close(&link->context);
+    free(link);
 }
 
 static const struct iso_link_ops ops = {
@@ -120,12 +140,9 @@ static const struct iso_link_ops ops = {
     .reconnect = iso_ucx_reconnect,
     .poll = poll_worker,
     .arm = arm,
-    .now = now,
-    .pack_key = iso_ucx_pack_key,
-    .open_key = iso_ucx_open_key,
-    .close_key = iso_ucx_close_key,
-    .transfer = iso_ucx_transfer,
+    .allocate = iso_ucx_allocate,
     .disconnect = disconnect,
+    .close = close_link,
 };
 
 static iso_status create_worker(struct iso_ucx_link *link)
@@ -143,11 +160,13 @@ static iso_status create_worker(struct iso_ucx_link *link)
         .arg = link,
     };
     ucp_worker_h worker;
+    ucp_address_t *address = NULL;
     ucs_status_t status = iso_ucx.ucp_worker_create(link->context.handle, &params, &worker);
     if (status == UCS_OK)
         status = iso_ucx.ucp_worker_set_am_recv_handler(link->worker = worker, &handler);
     if (status == UCS_OK)
-        status = iso_ucx.ucp_worker_get_address(worker, &link->address, &link->address_size);
+        status = iso_ucx.ucp_worker_get_address(worker, &address, &link->link.address_size);
+    link->link.address = address;
     if (status == UCS_OK && link->context.has_events)
         status = iso_ucx.ucp_worker_get_efd(worker, &link->link.descriptor);
     if (status != UCS_OK)
@@ -158,28 +177,34 @@ static iso_status create_worker(struct iso_ucx_link *link)
 
 static iso_status start(struct iso_ucx_link *link)
 {
-    const struct iso_ucx_config *config = &link->config;
+    const struct iso_link_config *config = &link->config;
     link->current = calloc((size_t)config->n_pes, sizeof(struct iso_ucx_connection *));
     if (!link->current)
         return iso_fail("malloc has no memory for a table of %d PEs", config->n_pes);
     iso_host_allow_descriptors(SPARE_DESCRIPTORS + 2 * (size_t)config->n_pes);
     if (iso_ucx_load() != ISO_OK || iso_ucx_context_open(config, &link->context) != ISO_OK)
         return ISO_FAILED;
-    link->link.has_rdma = link->context.has_rdma;
-    link->link.pins_memory = link->context.pins_memory;
-    iso_ucx_memory_open(link);
-    if (link->context
-            .crippling_pin_limit) /* it would warn that the site's RDMA settings are unused */
+    const struct iso_ucx_context *context = &link->context;
+    size_t limit = context->has_rdma ? iso_host_pin_limit() : SIZE_MAX;
+    link->link.rma = context->has_rdma ? &iso_ucx_rma : NULL;
+    link->link.limits = (struct iso_link_limits){
+        LONGEST_PAYLOAD, context->pins_memory,
+        limit == SIZE_MAX ? limit : limit - iso_min(limit, ISO_UCX_OWN_PINNING)};
+    link->link.resources = context->resources + 1;
+    link->link.low_pin_limit = context->low_pin_limit;
+    if (context->low_pin_limit) /* it would warn that the site's RDMA settings are unused */
         iso_ucx_log_divert(&link->log);
     return create_worker(link);
 }
 
-iso_status iso_ucx_open(const struct iso_ucx_config *config, struct iso_link **made)
+static iso_status open_link(const struct iso_link_config *config, struct iso_link **made)
 {
     struct iso_ucx_link *link = calloc(1, sizeof *link);
     if (!link)
         return iso_fail("malloc has no memory for the network");
-    *link = (struct iso_ucx_link){.link = {&ops, .descriptor = -1}, .config = *config};
+    *link = (struct iso_ucx_link){.link = {&ops, .descriptor = -1},
+                                  .config = *config,
+                                  .header = {config->job, (uint32_t)config->pe}};
     struct iso_ucx_call call;
     iso_ucx_enter(NULL, &call); /* what UCX says of the user's settings is for the user */
     sigset_t signals = iso_signals_block(); /* it starts a thread */
@@ -190,33 +215,8 @@ iso_status iso_ucx_open(const struct iso_ucx_config *config, struct iso_link **m
     if (status == ISO_OK)
         *made = &link->link;
     else
-        iso_ucx_close(&link->link);
+        close_link(&link->link);
     return status;
 }
 
-void iso_ucx_close(struct iso_link *base)
-{
-    struct iso_ucx_link *link = iso_ucx_link_of(base);
-    disconnect(base);
-    iso_ucx_free_connections(link);
-    iso_ucx_memory_close(link);
-    iso_ucx_context_close(&link->context);
-    free(link);
-}
-
-void iso_ucx_address(const struct iso_link *base, const void **address, size_t *bytes)
-{
-    const struct iso_ucx_link *link = (const struct iso_ucx_link *)base;
-    *address = link->address;
-    *bytes = link->address_size;
-}
-
-const char *iso_ucx_resources(const struct iso_link *base)
-{
-    return ((const struct iso_ucx_link *)base)->context.resources + 1;
-}
-
-size_t iso_ucx_crippling_pin_limit(const struct iso_link *base)
-{
-    return ((const struct iso_ucx_link *)base)->context.crippling_pin_limit;
-}
+const struct iso_link_driver iso_ucx_driver = {"ucx", iso_host_has_rdma_device, version, open_link};

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "transport/ucx/host.h"
+#include "transport/host.h"
 
 static ISO_THREAD_LOCAL struct iso_ucx_log *diverted;
 

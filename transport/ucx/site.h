@@ -1,5 +1,6 @@
-/* What the user or the site has told UCX, which wins over Isoheap's defaults. UCX has no call that
- * tells a setting from its own default, so this looks where it looks. */
+/* A workaround: what the user or the site has told UCX wins over Isoheap's defaults, and UCX has no
+ * call that tells a setting from its own default. So this looks where it looks. It can go when UCX
+ * has such a call. */
 #ifndef ISO_UCX_SITE_H
 #define ISO_UCX_SITE_H
 

@@ -1,10 +1,10 @@
-/* UCX's own puts and gets. UCX takes a failure to register the local memory for a failure of the
- * endpoint, so that is registered here first, where it can be refused.
+/* UCX's own puts and gets.
  *
  * A put is done when its source is free, and a flush when the remote adapter has the data, which
  * may not yet be in memory. A get that follows cannot pass the data on its way there. So a put is
  * three steps, and only then may a signal or a quiet vouch for it. */
-#include "base/memory.h"
+#include <string.h>
+
 #include "transport/allocate.h"
 #include "transport/ucx/state.h"
 
@@ -20,26 +20,21 @@ enum step {
 };
 
 struct transfer {
-    struct iso_ucx_link *link;
     struct iso_link_transfer what;
     struct iso_link_request *released; /* NULL once it has been */
     struct iso_link_request *completed;
     enum step step;
-    ucp_mem_h handle;              /* of the caller's memory, or NULL */
-    struct iso_ucx_bounce *bounce; /* or NULL */
     char last_byte;
 };
 
-struct iso_link_key *iso_ucx_open_key(struct iso_link *base, int pe,
-                                      const struct iso_link_packed_key *packed)
+static struct iso_link_key *open_key(struct iso_link *base, int pe, const char *packed)
 {
     struct iso_ucx_link *link = iso_ucx_link_of(base);
     struct iso_ucx_call call;
     iso_ucx_enter(&link->log, &call);
     struct iso_link_key key = {iso_ucx_connect(link, pe), NULL};
-    bool opened =
-        key.connection &&
-        iso_ucx.ucp_ep_rkey_unpack(key.connection->endpoint, packed->bytes, &key.handle) == UCS_OK;
+    bool opened = key.connection && iso_ucx.ucp_ep_rkey_unpack(key.connection->endpoint, packed,
+                                                               &key.handle) == UCS_OK;
     iso_ucx_leave(&call);
     if (!opened)
         return NULL;
@@ -47,7 +42,7 @@ struct iso_link_key *iso_ucx_open_key(struct iso_link *base, int pe,
     return memcpy(iso_net_zeroed(sizeof key), &key, sizeof key);
 }
 
-void iso_ucx_close_key(struct iso_link *link, struct iso_link_key *key)
+static void close_key(struct iso_link *link, struct iso_link_key *key)
 {
     (void)link;
     iso_ucx.ucp_rkey_destroy(key->handle);
@@ -57,9 +52,6 @@ void iso_ucx_close_key(struct iso_link *link, struct iso_link_key *key)
 
 static void release(struct transfer *transfer, bool succeeded)
 {
-    if (transfer->handle)
-        iso_ucx_unregister(transfer->link, transfer->handle);
-    transfer->handle = NULL;
     if (transfer->released)
         transfer->released->done(transfer->released, succeeded);
     transfer->released = NULL;
@@ -69,10 +61,6 @@ static void finish(struct transfer *transfer, ucs_status_t status)
 {
     if (status != UCS_OK)
         iso_ucx_fail(transfer->what.key->connection, status);
-    if (transfer->bounce && !transfer->what.is_put && status == UCS_OK)
-        iso_copy(transfer->what.local, transfer->bounce->bytes, transfer->what.bytes);
-    if (transfer->bounce)
-        iso_ucx_give_back_bounce(transfer->link, transfer->bounce);
     release(transfer, status == UCS_OK);
     transfer->completed->done(transfer->completed, status == UCS_OK);
     free(transfer);
@@ -96,22 +84,18 @@ static ucs_status_ptr_t start_step(struct transfer *transfer)
     if (transfer->step == READING_BACK)
         return iso_ucx.ucp_get_nbx(endpoint, &transfer->last_byte, 1,
                                    what->address + what->bytes - 1, what->key->handle, &params);
-    void *local = transfer->bounce ? transfer->bounce->bytes : what->local;
-    params.memh = transfer->bounce ? transfer->bounce->handle : transfer->handle;
-    params.op_attr_mask |= params.memh ? UCP_OP_ATTR_FIELD_MEMH : 0;
-    return what->is_put ? iso_ucx.ucp_put_nbx(endpoint, local, what->bytes, what->address,
+    params.memh = (ucp_mem_h)what->memory;
+    params.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
+    return what->is_put ? iso_ucx.ucp_put_nbx(endpoint, what->local, what->bytes, what->address,
                                               what->key->handle, &params)
-                        : iso_ucx.ucp_get_nbx(endpoint, local, what->bytes, what->address,
+                        : iso_ucx.ucp_get_nbx(endpoint, what->local, what->bytes, what->address,
                                               what->key->handle, &params);
 }
 
 /* Takes the outcome of a step, and goes on until one has to be waited for. */
 static void advance(struct transfer *transfer, ucs_status_ptr_t outcome)
 {
-    /* Where UCX emulates RMA, a flush is answered by the target's CPU. */
-    enum step last = !transfer->what.is_put          ? MOVING
-                     : transfer->link->link.has_rdma ? READING_BACK
-                                                     : FLUSHING;
+    enum step last = transfer->what.is_put ? READING_BACK : MOVING;
     while (!outcome && transfer->step != last) {
         release(transfer, true);
         transfer->step++;
@@ -127,38 +111,20 @@ static void on_step(void *request, ucs_status_t status, void *transfer)
     advance(transfer, UCS_STATUS_PTR(status));
 }
 
-static bool prepare_local_memory(struct transfer *transfer)
+static enum iso_link_outcome start(struct iso_link *base, const struct iso_link_transfer *what,
+                                   struct iso_link_request *released,
+                                   struct iso_link_request *completed)
 {
-    const struct iso_link_transfer *what = &transfer->what;
-    if (!transfer->link->link.has_rdma)
-        return true;
-    if (what->bytes >= ISO_UCX_BOUNCE_SIZE)
-        return (transfer->handle = iso_ucx_register(transfer->link, what->local, what->bytes));
-    if (!(transfer->bounce = iso_ucx_take_bounce(transfer->link)))
-        return false;
-    if (what->is_put) {
-        iso_copy(transfer->bounce->bytes, what->local, what->bytes);
-        release(transfer, true);
-    }
-    return true;
-}
-
-enum iso_link_outcome iso_ucx_transfer(struct iso_link *base, const struct iso_link_transfer *what,
-                                       struct iso_link_request *released,
-                                       struct iso_link_request *completed)
-{
-    struct iso_ucx_link *link = iso_ucx_link_of(base);
     if (what->key->connection->has_failed)
         return ISO_LINK_STALE_KEY;
     struct transfer *transfer = iso_net_reallocate(NULL, sizeof *transfer);
-    *transfer = (struct transfer){link, *what, released, completed};
+    *transfer = (struct transfer){*what, released, completed};
     struct iso_ucx_call call;
-    iso_ucx_enter(&link->log, &call);
-    bool is_prepared = prepare_local_memory(transfer);
-    if (is_prepared)
-        advance(transfer, start_step(transfer));
-    else
-        free(transfer);
+    iso_ucx_enter(&iso_ucx_link_of(base)->log, &call);
+    advance(transfer, start_step(transfer));
     iso_ucx_leave(&call);
-    return is_prepared ? ISO_LINK_STARTED : ISO_LINK_UNREGISTERED;
+    return ISO_LINK_STARTED;
 }
+
+const struct iso_link_rma iso_ucx_rma = {iso_ucx_register, iso_ucx_deregister, iso_ucx_pack_key,
+                                         open_key,         close_key,          start};

@@ -8,8 +8,7 @@
 #include "runtime/comm/am/inbox.h"
 #include "runtime/comm/am/site.h"
 #include "runtime/comm/am/sorter.h"
-#include "runtime/comm/network.h"
-#include "transport/net.h"
+#include "runtime/comm/rma.h"
 
 /* A look at the network can be a system call, so a loop that sends and polls makes few. */
 #define BUSY_POLLS_PER_LOOK 32
@@ -23,7 +22,7 @@ static struct {
     pthread_mutex_t lock; /* for becoming ready */
     bool is_ready;
     bool is_serving;             /* a thread has the right to run handlers */
-    struct iso_am_sorter sorter; /* under the network's lock; opened by the first parcel */
+    struct iso_am_sorter sorter; /* under the network's lock; opened by the first batch */
 } state = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static ISO_THREAD_LOCAL size_t handled_here;
@@ -69,7 +68,7 @@ struct iso_am *iso_am_prepare(shmem_team_t team, const struct iso_members *membe
     return status == ISO_OK ? iso_am_reserve(team, members) : NULL;
 }
 
-static const char *deliver(int source, const char *parcel, size_t bytes)
+const char *iso_am_deliver(int source, const char *batch, size_t bytes)
 {
     const struct iso_am_site *site = &iso_am_site;
     struct iso_am_sorter *sorter = &state.sorter;
@@ -80,20 +79,11 @@ static const char *deliver(int source, const char *parcel, size_t bytes)
                                 iso_am_pool_at(site->layout.sorted_blocks, site->layout.end)))
             return "malloc has no memory to sort its messages";
     }
-    const char *fault = iso_am_sort(sorter, source, parcel, bytes);
+    const char *fault = iso_am_sort(sorter, source, batch, bytes);
     for (unsigned i = 0; i < sorter->served_count; i++)
         iso_am_ring(sorter->served[i], site->ranks + site->rank);
     return fault;
 }
-
-/* A wait that runs handlers decides for itself: one for credit must not thin out other parcels. */
-static void flush(bool if_idle)
-{
-    if ((!iso_wait_chore || iso_am_in_handler) && !(if_idle && iso_am_is_sending()))
-        iso_am_ship_parcels();
-}
-
-const struct iso_courier iso_am_courier = {deliver, iso_am_tick, flush};
 
 /* Runs handlers and works off the backlog, unless that is being done. Returns whether it got on. */
 static bool serve(bool is_thorough)
@@ -126,19 +116,19 @@ bool iso_am_serve(void)
 {
     if (serve_full_blocks_first())
         return true;
-    iso_am_ship_parcels();
+    iso_flush();
     return false;
 }
 
 void iso_am_begin_serving(void)
 {
-    ISO_ASSERT(!iso_am_in_handler && !iso_wait_chore);
-    iso_wait_chore = iso_am_serve;
+    ISO_ASSERT(!iso_am_in_handler && !iso_wait_callback);
+    iso_wait_callback = iso_am_serve;
 }
 
 void iso_am_end_serving(void)
 {
-    iso_wait_chore = NULL;
+    iso_wait_callback = NULL;
 }
 
 static void describe_backlog(const void *unused, struct iso_wait_details *details)
@@ -152,11 +142,11 @@ void iso_am_settle(void)
 {
     if (ISO_LIKELY(!iso_am_has_backlog()))
         return;
-    struct iso_wait wait = {.describe = describe_backlog};
-    iso_wait_chore = serve_full_blocks_first;
+    struct iso_wait wait = {.describe = describe_backlog, .keeps_batches = true};
+    iso_wait_callback = serve_full_blocks_first;
     while (iso_am_has_backlog())
         iso_wait_step(&wait);
-    iso_wait_chore = NULL;
+    iso_wait_callback = NULL;
     iso_wait_end(&wait);
 }
 
@@ -168,32 +158,32 @@ static void describe_target(const void *subject, struct iso_wait_details *detail
              iso_node_of(pe) == iso_node_of(iso_facts->pe) ? "" : " or another of its node");
 }
 
-static void await_departure(struct iso_am_letter letter, uint64_t number, int pe)
+static void await_departure(struct iso_am_message message, uint64_t number, int pe)
 {
-    struct iso_wait wait = {describe_target, &pe};
-    iso_wait_chore = serve_full_blocks_first;
-    while (!iso_am_has_departed(letter, number))
+    struct iso_wait wait = {describe_target, &pe, .keeps_batches = true};
+    iso_wait_callback = serve_full_blocks_first;
+    while (!iso_am_has_departed(message, number))
         iso_wait_step(&wait);
-    iso_wait_chore = NULL;
+    iso_wait_callback = NULL;
     iso_wait_end(&wait);
 }
 
-void iso_am_send(struct iso_am *am, const void *message, size_t bytes, int pe)
+void iso_am_send(struct iso_am *am, const void *data, size_t bytes, int pe)
 {
     ISO_ASSERT(bytes <= ISO_AM_MAX_BYTES);
-    struct iso_am_letter letter = iso_am_letter_for(am, message, bytes, pe);
+    struct iso_am_message message = iso_am_message_for(am, data, bytes, pe);
     iso_biased_lock(&iso_am_outboxes.lock);
-    enum iso_am_outcome outcome = iso_am_post(letter, iso_am_in_handler);
-    uint64_t number = iso_am_last_deferred(letter);
+    enum iso_am_outcome outcome = iso_am_post(message, iso_am_in_handler);
+    uint64_t number = iso_am_last_deferred(message);
     iso_am_count_sent(am);
     iso_biased_unlock(&iso_am_outboxes.lock);
     if (outcome == ISO_AM_ADDED || iso_am_in_handler)
         return;
     if (outcome == ISO_AM_NO_ROOM) {
-        await_departure(letter, number, iso_member(&am->members, pe));
+        await_departure(message, number, iso_member(&am->members, pe));
     } else {
-        if (iso_facts->networked && letter.route >> ISO_AM_RANK_BITS < iso_am_site.shape.nodes)
-            iso_net_poll(iso_network);
+        if (iso_facts->networked && message.route >> ISO_AM_RANK_BITS < iso_am_site.shape.nodes)
+            iso_net_poll(iso_network, true);
         serve(false);
     }
     iso_am_settle();
@@ -207,7 +197,7 @@ size_t iso_am_poll(void)
     if (!iso_am_is_sending())
         iso_wait_poll();
     else if (iso_facts->networked && ++busy_polls % BUSY_POLLS_PER_LOOK == 0)
-        iso_net_poll(iso_network);
+        iso_net_poll(iso_network, true);
     size_t before = handled_here;
     serve(true);
     iso_am_settle();

@@ -10,7 +10,7 @@
 static struct {
     struct iso_am_reader *readers; /* numbered as the bells are */
     unsigned reader_count;
-    size_t instalment;
+    size_t credit_return;
 
     int *held; /* a PE for each hold that has been sent */
     size_t held_count;
@@ -31,7 +31,7 @@ iso_status iso_am_inbox_open(void)
         in.readers[i].queue = &queues[site->rank];
         in.readers[i].source = site->neighbours[i % site->ranks];
     }
-    in.instalment = iso_am_window(site->shape, site->ranks) / ISO_AM_INSTALMENTS;
+    in.credit_return = iso_am_window(site->shape, site->ranks) / ISO_AM_RETURNS_PER_WINDOW;
     return ISO_OK;
 }
 
@@ -75,8 +75,8 @@ void iso_am_inbox_lift_holds(void)
         add_to_credit_word(in.held[--in.held_count], -ISO_AM_HOLD);
 }
 
-/* The PEs of this node keep one count for each sender, at the PE that sorts its parcels. Whoever
- * completes an instalment returns it, so credit costs as few packets for 128 PEs as for one. */
+/* The PEs of this node keep one count for each sender, at the PE that sorts its batches. Whoever
+ * completes a credit return sends it, so credit costs as few packets for 128 PEs as for one. */
 static void return_credit(unsigned sorter, int source, size_t cost)
 {
     const struct iso_am_site *site = &iso_am_site;
@@ -86,13 +86,13 @@ static void return_credit(unsigned sorter, int source, size_t cost)
         route % ISO_AM_RANKS / site->ranks;
     uint64_t *consumed = iso_am_part(sorter, site->layout.consumed + sender * sizeof *consumed);
     uint64_t before = __atomic_fetch_add(consumed, cost, __ATOMIC_ACQ_REL);
-    uint64_t instalments = (before + cost) / in.instalment - before / in.instalment;
-    if (instalments == 0)
+    uint64_t returns = (before + cost) / in.credit_return - before / in.credit_return;
+    if (returns == 0)
         return;
     bool holds = is_congested();
     if (holds)
         note_hold(source);
-    add_to_credit_word(source, instalments * ISO_AM_INSTALMENT + holds * ISO_AM_HOLD);
+    add_to_credit_word(source, returns * ISO_AM_CREDIT_RETURN + holds * ISO_AM_HOLD);
 }
 
 /* Handles the reader's message, and those of the same kind that follow it. Returns how many. */
@@ -133,12 +133,12 @@ static size_t visit(unsigned index)
     struct iso_am_reader *reader = &in.readers[index];
     const char *limit = iso_am_reader_limit(reader);
     size_t total = 0;
-    size_t owed = 0; /* the cost of what has been handled of a parcel */
+    size_t owed = 0; /* the cost of what has been handled of a batch */
     while (reader->at != limit && iso_am_reader_advance(reader, limit)) {
         size_t count = handle(reader, limit);
         total += count;
         owed += count * iso_am_cost(reader->bytes);
-        /* A sorter publishes whole parcels, and ends a block only to write more. */
+        /* A sorter publishes whole batches, and ends a block only to write more. */
         if (index >= iso_am_site.ranks &&
             (reader->at == limit || iso_am_read_tag(reader->at) >= ISO_AM_SOURCE)) {
             return_credit(index - iso_am_site.ranks, reader->source, owed);

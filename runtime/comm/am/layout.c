@@ -1,6 +1,6 @@
 #include "runtime/comm/am/layout.h"
 
-/* For the parcels that one PE has sorted and their targets have yet to handle. Only beyond 4,096
+/* For the batches that one PE has sorted and their targets have yet to handle. Only beyond 4,096
  * senders do windows of the least size add up to more. */
 #define SORTED_BUDGET (32 * ISO_MIB)
 #define LEAST_WINDOW (8 * ISO_KIB)
@@ -10,8 +10,8 @@
 #define LEAST_BLOCKS 4
 #define MOST_BLOCKS 32
 
-_Static_assert(LEAST_WINDOW - LEAST_WINDOW / ISO_AM_INSTALMENTS >= ISO_AM_MAX_BYTES + 16,
-               "any message can be sent while part of an instalment is owed");
+_Static_assert(LEAST_WINDOW - LEAST_WINDOW / ISO_AM_RETURNS_PER_WINDOW >= ISO_AM_MAX_BYTES + 16,
+               "any message can be sent while part of a credit return is owed");
 
 static size_t senders(struct iso_am_shape shape, unsigned ranks)
 {
@@ -26,7 +26,7 @@ static size_t share(size_t budget, size_t parts, size_t least, size_t most)
 size_t iso_am_window(struct iso_am_shape shape, unsigned ranks)
 {
     size_t window = share(SORTED_BUDGET, senders(shape, ranks), LEAST_WINDOW, MOST_WINDOW);
-    return iso_round_down(window, ISO_AM_INSTALMENTS);
+    return iso_round_down(window, ISO_AM_RETURNS_PER_WINDOW);
 }
 
 unsigned iso_am_blocks_per_neighbour(struct iso_am_shape shape)

@@ -13,7 +13,7 @@ struct iso_am_shape {
 };
 
 /* Credit comes back in this many parts of a window. */
-#define ISO_AM_INSTALMENTS 4
+#define ISO_AM_RETURNS_PER_WINDOW 4
 
 /* Of all nodes, how many PEs have one counterpart on a node of that many: at most, per node. */
 static inline unsigned iso_am_senders_per_node(struct iso_am_shape shape, unsigned ranks)
@@ -36,7 +36,7 @@ struct iso_am_layout {
     size_t credits; /* a word for each node */
     size_t queues;  /* to each neighbour */
 
-    /* For a PE that gets parcels, which need not have a handle. */
+    /* For a PE that gets batches, which need not have a handle. */
     size_t sorted_queues;
     size_t consumed; /* a word for each PE that sends them */
 

@@ -3,18 +3,9 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "base/os.h"
 #include "runtime/comm/am/site.h"
 #include "runtime/comm/network.h"
 #include "transport/net.h"
-
-/* After this long, a message does not belong to the one before it. */
-#define BURST_GAP (100 * ISO_US)
-
-/* A busy sender's parcels fill more slowly the more there are. */
-#define SHORTEST_HOLD (3 * ISO_MS)
-#define HOLD_PER_PARCEL (10 * ISO_US)
-#define LONGEST_HOLD (15 * ISO_MS)
 
 /* With a longer backlog, a PE asks that only handlers send to it. */
 #define CONGESTION ISO_MIB
@@ -44,10 +35,10 @@ struct details {
     /* For another node. */
     int counterpart;
     bool is_staged;
-    uint32_t instalments; /* that have been added to the credit */
+    uint32_t returns; /* that have been added to the credit */
     size_t window;
     size_t credit; /* beside the outbox's room */
-    char *parcel;
+    char *batch;
     char *tail; /* which nobody reads */
 };
 
@@ -60,11 +51,8 @@ static struct {
     struct iso_am_pool pool;
     unsigned blocks_per_neighbour;
 
-    unsigned *staged; /* the nodes for which a parcel may be waiting */
-    unsigned staged_count;
-    uint64_t last_shipped;
-    bool has_waited;     /* since the last lone message; not guarded */
-    uint64_t held_since; /* 0 until a tick has seen the parcels; under the network's lock */
+    struct iso_sender sender;
+    unsigned *staged; /* the nodes for which a batch may be waiting, as many as the sender counts */
 
     unsigned *backed_up; /* the outboxes that have a backlog */
     unsigned backed_up_count;
@@ -95,6 +83,66 @@ static void describe_nodes(void)
     }
 }
 
+static size_t batch_size(const struct details *to)
+{
+    return iso_max(iso_min(to->window / ISO_AM_RETURNS_PER_WINDOW, ISO_NET_MAX_MESSAGE_BATCH),
+                   iso_am_cost(ISO_AM_MAX_BYTES));
+}
+
+static void withdraw_room(unsigned index)
+{
+    out.details[index].credit += iso_am_outboxes.boxes[index].room;
+    iso_am_outboxes.boxes[index].room = 0;
+}
+
+/* Needs the link's lock too. */
+static void hand_over(unsigned node, enum iso_counter reason)
+{
+    struct iso_am_outbox *box = &iso_am_outboxes.boxes[node];
+    const struct details *to = &out.details[node];
+    withdraw_room(node);
+    if (box->cursor != to->batch)
+        iso_net_ship_messages(iso_network, to->counterpart, to->batch,
+                              (size_t)(box->cursor - to->batch), reason);
+    box->cursor = to->batch;
+    box->key = 0;
+}
+
+static void ship_all(struct iso_sender *sender, enum iso_counter reason)
+{
+    for (unsigned i = 0, count = sender->open_count; i < count; i++) {
+        hand_over(out.staged[i], reason);
+        out.details[out.staged[i]].is_staged = false;
+        iso_sender_count_open(sender, false);
+    }
+}
+
+static void ship(unsigned node, enum iso_counter reason, bool lacks_credit)
+{
+    if (iso_am_outboxes.boxes[node].cursor == out.details[node].batch)
+        return;
+    iso_net_lock_link(iso_network);
+    hand_over(node, reason);
+    if (lacks_credit)
+        iso_net_count_stall(iso_network);
+    iso_sender_transmit(&out.sender);
+    iso_sender_note_shipment(&out.sender);
+    iso_net_unlock_link(iso_network);
+}
+
+/* From here on, the transport's pacing sees to it that the node's batch leaves. */
+static void stage(unsigned node)
+{
+    if (out.details[node].is_staged)
+        return;
+    out.details[node].is_staged = true;
+    out.staged[out.sender.open_count] = node;
+    iso_net_lock_link(iso_network);
+    iso_sender_count_open(&out.sender, true);
+    iso_sender_transmit(&out.sender);
+    iso_net_unlock_link(iso_network);
+}
+
 iso_status iso_am_outboxes_open(void)
 {
     const struct iso_am_site *site = &iso_am_site;
@@ -108,6 +156,8 @@ iso_status iso_am_outboxes_open(void)
     if (!out.pool.chains || !out.details || !out.staged || !out.backed_up || !iso_am_outboxes.boxes)
         return iso_fail("malloc has no memory for %zu outboxes", count);
 
+    out.sender = (struct iso_sender){iso_network ? iso_net_pacing(iso_network) : NULL,
+                                     &iso_am_outboxes.lock, ship_all};
     out.nodes = site->shape.nodes;
     out.pool.chain_count = site->ranks;
     out.blocks_per_neighbour = iso_am_blocks_per_neighbour(site->shape);
@@ -124,7 +174,7 @@ void iso_am_outboxes_close(void)
 {
     ISO_ASSERT(out.backed_up_count == 0);
     for (unsigned node = 0; node < out.nodes; node++)
-        free(out.details[node].parcel);
+        free(out.details[node].batch);
     free(out.pool.chains);
     free(out.details);
     free(out.staged);
@@ -134,86 +184,27 @@ void iso_am_outboxes_close(void)
     iso_am_outboxes.boxes = NULL;
 }
 
-static size_t parcel_size(const struct details *to)
-{
-    return iso_max(iso_min(to->window / ISO_AM_INSTALMENTS, ISO_NET_MAX_PARCEL),
-                   iso_am_cost(ISO_AM_MAX_BYTES));
-}
-
-static void withdraw_room(unsigned index)
-{
-    out.details[index].credit += iso_am_outboxes.boxes[index].room;
-    iso_am_outboxes.boxes[index].room = 0;
-}
-
-/* Needs the network's lock too. */
-static void hand_over(unsigned node)
-{
-    struct iso_am_outbox *box = &iso_am_outboxes.boxes[node];
-    const struct details *to = &out.details[node];
-    withdraw_room(node);
-    if (box->cursor != to->parcel)
-        iso_net_add_parcel(iso_network, to->counterpart, to->parcel,
-                           (size_t)(box->cursor - to->parcel));
-    box->cursor = to->parcel;
-    box->key = 0;
-}
-
-/* The same. */
-static void hand_over_all(void)
-{
-    for (unsigned i = 0; i < out.staged_count; i++) {
-        hand_over(out.staged[i]);
-        out.details[out.staged[i]].is_staged = false;
-    }
-    __atomic_store_n(&out.staged_count, 0, __ATOMIC_RELAXED);
-    out.held_since = 0;
-    out.last_shipped = iso_now();
-}
-
-static void ship(unsigned node)
-{
-    if (iso_am_outboxes.boxes[node].cursor == out.details[node].parcel)
-        return;
-    iso_net_lock_link(iso_network);
-    hand_over(node);
-    iso_net_send_parcels(iso_network);
-    iso_net_unlock_link(iso_network);
-}
-
-/* From here on, ticks see to it that the node's parcel leaves. */
-static void stage(unsigned node)
-{
-    if (out.details[node].is_staged)
-        return;
-    out.details[node].is_staged = true;
-    out.staged[out.staged_count] = node;
-    __atomic_store_n(&out.staged_count, out.staged_count + 1, __ATOMIC_RELAXED);
-    if (out.staged_count == 1)
-        iso_net_request_ticks(iso_network);
-}
-
 static enum iso_am_outcome make_room_for_node(unsigned node, size_t cost, bool from_handler)
 {
     struct iso_am_outbox *box = &iso_am_outboxes.boxes[node];
     struct details *to = &out.details[node];
     const uint64_t *credits = iso_am_own_part(iso_am_site.layout.credits);
     uint64_t word = __atomic_load_n(&credits[node], __ATOMIC_RELAXED);
-    uint32_t instalments = (uint32_t)(word / ISO_AM_INSTALMENT);
-    to->credit += (uint32_t)(instalments - to->instalments) * (to->window / ISO_AM_INSTALMENTS);
-    to->instalments = instalments;
+    uint32_t returns = (uint32_t)(word / ISO_AM_CREDIT_RETURN);
+    to->credit += (uint32_t)(returns - to->returns) * (to->window / ISO_AM_RETURNS_PER_WINDOW);
+    to->returns = returns;
     ISO_ASSERT(to->credit <= to->window);
-    if (to->credit < cost || (!from_handler && word % ISO_AM_INSTALMENT != 0)) {
-        ship(node);
+    if (to->credit < cost || (!from_handler && word % ISO_AM_CREDIT_RETURN != 0)) {
+        ship(node, ISO_LEFT_FULL, true);
         return ISO_AM_NO_ROOM;
     }
 
-    if (!to->parcel)
-        box->cursor = to->parcel = need(malloc(parcel_size(to)));
-    const char *end = to->parcel + parcel_size(to);
+    if (!to->batch)
+        box->cursor = to->batch = need(malloc(batch_size(to)));
+    const char *end = to->batch + batch_size(to);
     bool is_full = (size_t)(end - box->cursor) < cost;
     if (is_full)
-        ship(node);
+        ship(node, ISO_LEFT_FULL, false);
     box->room = iso_min((size_t)(end - box->cursor), to->credit);
     to->credit -= box->room;
     return is_full ? ISO_AM_ADDED_AFRESH : ISO_AM_ADDED;
@@ -239,20 +230,13 @@ static enum iso_am_outcome make_room_for_neighbour(unsigned rank, size_t cost, b
     return is_full ? ISO_AM_ADDED_AFRESH : ISO_AM_ADDED;
 }
 
-static bool stands_alone(void)
-{
-    return out.staged_count == 0 &&
-           (__atomic_exchange_n(&out.has_waited, false, __ATOMIC_RELAXED) ||
-            iso_now() - out.last_shipped >= BURST_GAP);
-}
-
 /* An outbox that refuses is left with no room, so that nothing overtakes. */
-static enum iso_am_outcome add(struct iso_am_letter letter, bool from_handler)
+static enum iso_am_outcome add(struct iso_am_message message, bool from_handler)
 {
-    size_t bytes = iso_am_bytes_of(letter.key);
-    if (iso_am_append(letter, bytes))
+    size_t bytes = iso_am_bytes_of(message.key);
+    if (iso_am_append(message, bytes))
         return ISO_AM_ADDED;
-    unsigned index = letter.route >> ISO_AM_RANK_BITS;
+    unsigned index = message.route >> ISO_AM_RANK_BITS;
     withdraw_room(index);
     enum iso_am_outcome outcome =
         index < out.nodes
@@ -260,13 +244,14 @@ static enum iso_am_outcome add(struct iso_am_letter letter, bool from_handler)
             : make_room_for_neighbour(index - out.nodes, iso_am_cost(bytes), from_handler);
     if (outcome == ISO_AM_NO_ROOM)
         return outcome;
-    iso_am_append(letter, bytes);
-    if (index < out.nodes && stands_alone()) {
-        ship(index);
-        out.last_shipped = iso_now();
-    } else if (index < out.nodes) {
+    iso_am_append(message, bytes);
+    if (index >= out.nodes)
+        return outcome;
+    if (iso_sender_begins_burst(&out.sender))
+        ship(index, ISO_LEFT_ALONE, false);
+    else
         stage(index);
-    }
+    iso_pacing_note_operation();
     return outcome;
 }
 
@@ -289,12 +274,12 @@ static void add_backed_up(unsigned index)
     __atomic_store_n(&out.backed_up_count, out.backed_up_count + 1, __ATOMIC_RELAXED);
 }
 
-static void defer(struct iso_am_letter letter, bool from_handler)
+static void defer(struct iso_am_message message, bool from_handler)
 {
-    unsigned index = letter.route >> ISO_AM_RANK_BITS;
+    unsigned index = message.route >> ISO_AM_RANK_BITS;
     struct details *to = &out.details[index];
     struct page *page = to->newest_page;
-    size_t size = entry_size(letter.key);
+    size_t size = entry_size(message.key);
     if (!page || sizeof page->entries - page->written < size) {
         page = need(malloc(sizeof *page));
         page->next = NULL;
@@ -305,8 +290,9 @@ static void defer(struct iso_am_letter letter, bool from_handler)
         to->newest_page = page;
     }
     char *at = page->entries + page->written;
-    memcpy(at, &(struct deferred){letter.key, letter.route, from_handler}, sizeof(struct deferred));
-    iso_am_copy(at + sizeof(struct deferred), letter.message, iso_am_bytes_of(letter.key));
+    memcpy(at, &(struct deferred){message.key, message.route, from_handler},
+           sizeof(struct deferred));
+    iso_am_copy(at + sizeof(struct deferred), message.data, iso_am_bytes_of(message.key));
     page->written += size;
     to->deferred++;
     to->from_handlers += from_handler;
@@ -314,23 +300,23 @@ static void defer(struct iso_am_letter letter, bool from_handler)
         resize_backlog(out.backlog_bytes + size);
 }
 
-enum iso_am_outcome iso_am_post(struct iso_am_letter letter, bool from_handler)
+enum iso_am_outcome iso_am_post(struct iso_am_message message, bool from_handler)
 {
-    bool is_backed_up = out.details[letter.route >> ISO_AM_RANK_BITS].oldest_page;
-    enum iso_am_outcome outcome = is_backed_up ? ISO_AM_NO_ROOM : add(letter, from_handler);
+    bool is_backed_up = out.details[message.route >> ISO_AM_RANK_BITS].oldest_page;
+    enum iso_am_outcome outcome = is_backed_up ? ISO_AM_NO_ROOM : add(message, from_handler);
     if (outcome == ISO_AM_NO_ROOM)
-        defer(letter, from_handler);
+        defer(message, from_handler);
     return outcome;
 }
 
-uint64_t iso_am_last_deferred(struct iso_am_letter letter)
+uint64_t iso_am_last_deferred(struct iso_am_message message)
 {
-    return out.details[letter.route >> ISO_AM_RANK_BITS].deferred;
+    return out.details[message.route >> ISO_AM_RANK_BITS].deferred;
 }
 
-bool iso_am_has_departed(struct iso_am_letter letter, uint64_t number)
+bool iso_am_has_departed(struct iso_am_message message, uint64_t number)
 {
-    const struct details *to = &out.details[letter.route >> ISO_AM_RANK_BITS];
+    const struct details *to = &out.details[message.route >> ISO_AM_RANK_BITS];
     return __atomic_load_n(&to->departed, __ATOMIC_RELAXED) >= number;
 }
 
@@ -349,7 +335,7 @@ static bool work_off(struct details *to)
             const char *at = page->entries + page->read;
             memcpy(&entry, at, sizeof entry);
             /* Congestion must not hold up a handler's message, even one behind the program's. */
-            if (add((struct iso_am_letter){entry.route, entry.key, at + sizeof entry},
+            if (add((struct iso_am_message){entry.route, entry.key, at + sizeof entry},
                     to->from_handlers > 0) == ISO_AM_NO_ROOM)
                 return to->departed > before;
             page->read += entry_size(entry.key);
@@ -385,40 +371,4 @@ bool iso_am_work_off_backlog(void)
 bool iso_am_is_sending(void)
 {
     return iso_biased_was_used(&iso_am_outboxes.lock, ISO_USE_SINCE_TEST);
-}
-
-static unsigned staged_count(void)
-{
-    return __atomic_load_n(&out.staged_count, __ATOMIC_RELAXED);
-}
-
-void iso_am_ship_parcels(void)
-{
-    struct iso_biased_lock *lock = &iso_am_outboxes.lock;
-    if (!iso_biased_is_used_here(lock))
-        return;
-    __atomic_store_n(&out.has_waited, true, __ATOMIC_RELAXED);
-    if (staged_count() == 0 || !iso_biased_try_borrow(lock))
-        return;
-    iso_net_lock_link(iso_network);
-    hand_over_all();
-    iso_net_send_parcels(iso_network);
-    iso_net_unlock_link(iso_network);
-    iso_biased_give_back(lock);
-}
-
-bool iso_am_tick(uint64_t now)
-{
-    struct iso_biased_lock *lock = &iso_am_outboxes.lock;
-    if (staged_count() == 0)
-        return false;
-    if (!out.held_since)
-        out.held_since = now;
-    uint64_t hold = iso_min(SHORTEST_HOLD + staged_count() * HOLD_PER_PARCEL, LONGEST_HOLD);
-    bool is_idle = !iso_biased_was_used(lock, ISO_USE_SINCE_TICK);
-    if ((is_idle || now - out.held_since >= hold) && iso_biased_try_borrow(lock)) {
-        hand_over_all();
-        iso_biased_give_back(lock);
-    }
-    return staged_count() > 0;
 }

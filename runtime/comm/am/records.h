@@ -1,4 +1,4 @@
-/* How messages lie in a queue or a parcel: back to back, in the hosts' byte order, unaligned.
+/* How messages lie in a queue or a batch: back to back, in the hosts' byte order, unaligned.
  *
  * A record starts with a 16-bit tag. A message with the handle and the length of the one before it
  * has nothing more before its data, so 8 bytes travel as 10. */

@@ -29,12 +29,12 @@ extern struct iso_am_site iso_am_site ISO_HIDDEN;
 enum iso_am_bell {
     ISO_AM_BELL_SILENT,
     ISO_AM_BELL_OPEN, /* its writer adds messages without ringing */
-    ISO_AM_BELL_RUNG, /* a block is full, or a parcel has come */
+    ISO_AM_BELL_RUNG, /* a block is full, or a batch has come */
 };
 
-/* The upper half of a node's credit word counts instalments. The lower counts *holds*: requests,
+/* The upper half of a node's credit word counts credit returns. The lower counts *holds*: requests,
  * from a PE whose handlers' messages are piling up, that only handlers send to its node. */
-#define ISO_AM_INSTALMENT ((uint64_t)1 << 32)
+#define ISO_AM_CREDIT_RETURN ((uint64_t)1 << 32)
 #define ISO_AM_HOLD ((uint64_t)1)
 
 /* The job's shape if the PEs of a host form a node, or else if each is one. Needs the facts about

@@ -28,7 +28,7 @@ void iso_am_sorter_close(struct iso_am_sorter *sorter)
     *sorter = (struct iso_am_sorter){0};
 }
 
-/* Makes room for one message, after a record of its source if it is the parcel's first there. */
+/* Makes room for one message, after a record of its source if it is the batch's first there. */
 static __attribute__((noinline)) bool prepare(struct iso_am_sorter *sorter, unsigned rank,
                                               int source, size_t bytes)
 {
@@ -97,10 +97,10 @@ static const char *sort_all(struct iso_am_sorter *sorter, int source, const char
     return fault;
 }
 
-const char *iso_am_sort(struct iso_am_sorter *sorter, int source, const char *parcel, size_t bytes)
+const char *iso_am_sort(struct iso_am_sorter *sorter, int source, const char *batch, size_t bytes)
 {
     sorter->served_count = 0;
-    const char *fault = sort_all(sorter, source, parcel, parcel + bytes);
+    const char *fault = sort_all(sorter, source, batch, batch + bytes);
     for (unsigned i = 0; i < sorter->served_count; i++) {
         unsigned rank = sorter->served[i];
         sorter->piles[rank].key = 0;

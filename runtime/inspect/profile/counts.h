@@ -7,6 +7,7 @@
 
 #include "base/routine.h"
 #include "runtime/comm/facts.h"
+#include "runtime/comm/network.h"
 
 /* A larger job's traffic is counted between groups of consecutive PEs. */
 #define ISO_TRAFFIC_GROUPS 256
@@ -83,6 +84,7 @@ struct iso_counts {
     uint32_t interval_count;
     uint64_t time_in_library;
     uint64_t time_waiting;
+    struct iso_counters network;
     uint64_t sizes[65];                   /* messages, by the number of bits in their size */
     uint64_t traffic[ISO_TRAFFIC_GROUPS]; /* bytes to and from each group, that this PE caused */
     struct iso_call_counts routines[ISO_ROUTINE_LIMIT];

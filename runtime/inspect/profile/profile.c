@@ -26,6 +26,7 @@
 
 static struct {
     struct iso_place place;         /* of every PE's counts */
+    struct iso_counters network;    /* over all inits */
     struct iso_job_summary summary; /* of every init so far */
     uint64_t started;
     uint64_t clock_cost;
@@ -160,6 +161,9 @@ static void write_profile(const struct iso_event *event)
     struct iso_job_summary *summary = &profile.summary;
     end_call(event);
     iso_tallies_sum(counts);
+    struct iso_counters network = iso_comm_counters();
+    iso_counters_add(&profile.network, &network);
+    counts->network = profile.network;
     __atomic_store_n(&counts->complete, 1, __ATOMIC_RELEASE);
     if (profile.file)
         await_counts(event->end.cause != ISO_END_EXIT);

@@ -87,6 +87,7 @@ static void gather(struct totals *totals, int pe, struct iso_place counts)
         totals->all.sizes[i] += one->sizes[i];
     for (size_t i = 0; i < ISO_TRAFFIC_GROUPS; i++)
         totals->traffic[pe / iso_traffic_group_size()][i] += one->traffic[i];
+    iso_counters_add(&totals->all.network, &one->network);
     iso_job_sites_add(totals->sites, pe, one);
     gather_intervals(totals, pe, counts);
 }
@@ -163,6 +164,17 @@ static void write_sizes(FILE *out, const struct iso_counts *all)
     fputs("],\n", out);
 }
 
+static void write_network(FILE *out, const struct iso_counters *network)
+{
+    for (int i = 0; i < ISO_COUNTERS; i++)
+        fprintf(out, "%s\"%s\": %" PRIu64,
+                i == 0             ? "\"network\": {\"batches\": {"
+                : i == ISO_REASONS ? "},\n "
+                                   : ", ",
+                iso_counter_names[i], network->of[i]);
+    fputs("},\n", out);
+}
+
 static void write_traffic(FILE *out, const struct totals *totals)
 {
     int size = iso_traffic_group_size();
@@ -197,6 +209,7 @@ static void write_report(FILE *out, const struct totals *totals, bool as_page,
     iso_job_sites_write(out, totals->sites, summary->elapsed);
     write_routines(out, totals);
     write_sizes(out, &totals->all);
+    write_network(out, &totals->all.network);
     write_traffic(out, totals);
     fputs("}\n", out);
 

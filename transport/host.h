@@ -1,6 +1,6 @@
 /* What this host allows a network library: devices, pinned memory and descriptors. */
-#ifndef ISO_UCX_HOST_H
-#define ISO_UCX_HOST_H
+#ifndef ISO_HOST_H
+#define ISO_HOST_H
 
 #include <stdbool.h>
 #include <stddef.h>

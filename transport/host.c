@@ -1,4 +1,4 @@
-#include "transport/ucx/host.h"
+#include "transport/host.h"
 
 #include <dirent.h>
 #include <linux/capability.h>

@@ -1,0 +1,4 @@
+#include "transport/link.h"
+#include "transport/ucx/link.h"
+
+const struct iso_link_driver *const iso_link_drivers[] = {&iso_ucx_driver, NULL};
