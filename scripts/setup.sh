@@ -61,14 +61,18 @@ need_daemon_packages() (
 )
 
 need_build_packages() { # [PACKAGE...]
-  need_packages gcc gfortran libc6-dev libhwloc-dev libpmix-dev libucx-dev meson ninja-build \
-    openmpi-bin pkg-config python3 "$@"
+  need_packages gcc gfortran libc6-dev libhwloc-dev libpmix-dev libsodium-dev libucx-dev meson \
+    ninja-build openmpi-bin pkg-config python3 "$@"
+}
+
+need_quick_test_packages() { # [PACKAGE...]
+  need_build_packages g++ iproute2 libcmocka-dev procps python3-pytest python3-pytest-xdist \
+    util-linux "$@"
 }
 
 need_test_packages() {
-  need_build_packages autoconf chromium clang cmake g++ git iproute2 libclang-rt-dev libcmocka-dev \
-    libomp-dev libopenmpi-dev locales make man-db nftables procps python3-pytest util-linux valgrind xz-utils
-  need_packages hipcc libamdhip64-dev # only to compile against
+  need_quick_test_packages autoconf clang cmake git libclang-rt-dev libomp-dev libopenmpi-dev \
+    locales make man-db nftables valgrind xz-utils
 }
 
 # Debian 12 has neither prterun nor a recent UCX. The tests that need them skip without them.
@@ -97,12 +101,13 @@ need_cuda() {
     --override-channels --channel conda-forge cuda-nvcc-impl=13
 }
 
-# configure FOLDER [MESON_OPTION...]
+# configure FOLDER [MESON_OPTION...]: in CI, a warning is an error.
 configure() {
-  local folder=$1 again=()
+  local folder=$1 again=() strict=false
   shift
   [[ ! -f $folder/build.ninja ]] || again=(--reconfigure)
-  quietly meson setup "${again[@]}" "$folder" --prefix="$ROOT/$folder/prefix" "$@"
+  [[ -z ${CI-} ]] || strict=true
+  quietly meson setup "${again[@]}" "$folder" --prefix="$ROOT/$folder/prefix" -Dwerror=$strict "$@"
 }
 
 # build FOLDER [MESON_OPTION...]: also installs, into FOLDER/prefix.
@@ -112,7 +117,28 @@ build() {
   quietly meson install -C "$1"
 }
 
+# What users get, in build-dev/: for the demo and the benchmarks.
+build_release() {
+  build build-dev -Db_ndebug=true
+}
+
+# Optimised as a release is, but with assertions.
+build_for_tests() { # FOLDER [MESON_OPTION...]
+  build "$1" -Db_ndebug=false -Dtests=true "${@:2}"
+}
+
 # run_tests FOLDER [PYTEST_ARGUMENT...]: tests what `build FOLDER` made.
 run_tests() {
   ISOHEAP_TEST_BUILD=$ROOT/$1 ISOHEAP_TEST_PREFIX=$ROOT/$1/prefix "$PYTHON" -m pytest "${@:2}"
+}
+
+# As run_tests, but three files at a time, since a test spends much of its time waiting for a launcher
+# or a time-out. A file's tests stay together, because they share programs and jobs.
+run_test_files() {
+  run_tests "$1" --numprocesses=3 --dist=loadfile "${@:2}"
+}
+
+# As run_tests, but two tests at a time: for one long file, whose tests share no jobs.
+run_tests_in_pairs() {
+  run_tests "$1" --numprocesses=2 "${@:2}"
 }

@@ -1,10 +1,25 @@
-"""Closes every run with one plain line, and makes a skip a failure in CI."""
+"""Marks the quick tests, makes a skip a failure in CI, and closes every run with one plain line."""
 
 import os
+import re
 
 import pytest
 
 pytest.register_assert_rewrite("harness", "mistakes.jobs", "support.browser")
+
+
+def pytest_addoption(parser):
+    parser.addini("quick", "patterns for the quick tests' names, below tests/", type="linelist")
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(config, items):
+    quick = re.compile(f"tests/({'|'.join(config.getini('quick'))})")
+    for item in items:
+        if quick.match(item.nodeid):
+            item.add_marker("quick")
+    # The longest file would otherwise start late, and finish alone.
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/suite/"))
 
 
 @pytest.hookimpl(hookwrapper=True)

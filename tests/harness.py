@@ -20,7 +20,7 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 TESTS = ROOT / "tests"
 TESTHOSTS = TESTS / "support" / "testhosts"
-PREFIX = Path(os.environ.get("ISOHEAP_TEST_PREFIX", ROOT / "build-dev" / "prefix"))
+PREFIX = Path(os.environ.get("ISOHEAP_TEST_PREFIX", ROOT / "build-dev" / "test" / "prefix"))
 CONDA = Path(os.environ.get("ISOHEAP_TEST_CONDA", ROOT / ".deps" / "conda"))
 SCRATCH = Path(tempfile.mkdtemp(prefix="isoheap-tests-"))
 atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
@@ -32,6 +32,8 @@ LAUNCHER_ENV = {
     "PRTE_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     # Otherwise mpirun sleeps a second or two whenever it ends a failed job.
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
+    # Launchers that start together race to make and remove their common folder.
+    "TMPDIR": str(SCRATCH),
 }
 
 

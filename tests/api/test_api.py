@@ -112,9 +112,10 @@ def test_no_name_is_left_uncalled():
     assert {name for name, kind in called if kind == "generic"} == set(GENERICS)
 
 
-@pytest.mark.parametrize("layout", ["3", "2+1"])
-@pytest.mark.parametrize("optimization", ["-O0", "-O2"])
-@pytest.mark.parametrize("language", ["c", "cc"])
+@pytest.mark.parametrize("language, optimization, layout", [
+    ("c", "-O0", "3"), ("c", "-O0", "2+1"), ("c", "-O2", "3"), ("c", "-O2", "2+1"),
+    ("cc", "-O2", "3"),  # C++ differs only in its headers
+])
 def test_every_call_gives_the_right_result(language, optimization, layout):
     program, called = caller(language, optimization)
     result = run(program, layout)

@@ -1,26 +1,20 @@
-"""The README's commands and code work, and the manual keeps up with the product."""
+"""The manual's programs work, and it keeps up with the product.
+
+tests/packaging follows the README's commands.
+"""
 
 import os
 import re
-import shutil
 
 from harness import PREFIX, ROOT, SCRATCH, build, execute, on_hosts, run
 
 README = (ROOT / "README.md").read_text()
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def block(language):
     (text,) = re.findall(f"```{language}\n(.*?)```", README, re.S)
     return text
-
-
-def test_the_readme_installs_and_runs_a_job(tmp_path):
-    checkout = tmp_path / "checkout"
-    shutil.copytree(ROOT, checkout, ignore=shutil.ignore_patterns("build*", ".git", ".deps"))
-    script = ["bash", "-ec", block("sh")]
-    result = execute(script, cwd=checkout, env={"HOME": str(tmp_path)}, timeout=300).ok()
-    assert len(re.findall(r"PE \d of 4 received", result.out)) == 4
 
 
 def test_the_readme_program_works():

@@ -48,5 +48,5 @@ def installed(*libraries):
 def compiler(name):
     found = shutil.which(name) or shutil.which(name, path=CONDA_CUDA / "bin")
     if not found:
-        pytest.skip(f"{name} is missing: scripts/test installs it, with micromamba if it is nvcc")
+        pytest.skip(f"{name} is missing: scripts/test --gpu installs it, nvcc through micromamba")
     return Path(found)

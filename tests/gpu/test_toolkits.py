@@ -29,6 +29,7 @@ def check_declarations(driver, root=ROOT):
 
 
 @pytest.mark.parametrize("driver", ["cuda", "hip"])
+@pytest.mark.gpu_toolkit
 def test_the_library_and_the_stand_in_declare_what_the_real_header_does(driver):
     check_declarations(driver).ok()
     execute(["cc", "-fsyntax-only", *real_header(driver), STAND_IN / f"{driver}.c"]).ok()
@@ -42,6 +43,7 @@ def test_the_library_and_the_stand_in_declare_what_the_real_header_does(driver):
         ("hip", "size_t bytes", "unsigned bytes"),
     ],
 )
+@pytest.mark.gpu_toolkit
 def test_a_wrong_declaration_would_be_noticed(driver, right, wrong, tmp_path):
     shutil.copytree(TESTS / "gpu", tmp_path / "tests/gpu")
     header = shutil.copytree(ROOT / "heap/device", tmp_path / "heap/device") / f"{driver}_calls.h"
@@ -54,6 +56,7 @@ def assert_it_says_there_is_no_gpu(program):
     assert result.status == 1 and "gpu_stencil: PE 0: " in result.err, result.err
 
 
+@pytest.mark.gpu_toolkit
 def test_nvcc_builds_the_example(tmp_path):
     strict = ["-Werror", "all-warnings", "-Xcompiler", "-Wall,-Wextra,-Werror"]
     words = ["-O2", "-ccbin", OSHCXX, *strict, EXAMPLE, "-o", tmp_path / "example"]
@@ -61,6 +64,7 @@ def test_nvcc_builds_the_example(tmp_path):
     assert_it_says_there_is_no_gpu(tmp_path / "example")
 
 
+@pytest.mark.gpu_toolkit
 def test_hipcc_builds_the_example(tmp_path):
     flags = [execute([OSHCXX, f"--showme:{step}"]).ok().out for step in ("compile", "link")]
     words = ["-O2", "--offload-arch=gfx90a", "-Wall", "-Wextra", "-Werror", EXAMPLE]

@@ -5,13 +5,12 @@ a subproject fetched from a git URL.
 """
 
 import os
+import re
 import shlex
 import shutil
 
 import pytest
 from harness import PREFIX, ROOT, TESTS, execute, run
-
-QUICK = ["-Dbuildtype=plain"]
 
 
 @pytest.fixture(autouse=True)
@@ -48,16 +47,18 @@ def assert_runs(program, shared=True):
     assert run(os.path.abspath(program), "2").ok().out == "ring of 2\n"
 
 
-def test_installation_from_a_tarball_outlives_its_sources(repository, tmp_path):
+def test_the_readme_installs_from_a_tarball_and_the_sources_can_go(repository, tmp_path):
     execute(["meson", "setup", "dist", repository]).ok()
     execute(["meson", "dist", "-C", "dist", "--no-tests"]).ok()
     (tarball,) = (tmp_path / "dist" / "meson-dist").glob("isoheap-*.tar.xz")
     shutil.unpack_archive(tarball, "unpacked")
     (sources,) = (tmp_path / "unpacked").iterdir()
 
-    prefix = tmp_path / "my prefix"
-    execute(["meson", "setup", "build", f"--prefix={prefix}", *QUICK], cwd=sources).ok()
-    execute(["meson", "install", "-C", "build"], cwd=sources, timeout=600).ok()
+    prefix = tmp_path / "my home" / "isoheap"
+    (script,) = re.findall("```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+    env = {"HOME": str(prefix.parent), "CFLAGS": "-O0"}
+    output = execute(["bash", "-ec", script], env, cwd=sources, timeout=600).ok().out
+    assert len(re.findall(r"PE \d of 4 received", output)) == 4
     shutil.rmtree(sources)
 
     execute([prefix / "bin/oshcc", "-O2", "ring.c"]).ok()
@@ -70,7 +71,8 @@ def test_installation_from_a_tarball_outlives_its_sources(repository, tmp_path):
     assert_runs("ring")
 
 
-def test_meson_subproject_from_a_git_url(repository, tmp_path):
+def test_meson_subproject_from_a_git_url_without_gfortran(repository, tmp_path, monkeypatch):
+    monkeypatch.setenv("FC", "no-such-compiler")
     (tmp_path / "subprojects").mkdir()
     (tmp_path / "subprojects" / "isoheap.wrap").write_text(
         f"[wrap-git]\nurl = {repository.as_uri()}\nrevision = HEAD\n"
@@ -86,7 +88,7 @@ def test_meson_subproject_from_a_git_url(repository, tmp_path):
     options = ["--wrap-mode=forcefallback", f"--prefix={prefix}"]
     execute(["meson", "setup", "default", *options]).ok()
     assert " -O3 " in (tmp_path / "default" / "compile_commands.json").read_text()
-    execute(["meson", "setup", "build", *options, *QUICK]).ok()
+    execute(["meson", "setup", "build", *options, "-Dbuildtype=plain"]).ok()
     log = execute(["meson", "test", "-C", "build", "--verbose"], timeout=600).ok().out
     assert "ring of 3" in log and "subprojects/isoheap/tools/wrappers/oshrun" in log
 
@@ -96,6 +98,8 @@ def test_meson_subproject_from_a_git_url(repository, tmp_path):
     shutil.rmtree("subprojects")
     execute([prefix / "bin/oshcc", "ring.c"]).ok()
     assert_runs("a.out")
+    result = execute([prefix / "bin/oshf90", "legacy.f"])
+    assert result.status == 2 and "built without Fortran" in result.err
 
 
 def test_pkg_config_for_the_static_library():

@@ -178,6 +178,7 @@ def add_probe(page, x, y):
     page.write_text(page.read_text("utf-8").replace("</body>", probe), "utf-8")
 
 
+@pytest.mark.browser
 def test_the_page_shows_the_job(tmp_path):
     page = page_of(tmp_path, build("profile/known.c"), "3")
     assert not re.search(r"https?:|\b(src|href)=|url\(|@import", page.read_text("utf-8"))
@@ -194,6 +195,7 @@ def test_the_page_shows_the_job(tmp_path):
     assert shown.texts("probe") == ["24,32,92,255"]
 
 
+@pytest.mark.browser
 def test_the_page_finds_the_straggler_and_the_hot_spot_among_1000_pes(tmp_path):
     page = page_of(tmp_path, scenes(), "alone")
     text = page.read_text("utf-8")
@@ -219,6 +221,7 @@ def test_the_page_finds_the_straggler_and_the_hot_spot_among_1000_pes(tmp_path):
     assert shown.texts("tip") == ["PEs 0–3 → PEs 0–3\n1 MiB"]
 
 
+@pytest.mark.browser
 def test_hostile_names_and_arguments_stay_text_even_in_an_empty_profile(tmp_path):
     program = shutil.copy(scenes(), tmp_path / "<img src=x onerror=\"document.write('&lt;')\">")
     words = ["silent", "</script><script>document.body.remove()</script>", "<!--<script>"]
@@ -258,8 +261,11 @@ def test_calls_are_counted_by_line_and_blocking_remote_gets_draw_advice(tmp_path
     (advice,) = (each for each in profile["advice"] if each["pattern"] == "blocking-remote")
     assert profile["sites"][advice["site"]] == far and "_nbi" in advice["text"]
 
-    shown = Rendered(page)
-    place = f"scenes.c:{far['line']} in get_in_loops"
+
+@pytest.mark.browser
+def test_the_page_shows_lines_and_advice(tmp_path):
+    shown = Rendered(page_of(tmp_path, scenes(), "2+1", "gets"))
+    place = f"scenes.c:{line_of('mostly remote')} in get_in_loops"
     assert f"shmem_long_g at {place}" in shown.texts("advice")
     assert [place, "shmem_long_g"] in [row[:2] for row in shown.rows("sites")]
 
@@ -296,6 +302,7 @@ def test_the_copies_of_a_line_are_ranked_and_judged_together(tmp_path):
         assert profile["sites"][event["args"]["site"]]["routine"] == event["name"]
 
 
+@pytest.mark.browser
 def test_names_from_the_source_stay_text(tmp_path):
     source = tmp_path / "<img src=x onerror=document.write(1)>.c"
     source.write_text((TESTS / "profile" / "scenes.c").read_text())

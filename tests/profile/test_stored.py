@@ -5,6 +5,7 @@ stored/0.1.0.json is what that release wrote for known.c on 2+1 PEs. It never ch
 
 import json
 
+import pytest
 from harness import TESTS, build, run
 from support.browser import DATA, Rendered
 
@@ -31,6 +32,7 @@ def test_profile_keeps_every_key_of_format_1_with_its_type(tmp_path):
         assert all(entry.keys() >= PROFILE[name][0].keys() for entry in profile[name])
 
 
+@pytest.mark.browser
 def test_page_draws_a_stored_profile(tmp_path):
     page = tmp_path / "run.html"
     run(build("profile/known.c"), "alone", env={"ISOHEAP_PROFILE": page}).ok()

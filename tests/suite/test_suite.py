@@ -8,6 +8,9 @@ import pytest
 from harness import TESTS, build, run
 
 PROGRAMS = sorted(path.stem for path in (TESTS / "suite").glob("*.c"))
+# The others cannot tell one launcher, or one kind of mapped segment, from another.
+STARTING_AND_MAPPING = ["allocation_is_symmetric", "init_nests_and_repeats",
+                        "start_pes_finalizes_at_exit", "transfers_keep_every_byte"]
 
 CONFIGURATIONS = {
     "alone": ("alone", {}),
@@ -19,9 +22,6 @@ CONFIGURATIONS = {
     "unbatched": ("2+1", {"ISOHEAP_BATCH": "0"}),
     "checked": ("3", {"ISOHEAP_CHECK": "1"}),
     "checked-2+1": ("2+1", {"ISOHEAP_CHECK": "1"}),
-    "posix": ("3", {"ISOHEAP_SEGMENT": "posix"}),
-    "sysv": ("3", {"ISOHEAP_SEGMENT": "sysv"}),
-    "file": ("3", {"ISOHEAP_SEGMENT": "file"}),
     "ucx": ("3", {"ISOHEAP_SEGMENT": "ucx"}),
     "private-globals": ("3", {"ISOHEAP_SHARE_GLOBALS": "0"}),
 }
@@ -34,7 +34,13 @@ def test_program(name, configuration):
     assert run(build(f"suite/{name}.c"), layout, env=env).ok().messages == []
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("kind", ["posix", "sysv", "file"])
+@pytest.mark.parametrize("name", STARTING_AND_MAPPING)
+def test_program_on_a_kind_of_segment(name, kind):
+    assert run(build(f"suite/{name}.c"), "3", env={"ISOHEAP_SEGMENT": kind}).ok().messages == []
+
+
+@pytest.mark.parametrize("name", STARTING_AND_MAPPING)
 def test_program_under_prterun(name):
     assert run(build(f"suite/{name}.c"), "2+1/cyclic", launcher="prterun").ok().messages == []
 

@@ -15,7 +15,7 @@ class Rendered:
     """A page as Chromium leaves it once its script has run without a complaint."""
 
     def __init__(self, page):
-        chromium = shutil.which("chromium") or pytest.skip("chromium is not on PATH")
+        chromium = shutil.which("chromium") or pytest.skip("needs scripts/test --browser")
         flags = """--headless --disable-gpu --disable-quic --no-first-run --disable-sync
             --disable-background-networking --disable-component-update --disable-dev-shm-usage
             --enable-logging=stderr --window-size=1200,900 --dump-dom""".split()

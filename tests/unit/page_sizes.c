@@ -37,14 +37,15 @@ int madvise(void *start, size_t bytes, int advice)
     return 0;
 }
 
-static iso_status own_vote(iso_status mine)
+static iso_status own_vote(const struct iso_group *group, iso_status mine)
 {
+    (void)group;
     return mine;
 }
 
-static void tell_no_neighbour(void *data, size_t bytes)
+static void tell_no_neighbour(const struct iso_group *group, void *data, size_t bytes)
 {
-    (void)data, (void)bytes;
+    (void)group, (void)data, (void)bytes;
 }
 
 static void leave_in_place(void *start, size_t bytes)

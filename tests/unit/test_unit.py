@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from harness import ROOT, TESTS, execute
 
-BUILD = Path(os.environ.get("ISOHEAP_TEST_BUILD", ROOT / "build-dev"))
+BUILD = Path(os.environ.get("ISOHEAP_TEST_BUILD", ROOT / "build-dev" / "test"))
 PROGRAMS = sorted(
     path.stem for path in (TESTS / "unit").glob("*.c") if "cmocka_run_group" in path.read_text()
 )
