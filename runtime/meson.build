@@ -114,6 +114,7 @@ runtime_sources = files(
   'job/network.c',
   'job/outcome.c',
   'job/startup.c',
+  'job/sudden_exit.c',
   'topo/topo.c',
 )
 

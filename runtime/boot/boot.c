@@ -59,10 +59,10 @@ iso_status iso_boot_start(struct iso_boot *boot)
     return ISO_OK;
 }
 
-void iso_boot_stop(struct iso_boot *boot)
+void iso_boot_stop(struct iso_boot *boot, bool may_exec)
 {
     if (boot->launcher && boot->launcher->leave)
-        boot->launcher->leave();
+        boot->launcher->leave(may_exec);
     free(boot->local_pes);
     boot->local_pes = NULL;
 }

@@ -33,9 +33,10 @@ struct iso_boot {
 };
 
 /* The connection lasts until the stop, which is for the end of the process: launchers lose count
- * of who is in a fence when processes leave and come back. Starting again keeps it. */
+ * of who is in a fence when processes leave and come back. Starting again keeps it. A stop
+ * takes longer if this process may go on to be another program. */
 iso_status iso_boot_start(struct iso_boot *boot);
-void iso_boot_stop(struct iso_boot *boot);
+void iso_boot_stop(struct iso_boot *boot, bool may_exec);
 
 const char *iso_boot_pmix_version(void);
 

@@ -22,7 +22,7 @@ struct iso_launcher {
     /* Begins each start, and sets the group's pe, size and local_size, and local_pes: from malloc,
      * in any order. Leaving is for the end of the process, and may follow a join that failed. */
     iso_status (*join)(struct iso_boot *boot);
-    void (*leave)(void);
+    void (*leave)(bool may_exec);
 
     /* As in boot.h. A job of one PE calls none. A key is published once in a start. */
     void (*publish)(const struct iso_boot *boot, enum iso_scope scope, const char *key,

@@ -101,7 +101,7 @@ void iso_exit_status_execute(uint32_t value)
         iso_comm_freeze();
     else
         iso_comm_close();
-    iso_boot_stop(iso_monitor.config.boot);
+    iso_boot_stop(iso_monitor.config.boot, false);
     if (has_failed)
         _exit((int)(value & 0xff));
     iso_monitor_raise(&iso_monitor.finished);

@@ -23,6 +23,7 @@
 #include "runtime/exit/signals.h"
 #include "runtime/job/last_thread.h"
 #include "runtime/job/startup.h"
+#include "runtime/job/sudden_exit.h"
 
 static struct {
     struct iso_boot boot;
@@ -63,6 +64,8 @@ static bool init(int thread_level, bool threads_requested)
         if (!life.process && (on_exit(note_exit_status, NULL) != 0 ||
                               pthread_atfork(NULL, NULL, leave_job_in_child) != 0))
             iso_fatal("malloc has no memory for an exit handler");
+        if (!iso_sudden_exit_forbid())
+            iso_fatal("this PE left the job for an exec, which then failed; it cannot start again");
         life.process = getpid();
         pthread_sigmask(SIG_BLOCK, NULL, &life.blocked);
         bool is_first = iso_gate == ISO_GATE_NOT_YET;
@@ -126,6 +129,9 @@ static void finalize_last(enum iso_end_cause cause)
     iso_gate = ISO_GATE_FINISHED;
     life.finalize_at_exit = false;
     __atomic_store_n(&life.depth, 0, __ATOMIC_RELEASE);
+    /* After findings, the launcher's objection is what fails the job. */
+    if (iso_boot_is_launched() && !iso_events_job_has_failed())
+        iso_sudden_exit_allow(&life.boot);
 }
 
 /* In an exit handler, it gives up if another PE calls shmem_global_exit, so that the rest runs. */
@@ -222,11 +228,11 @@ __attribute__((destructor(101))) static void at_exit(void)
         fflush(NULL);
         iso_boot_barrier(&life.boot); /* the launcher ends all PEs when the first one fails */
     }
-    if (!is_in_job) {
-        iso_threads_exclude(0);
-        iso_boot_stop(&life.boot);
-    } else {
+    if (is_in_job) {
         iso_ending_depart(life.exit_status & 0xff, may_be_in_signal_handler());
+    } else if (iso_sudden_exit_forbid()) {
+        iso_threads_exclude(0);
+        iso_boot_stop(&life.boot, false);
     }
     if (iso_global_exit_is_known())
         iso_global_exit_finish(iso_exiting_here);

@@ -364,7 +364,7 @@ static iso_status start_job(struct iso_boot *boot, bool is_first)
     if (iso_boot_start(boot) != ISO_OK) {
         iso_mappings_explain_failure();
         iso_ending_say_alone(iso_failure());
-        iso_boot_stop(boot);
+        iso_boot_stop(boot, false);
         iso_threads_set_level(iso_threads_level(), false);
         return ISO_FAILED;
     }

@@ -55,8 +55,10 @@ def test_exports_are_the_api_and_nothing_else(exported):
     }
     functions = {*ROUTINES, *short_waits, *EXTENSIONS}
     others = {"isoheap_fast", "isoheap_contexts", "PMIx_Initialized", "mlockall"}
-    # tests/fortran has the names that end in _, and only libisoheap_race calls the others.
-    in_c = {name for name in exported if not re.search("_$|^isoheap_race_", name)}
+    # tests/fortran has the names that end in _, tests/neighbours the ways to exit and exec, and
+    # only libisoheap_race calls the others.
+    elsewhere = "_$|^_[eE]xit$|^f?exec[lv]|^isoheap_race_"
+    in_c = {name for name in exported if not re.search(elsewhere, name)}
     assert in_c == {*functions, *(f"p{name}" for name in functions), *others}
 
 

@@ -47,3 +47,27 @@ def test_a_script_may_first_run_a_program_that_never_starts(launcher):
     programs = build("neighbours/early_exit.c"), build("neighbours/plain.c")
     script = '"$0" all 0 && sleep $((2 * PMIX_RANK)) && "$1" 2'
     assert run("sh", "2", "-c", script, *programs, launcher=launcher).ok().out == "ok\n"
+
+
+@pytest.mark.parametrize("how, layout, launcher, flags", [
+    *((how, "2", "mpirun", ()) for how in (
+        "_Exit quick_exit handler execl execle execv execve execvp execvpe fexecve failed_exec"
+    ).split()),
+    ("_exit", "2+1", "mpirun", ()),
+    ("_exit", "3", "prterun", ("-static-libisoheap",)),
+    ("execlp", "1+2", "prterun", ()),
+])
+def test_a_pe_that_has_finalized_may_end_as_it_likes(how, layout, launcher, flags):
+    job = run(build("neighbours/sudden_exit.c", *flags), layout, how, launcher=launcher)
+    assert job.ok().out == "ok\n" and job.messages == []
+
+
+@LAUNCHERS
+def test_pes_that_have_finalized_may_become_another_program(launcher):
+    words = build("neighbours/sudden_exit.c"), "2+1", "all", build("neighbours/plain.c"), 3
+    assert run(*words, launcher=launcher).ok().out == "ok\n"
+
+
+def test_a_pe_cannot_start_again_after_an_exec_has_failed():
+    job = run(build("neighbours/sudden_exit.c"), "2", "init_again")
+    assert job.status != 0 and "for an exec, which then failed" in job.messages[0], job.err

@@ -136,12 +136,13 @@ static iso_status join(struct iso_boot *boot)
     return outcome;
 }
 
-static void leave(void)
+static void leave(bool may_exec)
 {
     bool ours = connected == getpid();
     connected = 0;
     /* The launcher's own child leads a group. Any other may be one of a script's programs. */
-    pmix_status_t status = ours ? iso_pmix_disconnect(&self, getpgrp() != getpid()) : PMIX_SUCCESS;
+    pmix_status_t status =
+        ours ? iso_pmix_disconnect(&self, may_exec || getpgrp() != getpid()) : PMIX_SUCCESS;
     if (status != PMIX_SUCCESS)
         iso_say("warning: PMIx_Finalize: %s", PMIx_Error_string(status));
 }
