@@ -109,7 +109,7 @@ runtime_sources = files(
   'job/handshake.c',
   'job/last_thread.c',
   'job/lifecycle.c',
-  'job/loaded_tools.c',
+  'job/loaded_objects.c',
   'job/memory.c',
   'job/network.c',
   'job/outcome.c',

@@ -32,6 +32,11 @@ int iso_boot_rank_hint(void)
     return rank > 0 && rank <= INT32_MAX ? (int)rank : 0;
 }
 
+void iso_boot_reserve_rank(void)
+{
+    iso_claim_reserve();
+}
+
 bool iso_boot_has_mpi(void)
 {
     return dlsym(RTLD_DEFAULT, "MPI_Init") != NULL;
@@ -45,6 +50,7 @@ static int compare_ranks(const void *a, const void *b)
 iso_status iso_boot_start(struct iso_boot *boot)
 {
     free(boot->local_pes);
+    iso_claim_settle();
     *boot = (struct iso_boot){.launcher = find_launcher()};
     if (boot->launcher->join(boot) != ISO_OK)
         return ISO_FAILED;

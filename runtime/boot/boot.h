@@ -45,6 +45,9 @@ const char *iso_boot_pmix_version(void);
 bool iso_boot_is_launched(void);
 int iso_boot_rank_hint(void);
 
+/* As the library is loaded into a program that may start: its children will not take its place. */
+void iso_boot_reserve_rank(void);
+
 /* Whether an MPI library is loaded. */
 bool iso_boot_has_mpi(void);
 

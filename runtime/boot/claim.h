@@ -7,8 +7,15 @@
 
 #include <stdbool.h>
 
-/* Whether another process was this rank's PE when the library was loaded. */
+/* Whether another process was this rank's PE, or had reserved it, when this one began. */
 bool iso_claim_is_taken(void);
+
+/* Keeps the rank for this process, unless it is taken. If the process then succeeds without ever
+ * taking it, though another ran alone for that reason, it fails at exit. */
+void iso_claim_reserve(void);
+
+/* At each start, before the launcher is chosen: a reservation that was never used has lapsed. */
+void iso_claim_settle(void);
 
 /* Before the first fence: takes the rank, and waits until the job's previous program has ended on
  * this host. A PMIx server counts a process that disconnects out of any fence that is under way. */

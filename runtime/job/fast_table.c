@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "runtime/comm/facts.h"
+#include "runtime/job/loaded_objects.h"
 
 struct isoheap_fast_table isoheap_fast;
 

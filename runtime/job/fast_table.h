@@ -15,8 +15,7 @@ void iso_fast_table_empty(void);
 /* While it is suspended, puts, gets and atomics go to the library. Takes no lock. */
 void iso_fast_table_suspend(bool suspended);
 
-/* loaded_tools.c and linked_tools.c.in: whether a tool has taken a routine's place. */
-bool iso_tool_is_loaded(void);
+/* linked_tools.c.in: whether a tool has taken a routine's place in a static link. */
 bool iso_tool_is_linked(void);
 
 #endif

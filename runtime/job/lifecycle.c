@@ -22,6 +22,7 @@
 #include "runtime/exit/global_exit.h"
 #include "runtime/exit/signals.h"
 #include "runtime/job/last_thread.h"
+#include "runtime/job/loaded_objects.h"
 #include "runtime/job/startup.h"
 #include "runtime/job/sudden_exit.h"
 
@@ -206,6 +207,8 @@ __attribute__((constructor(101))) static void at_load(void)
 {
     iso_last_thread_follow_main();
     iso_global_exit_follow_main();
+    if (iso_boot_is_launched() && iso_program_can_start())
+        iso_boot_reserve_rank();
 }
 
 /* A destructor, because those run after the program's own exit handlers, which may still finalize.

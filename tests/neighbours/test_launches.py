@@ -26,6 +26,30 @@ def test_a_program_that_a_pe_starts_is_a_job_of_one(how, layout, launcher):
     assert job.ok().out == 2 * "ok\n" and job.messages == []
 
 
+@pytest.mark.parametrize("how, layout, launcher, flags", [
+    ("system", "3", "mpirun", ()),
+    ("system", "1+1", "prterun", ("-static-libisoheap",)),
+    ("fork", "2+1", "mpirun", ("-fno-plt",)),
+    ("fork", "2", "prterun", ("-no-pie",)),
+])
+def test_so_is_one_that_it_starts_before_its_own_init(how, layout, launcher, flags):
+    child = f"{build('neighbours/plain.c')} 1"
+    job = run(build("neighbours/early_child.c", *flags), layout, how, child, launcher=launcher)
+    assert job.ok().out == 2 * "ok\n" and job.messages == []
+
+
+def test_a_parent_that_keeps_the_place_and_never_takes_it_fails_the_job():
+    job = run(build("neighbours/early_child.c"), "2", "instead", f"{build('neighbours/plain.c')} 1")
+    assert job.status != 0 and "ran as a job of one PE; have that one launched" in job.err, job.err
+
+
+def test_a_shell_that_has_the_library_loaded_leaves_the_place_to_its_child():
+    tool = build("interop/tool.c", "-shared", "-fPIC")
+    job = run("sh", "3", "-c", '"$0" 3 && true', build("neighbours/plain.c"),
+              env={"LD_PRELOAD": tool})
+    assert "ok\n" in job.ok().out and job.messages == []
+
+
 @LAUNCHERS
 @pytest.mark.parametrize("layout, rank, delay", [
     ("2", 1, 700), ("1+1", 1, 700), ("1+1", 0, -700), ("2+1", 1, -700),
