@@ -14,13 +14,15 @@
 struct controller {
     const char *mount;
     const char *limit;
+    const char *throttle; /* above this the group is slowed down; NULL if there is no such file */
     const char *usage;
     const char *cache; /* in memory.stat: what the kernel would drop first */
 };
 
-static const struct controller version_1 = {"/memory", "memory.limit_in_bytes",
+static const struct controller version_1 = {"/memory", "memory.limit_in_bytes", NULL,
                                             "memory.usage_in_bytes", "total_inactive_file "};
-static const struct controller version_2 = {"", "memory.max", "memory.current", "inactive_file "};
+static const struct controller version_2 = {"", "memory.max", "memory.high", "memory.current",
+                                            "inactive_file "};
 
 /* Of one group's memory, in bytes. */
 typedef size_t measure(const char *folder, const struct controller *files);
@@ -35,7 +37,8 @@ static uint64_t read_or(uint64_t otherwise, const char *folder, const char *file
 
 static size_t limit_of(const char *folder, const struct controller *files)
 {
-    return read_or(SIZE_MAX, folder, files->limit, ""); /* "max" is not a number */
+    size_t limit = read_or(SIZE_MAX, folder, files->limit, ""); /* "max" is not a number */
+    return files->throttle ? iso_min(limit, read_or(SIZE_MAX, folder, files->throttle, "")) : limit;
 }
 
 static size_t room_in(const char *folder, const struct controller *files)

@@ -110,6 +110,18 @@ TEST(what_a_group_uses_is_not_available_unless_it_is_cache)
     assert_int_equal(available(), 500);
 }
 
+TEST(a_group_that_is_throttled_has_no_more_than_that)
+{
+    put("proc/self/cgroup", "0::/job/step\n");
+    put("sys/fs/cgroup/job/step/memory.high", "max\n");
+    put("sys/fs/cgroup/job/memory.high", "9000\n");
+    put("sys/fs/cgroup/job/memory.current", "8000\n");
+    assert_int_equal(iso_capacity_node_memory(root), 9000);
+    assert_int_equal(available(), 1000);
+    put("sys/fs/cgroup/job/memory.max", "8500\n");
+    assert_int_equal(available(), 500);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -123,6 +135,8 @@ int main(void)
                                         make_root, remove_root),
         cmocka_unit_test_setup_teardown(what_a_group_uses_is_not_available_unless_it_is_cache,
                                         make_root, remove_root),
+        cmocka_unit_test_setup_teardown(a_group_that_is_throttled_has_no_more_than_that, make_root,
+                                        remove_root),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
