@@ -70,6 +70,7 @@ static void forget(struct iso_heap *heap, size_t first, size_t end)
     for (size_t frame = iso_bitset_from(&heap->frames, first); frame < end;
          frame = iso_bitset_after(&heap->frames, frame)) {
         iso_bitset_remove(&heap->frames, frame);
+        iso_bitset_remove(&heap->active, frame);
         if (iso_bitset_has(&heap->candidates, frame))
             iso_bitset_remove(&heap->candidates, frame);
         if (iso_bitset_has(&heap->huge_frames, frame))
@@ -127,7 +128,7 @@ static void discard_idle(struct iso_heap *heap)
             iso_bitset_remove(&heap->idle, end);
         discard(heap, first, end);
     }
-    heap->idle_bytes = heap->idle_until = 0;
+    heap->idle_bytes = heap->idle_allowed = heap->idle_until = 0;
 }
 
 static bool wants_huge_pages(const struct iso_heap *heap, size_t size, bool zeroed)
@@ -201,6 +202,7 @@ static iso_status acquire_fresh(struct iso_heap *heap, size_t first, size_t end,
     for (size_t frame = first; frame < end; frame++) {
         ISO_ASSERT(!iso_bitset_has(&heap->frames, frame));
         iso_bitset_add(&heap->frames, frame);
+        iso_bitset_add(&heap->active, frame);
     }
     if (huge)
         make_huge_within(heap, first * unit, end * unit, range);
@@ -218,6 +220,7 @@ static void reclaim(struct iso_heap *heap, size_t first, size_t end)
         grows |= !iso_bitset_has(&heap->frames, frame);
         if (iso_bitset_has(&heap->idle, frame)) {
             iso_bitset_remove(&heap->idle, frame);
+            iso_bitset_add(&heap->active, frame);
             heap->idle_bytes -= heap->frame_size;
         }
     }
@@ -277,13 +280,20 @@ static size_t most_idle_bytes(const struct iso_heap *heap)
 static void make_idle(struct iso_heap *heap, size_t first, size_t end)
 {
     bool is_first = heap->idle_bytes == 0;
-    for (size_t frame = first; frame < end; frame = iso_bitset_after(&heap->frames, frame)) {
-        heap->idle_bytes += iso_bitset_has(&heap->idle, frame) ? 0 : heap->frame_size;
+    for (size_t frame; (frame = iso_bitset_from(&heap->active, first)) < end;) {
+        iso_bitset_remove(&heap->active, frame);
         iso_bitset_add(&heap->idle, frame);
+        heap->idle_bytes += heap->frame_size;
     }
-    if (heap->idle_bytes > most_idle_bytes(heap)) {
-        discard_idle(heap);
+    if (heap->idle_bytes == 0)
         return;
+    /* Asking reads files, and a small block takes the same frame and frees it over and over. */
+    if (is_first || heap->idle_bytes > heap->idle_allowed) {
+        if (heap->idle_bytes > most_idle_bytes(heap)) {
+            discard_idle(heap);
+            return;
+        }
+        heap->idle_allowed = heap->idle_bytes;
     }
     if (heap->idle_until == 0)
         heap->config.wake_tender();

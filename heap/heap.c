@@ -169,6 +169,7 @@ static iso_status init_slice(struct iso_heap *heap)
         open_up_to(heap, iso_min(heap->config.capacity, 1)) != ISO_OK ||
         iso_bitset_create(last_frame, &heap->frames) != ISO_OK ||
         iso_bitset_create(last_frame, &heap->idle) != ISO_OK ||
+        iso_bitset_create(last_frame, &heap->active) != ISO_OK ||
         iso_bitset_create(last_frame, &heap->candidates) != ISO_OK ||
         iso_bitset_create(last_frame, &heap->huge_frames) != ISO_OK)
         return ISO_FAILED;
@@ -216,6 +217,7 @@ void iso_heap_close(struct iso_heap *heap)
     iso_allocator_destroy(&heap->allocator);
     iso_bitset_destroy(&heap->frames);
     iso_bitset_destroy(&heap->idle);
+    iso_bitset_destroy(&heap->active);
     iso_bitset_destroy(&heap->candidates);
     iso_bitset_destroy(&heap->huge_frames);
     iso_locking_exempt(0, 0);

@@ -59,8 +59,10 @@ struct iso_heap {
     pthread_mutex_t lock;     /* over the frames, which another thread tends */
     struct iso_bitset frames; /* those handed out since they were last zero */
     struct iso_bitset idle;   /* those of them that are due to be given back */
-    uint64_t idle_until;      /* 0 if none is */
+    struct iso_bitset active; /* the others, less those that could not be */
+    uint64_t idle_until;      /* 0 if none is idle */
     size_t idle_bytes;
+    size_t idle_allowed;          /* the node was found to have room for this many */
     size_t used_end;              /* no block has ever reached beyond this, so the rest is zero */
     struct iso_bitset candidates; /* the first frames of what becomes a huge page once it is used */
     struct iso_survey {

@@ -220,6 +220,7 @@ static void assign_handle(struct iso_task *task)
     size_t index = handles.first_free;
     handles.first_free = handles.entries[index].next_free;
     handles.entries[index].task = task;
+    task->call.team->requests++;
     task->handle = (shmemx_req_h)(++generation * HANDLE_LIMIT + index);
 }
 
@@ -359,6 +360,7 @@ void iso_task_destroy(struct iso_task *task)
     pthread_mutex_lock(&lock);
     handles.entries[index] = (struct entry){NULL, handles.first_free};
     handles.first_free = index;
+    task->call.team->requests--;
     pthread_mutex_unlock(&lock);
     iso_plan_free(&task->plan);
     free(task->note);
@@ -370,7 +372,9 @@ void iso_tasks_require_none(const struct iso_team *team)
     size_t count = 0;
     unsigned routine = ISO_ROUTINE_NONE;
     pthread_mutex_lock(&lock);
-    for (size_t index = 0; index < handles.size; index++) {
+    /* The table never shrinks, so a team that has none must not have to search it. */
+    size_t end = team && team->requests == 0 ? 0 : handles.size;
+    for (size_t index = 0; index < end; index++) {
         const struct iso_task *task = handles.entries[index].task;
         if (task && (!team || task->call.team == team) && count++ == 0)
             routine = task->call.tag.routine;

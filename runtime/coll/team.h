@@ -65,6 +65,7 @@ struct iso_team {
     bool strict;                  /* as in iso_teams_config */
     bool busy;                    /* a thread is in one of its collectives */
     struct iso_task *newest_task; /* NULL if no non-blocking one is under way */
+    size_t requests;              /* with a live handle; under the tasks' lock */
 
     /* How far the calls made so far take the counters in the slots. */
     uint64_t calls;

@@ -1,5 +1,6 @@
 """Many threads, sets, teams and starts. scripts/soak runs for longer."""
 
+import pytest
 from harness import build, run
 from mistakes.jobs import assert_finished, assert_stopped, everywhere, for_jobs
 
@@ -36,3 +37,8 @@ def test_starts_leak_no_descriptor_mapping_or_thread():
     threads, descriptors, mappings = zip(*(map(int, row.split()[-3:]) for row in rows))
     assert len(rows) == 8 and len(set(threads)) == len(set(descriptors)) == 1
     assert mappings[-1] <= max(mappings[:4]) + 4  # the C library keeps stacks and arenas
+
+
+@pytest.mark.parametrize("case", ["small_frees", "requests", "many_handles"])
+def test_earlier_use_does_not_make_a_call_do_more_work(case):
+    run(build("long_runs/costs.c"), "alone", case).ok()

@@ -7,6 +7,10 @@
 
 #define SLOT_BITS 14
 #define SERIALS ((1U << (32 - SLOT_BITS)) - 1)
+#define ID_BUCKETS 8191 /* a prime, as the serials that are still live may have any stride */
+#define TEAM_BUCKETS 509
+
+LIST_HEAD(list, iso_am);
 
 struct iso_am iso_am_table[ISO_AM_LIMIT];
 
@@ -16,26 +20,39 @@ static struct {
     uintptr_t generation; /* outlives a finalize */
     uint64_t next_serial;
     struct iso_am_counts released;
-    uint16_t recent[256]; /* indices, by a hash of the id; for the thread that runs handlers */
+    struct list unused; /* of those that were ever used */
+    struct list by_team[TEAM_BUCKETS];
+    struct iso_am *by_id[ID_BUCKETS]; /* written under the lock, and read without */
 } table = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static bool has_id(unsigned index, uint32_t id)
+static struct list *list_of(shmem_team_t team)
 {
-    return __atomic_load_n(&iso_am_table[index].id, __ATOMIC_ACQUIRE) == id;
+    return &table.by_team[(uintptr_t)team % TEAM_BUCKETS];
+}
+
+static struct iso_am **chain_of(uint32_t id)
+{
+    return &table.by_id[(id >> SLOT_BITS) % ID_BUCKETS];
+}
+
+static struct iso_am *search(uint32_t id)
+{
+    struct iso_am *am = __atomic_load_n(chain_of(id), __ATOMIC_ACQUIRE);
+    while (am && __atomic_load_n(&am->id, __ATOMIC_ACQUIRE) != id)
+        am = __atomic_load_n(&am->next_by_id, __ATOMIC_ACQUIRE);
+    return am;
 }
 
 struct iso_am *iso_am_find_id(uint32_t id)
 {
-    uint16_t *recent = &table.recent[(id ^ id >> SLOT_BITS) % ISO_COUNT(table.recent)];
-    if (ISO_LIKELY(has_id(*recent, id)))
-        return &iso_am_table[*recent];
-    for (unsigned index = __atomic_load_n(&table.ever_used, __ATOMIC_RELAXED); index-- > 0;) {
-        if (has_id(index, id)) {
-            *recent = (uint16_t)index;
-            return &iso_am_table[index];
-        }
-    }
-    return NULL;
+    struct iso_am *am = search(id);
+    if (ISO_LIKELY(am))
+        return am;
+    /* Another thread may have moved an entry to another chain while the search was on it. */
+    pthread_mutex_lock(&table.lock);
+    am = search(id);
+    pthread_mutex_unlock(&table.lock);
+    return am;
 }
 
 /* A team with a list of members is at most a node. */
@@ -57,15 +74,15 @@ static bool find_routes(struct iso_am *am)
 struct iso_am *iso_am_reserve(shmem_team_t team, const struct iso_members *members)
 {
     pthread_mutex_lock(&table.lock);
-    unsigned index = 0;
-    while (index < ISO_AM_LIMIT && iso_am_table[index].team != SHMEM_TEAM_INVALID)
-        index++;
-    struct iso_am *am = index < ISO_AM_LIMIT ? &iso_am_table[index] : NULL;
+    struct iso_am *am = LIST_FIRST(&table.unused);
+    if (am)
+        LIST_REMOVE(am, entry);
+    else if (table.ever_used < ISO_AM_LIMIT)
+        am = &iso_am_table[table.ever_used++];
     if (am) {
         am->team = team;
         am->members = *members;
-        __atomic_store_n(&table.ever_used, (unsigned)iso_max(table.ever_used, index + 1),
-                         __ATOMIC_RELAXED);
+        LIST_INSERT_HEAD(list_of(team), am, entry);
     }
     pthread_mutex_unlock(&table.lock);
     if (am && find_routes(am))
@@ -90,23 +107,17 @@ static uint32_t id_for(unsigned slot, uint64_t serial)
     return (uint32_t)(serial % SERIALS + 1) << SLOT_BITS | slot;
 }
 
-static bool is_taken(uint32_t id)
-{
-    for (unsigned index = 0; index < table.ever_used; index++)
-        if (has_id(index, id))
-            return true;
-    return false;
-}
-
 void iso_am_activate(struct iso_am *am, unsigned slot, uint64_t serial)
 {
     pthread_mutex_lock(&table.lock);
     /* Serials wrap in an id. Only the same team's handles can clash, so all members skip alike. */
-    while (is_taken(id_for(slot, serial)))
+    while (search(id_for(slot, serial)))
         serial++;
     __atomic_store_n(&table.next_serial, iso_max(table.next_serial, serial + 1), __ATOMIC_RELAXED);
     am->handle = (shmemx_am_t)(++table.generation * ISO_AM_LIMIT + (size_t)(am - iso_am_table));
     __atomic_store_n(&am->id, id_for(slot, serial), __ATOMIC_RELEASE);
+    __atomic_store_n(&am->next_by_id, *chain_of(am->id), __ATOMIC_RELEASE);
+    __atomic_store_n(chain_of(am->id), am, __ATOMIC_RELEASE);
     pthread_mutex_unlock(&table.lock);
 }
 
@@ -123,6 +134,14 @@ static void release(struct iso_am *am)
     add_counts(&table.released, am);
     if (am->members.list)
         free((void *)am->routes);
+    for (struct iso_am **link = chain_of(am->id); *link; link = &(*link)->next_by_id) {
+        if (*link == am) {
+            __atomic_store_n(link, am->next_by_id, __ATOMIC_RELEASE);
+            break;
+        }
+    }
+    LIST_REMOVE(am, entry);
+    LIST_INSERT_HEAD(&table.unused, am, entry);
     __atomic_store_n(&am->id, 0, __ATOMIC_RELAXED);
     am->handle = SHMEMX_AM_INVALID;
     am->team = SHMEM_TEAM_INVALID;
@@ -137,23 +156,22 @@ void iso_am_release(struct iso_am *am)
     pthread_mutex_unlock(&table.lock);
 }
 
-static bool belongs(const struct iso_am *am, shmem_team_t team)
-{
-    return am->team != SHMEM_TEAM_INVALID && (team == SHMEM_TEAM_INVALID || am->team == team);
-}
-
 void iso_am_release_all_of(shmem_team_t team)
 {
     pthread_mutex_lock(&table.lock);
-    for (unsigned index = 0; index < table.ever_used; index++)
-        if (belongs(&iso_am_table[index], team))
-            release(&iso_am_table[index]);
+    for (struct iso_am *am = LIST_FIRST(list_of(team)), *next; am; am = next) {
+        next = LIST_NEXT(am, entry);
+        if (am->team == team)
+            release(am);
+    }
     pthread_mutex_unlock(&table.lock);
 }
 
 void iso_am_handles_close(void)
 {
-    iso_am_release_all_of(SHMEM_TEAM_INVALID);
+    for (unsigned index = 0; index < table.ever_used; index++)
+        if (iso_am_table[index].team != SHMEM_TEAM_INVALID)
+            iso_am_release(&iso_am_table[index]);
     table.released = (struct iso_am_counts){0};
 }
 
@@ -161,11 +179,15 @@ struct iso_am_counts iso_am_count(shmem_team_t team)
 {
     pthread_mutex_lock(&table.lock);
     struct iso_am_counts counts = {0};
-    if (team == SHMEM_TEAM_INVALID)
+    if (team == SHMEM_TEAM_INVALID) {
         counts = table.released;
-    for (unsigned index = 0; index < table.ever_used; index++)
-        if (belongs(&iso_am_table[index], team))
-            add_counts(&counts, &iso_am_table[index]);
+        for (unsigned index = 0; index < table.ever_used; index++)
+            add_counts(&counts, &iso_am_table[index]); /* nothing, if it is unused */
+    } else {
+        for (struct iso_am *am = LIST_FIRST(list_of(team)); am; am = LIST_NEXT(am, entry))
+            if (am->team == team)
+                add_counts(&counts, am);
+    }
     pthread_mutex_unlock(&table.lock);
     return counts;
 }

@@ -4,6 +4,7 @@
 #define ISO_AM_HANDLES_H
 
 #include <shmemx.h>
+#include <sys/queue.h>
 
 #include "base/compiler.h"
 #include "runtime/comm/members.h"
@@ -28,6 +29,8 @@ struct iso_am {
     struct iso_am_callback program; /* for `run`, if that stands in for it */
     shmem_team_t team;
     struct iso_members members; /* a copy; the team owns the list, and outlives its handles */
+    struct iso_am *next_by_id;
+    LIST_ENTRY(iso_am) entry; /* among its team's, or among the unused */
 };
 
 extern struct iso_am iso_am_table[ISO_AM_LIMIT] ISO_HIDDEN;
