@@ -122,5 +122,7 @@ struct iso_place iso_place_outside_regions(const char *name, const void *address
     iso_fatal("%s (%p) is not symmetric: it is %s; use memory from shmem_malloc, or a global or "
               "static variable of the executable%s",
               name, address, iso_address_kind(address),
-              iso_is_fortran_program() ? " (in Fortran: shpalloc, COMMON, SAVE or a module)" : "");
+              iso_is_fortran_program() ? " (in Fortran: shpalloc, COMMON, SAVE or a module, and no "
+                                         "array section with gaps, which is passed as a copy)"
+                                       : "");
 }

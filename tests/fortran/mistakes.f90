@@ -25,6 +25,12 @@ program mistakes
     call shmem_integer_get(x, block(9), 3, right) ! overrun
   case ("gaps")
     call shmem_integer_get_nbi(x(::2), locks, 2, right) ! gaps
+  case ("untyped_gaps")
+    call shmem_get32_nbi(x(::2), locks, 2, right) ! untyped_gaps
+  case ("remote_gaps")
+    call shmem_put32(locks(::2), x, 2, right) ! remote_gaps
+  case ("reduced_gaps")
+    call shmem_int4_sum_to_all(locks(1:3:2), locks(5:6), 2, 0, 0, npes, locks(7:), sync) ! reduced_gaps
   case ("psync")
     sync(SHMEM_SYNC_SIZE) = 4
     call shmem_barrier(0, 0, npes, sync) ! psync

@@ -33,6 +33,8 @@ PROGRAMS = {
     "families-module": functools.partial(families_program, True),
     "singles-header": lambda: build("singles.F90", "-O2"),
     "singles-module": lambda: build("singles.F90", "-DMODULE", *STRICT),
+    "temporaries-header": lambda: build("temporaries.F90", "-O2"),
+    "temporaries-module": lambda: build("temporaries.F90", "-DMODULE", *STRICT),
     "locks": lambda: build("locks.f90", *STRICT),
     "legacy": lambda: build("legacy.f", "-O2"),
     "modern": lambda: build("modern.f90", *STRICT),

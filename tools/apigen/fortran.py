@@ -39,9 +39,10 @@ WORK_ARRAYS = {"pSync", "pWrk"}
 # The library or another PE may use these after the call has returned, so the optimiser is told.
 TARGETS = {*BUFFERS, "ivar", "lock", "sig_addr"}
 HIDDEN_LENGTH = "size_t length"  # of a CHARACTER argument; the compiler appends it
+NONBLOCKING_GET = re.compile(r"_get\w*_nbi$")
 
-# An interface can check a buffer's type, and yet take any rank, only by passing a descriptor. Such
-# routines have a second symbol with this suffix.
+# Only by passing a descriptor can an interface check a buffer's type and yet take any rank, or keep
+# the compiler from copying it. Such routines have a second symbol with this suffix.
 DESCRIPTOR_SUFFIX = "_cfi_"
 # Such an interface cannot have a default LOGICAL, or else -std= rejects every user of the module.
 UNCHECKED_BUFFERS = {"void", "iso_logical"}
@@ -63,10 +64,15 @@ class Argument:
     const: bool
     is_buffer: bool
     outlives_call: bool  # so the compiler must not pass a copy
+    is_filled_later: bool  # a non-blocking get's dest
 
     @property
     def is_typed_buffer(self) -> bool:
         return self.is_buffer and self.c_type not in UNCHECKED_BUFFERS
+
+    @property
+    def has_descriptor(self) -> bool:
+        return self.is_typed_buffer or self.is_filled_later
 
 
 def arguments_of(routine: Routine) -> list[Argument]:
@@ -84,13 +90,30 @@ def arguments_of(routine: Routine) -> list[Argument]:
                 const=parameter.startswith("const "),
                 is_buffer=name in BUFFERS and not COUNTS.isdisjoint(routine.arguments),
                 outlives_call=routine.name.endswith("_nbi"),
+                is_filled_later=name == "dest" and bool(NONBLOCKING_GET.search(routine.name)),
             )
         )
     return arguments
 
 
 def takes_descriptors(routine: Routine) -> bool:
-    return any(argument.is_typed_buffer for argument in arguments_of(routine))
+    return any(argument.has_descriptor for argument in arguments_of(routine))
+
+
+def call(routine: Routine, described: dict[str, str]) -> str:
+    """A non-blocking routine blocks if its local buffer may be a temporary of the compiler's.
+
+    Symmetric memory is none, nor is a variable that comes by descriptor. A put's source can be an
+    expression, whose descriptor looks like a variable's.
+    """
+    passed = {name: described.get(name, name) for name in routine.arguments if name != "void"}
+    arguments = ", ".join(passed.values())
+    direct = f"do_{routine.name}({arguments})"
+    is_get = bool(NONBLOCKING_GET.search(routine.name))
+    if not routine.name.endswith("_nbi") or (is_get and "dest" in described):
+        return direct
+    blocking = f"do_{routine.name.removesuffix('_nbi')}({arguments})"
+    return f"iso_is_lasting({passed['dest' if is_get else 'source']}) ? {direct} : {blocking}"
 
 
 def entry_point(routine: Routine, number: int, with_descriptors: bool) -> str:
@@ -99,21 +122,20 @@ def entry_point(routine: Routine, number: int, with_descriptors: bool) -> str:
     described = {
         a.name: f'iso_without_gaps({a.name}, "{a.name}")' if a.outlives_call else f"{a.name}->base"
         for a in arguments_of(routine)
-        if with_descriptors and a.is_typed_buffer
+        if with_descriptors and a.has_descriptor
     }
     parameters = tuple(
         f"const struct iso_descriptor *{name}" if name in described else parameter
         for parameter, name in zip(routine.parameters, routine.arguments)
     )
     head = Routine(routine.result, routine.name, parameters).head(f"p{symbol}")
-    passed = [described.get(name, name) for name in routine.arguments if name != "void"]
     returns = "" if routine.result == "void " else "return "
     return (
         f"ISOHEAP_EXPORT {head};\n"
         f"ISOHEAP_EXPORT extern __typeof__(p{symbol}) {symbol} "
         f'__attribute__((weak, alias("p{symbol}")));\n'
         f"{head}\n{{\n    ISO_ENTER({number});\n"
-        f"    {returns}do_{routine.name}({', '.join(passed)});\n}}\n"
+        f"    {returns}{call(routine, described)};\n}}\n"
     )
 
 
@@ -133,7 +155,8 @@ def declarations(argument: Argument, passing: Passing) -> list[str]:
     checked = argument.is_typed_buffer and passing != Passing.ADDRESS
     untyped = argument.c_type == "void" or (argument.is_buffer and not checked)
     words = [FORTRAN_TYPES["void" if untyped else argument.c_type]]
-    if checked and passing == Passing.DESCRIPTOR:
+    described = argument.has_descriptor and passing == Passing.DESCRIPTOR
+    if described:
         words += ["dimension(..)"] + ["contiguous"] * (not argument.outlives_call)
     elif untyped or argument.is_buffer or argument.name in WORK_ARRAYS:
         words.append("dimension(*)")
@@ -143,15 +166,17 @@ def declarations(argument: Argument, passing: Passing) -> list[str]:
         words.append("optional")
     words.append("intent(in)" if argument.const else "intent(inout)")
     lines = [f"{', '.join(words)} :: {argument.name}"]
-    return lines + [f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {argument.name}"] * untyped
+    if untyped and not described:
+        lines.append(f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {argument.name}")
+    return lines
 
 
 def interface(routine: Routine, passing: Passing) -> str:
     arguments = arguments_of(routine)
     kind = "subroutine" if routine.result == "void " else "function"
     head = f"{kind} {routine.name}({', '.join(argument.name for argument in arguments)})"
-    if passing == Passing.ARRAY:
-        head += " bind(c)"
+    if passing == Passing.ARRAY:  # C's non-blocking routines would keep the address of a temporary
+        head += f' bind(c,name="{routine.name.removesuffix("_nbi")}")'
     elif passing == Passing.DESCRIPTOR and takes_descriptors(routine):
         head += f' bind(c,name="{routine.name}{DESCRIPTOR_SUFFIX}")'
     body = ["import"]

@@ -39,6 +39,13 @@ static inline void *iso_without_gaps(const struct iso_descriptor *array, const c
     return array->base;
 }
 
+/* False for any temporary of the compiler's, as those are on the stack or from malloc. */
+static inline bool iso_is_lasting(const void *buffer)
+{
+    struct iso_place place;
+    return iso_locate(buffer, 1, &place);
+}
+
 /* Fortran aligns a COMPLEX, or anything in COMMON, to as little as one 4-byte storage unit. So
  * arrays go down as units, and the checker asks for no more alignment than that. */
 static inline uint32_t iso_unit_of(size_t width)
