@@ -14,14 +14,25 @@ static long reads_so_far(void)
     return strtol(strstr(text, "syscr:") + strlen("syscr:"), NULL, 10);
 }
 
-/* The bytes in the pages that a call touches, by the kernel's marks. */
+/* The bytes in the private pages that a call touches, by the kernel's marks. Those of a file are
+ * left out, as other processes mark them too. */
 static size_t touched_by(void (*call)(void))
 {
     int file = open("/proc/self/clear_refs", O_WRONLY);
     CHECK(write(file, "1", 1) == 1 && close(file) == 0);
-    size_t before = proc_bytes("/proc/self/smaps_rollup", "Referenced:");
     call();
-    return proc_bytes("/proc/self/smaps_rollup", "Referenced:") - before;
+    char line[512];
+    size_t bytes = 0;
+    bool is_private = false;
+    FILE *mappings = fopen("/proc/self/smaps", "r");
+    while (mappings && fgets(line, sizeof line, mappings)) {
+        if (strstr(line, "-"))
+            is_private = strstr(line, " rw-p 00000000 00:00 0 ");
+        else if (is_private && strncmp(line, "Referenced:", strlen("Referenced:")) == 0)
+            bytes += 1024 * strtoul(line + strlen("Referenced:"), NULL, 10);
+    }
+    CHECK(mappings && fclose(mappings) == 0 && bytes > 0);
+    return bytes;
 }
 
 static void small_frees(void)
