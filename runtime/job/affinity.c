@@ -19,6 +19,7 @@ static struct {
     cpu_set_t busy;  /* with any PE of this host */
     cpu_set_t spare; /* given to the job, but to no PE */
     int local_rank;
+    int local_size;
 } cpus;
 
 /* Whether Linux lists anything but node 0. */
@@ -97,6 +98,7 @@ static void gather_positions(struct iso_boot *boot, struct iso_pe_facts *pes)
 void iso_affinity_open(struct iso_boot *boot, struct iso_pe_facts *pes)
 {
     cpus.local_rank = boot->group.local_rank;
+    cpus.local_size = boot->group.local_size;
     find_cpus(boot);
     if (boot->group.local_size > 1)
         share_topology(boot);
@@ -104,20 +106,35 @@ void iso_affinity_open(struct iso_boot *boot, struct iso_pe_facts *pes)
         gather_positions(boot, pes);
 }
 
-static bool prefer(void *start, size_t bytes, int policy, const cpu_set_t *nodes)
+static bool set_policy(void *start, size_t bytes, int policy, const cpu_set_t *nodes)
 {
     return syscall(SYS_mbind, start, bytes, policy, nodes, CPU_SETSIZE + 1, 0) == 0;
 }
 
-/* Only a preference, so that a full node overflows instead of failing. An older kernel can prefer
- * just the first of the nodes. */
+/* Whether the PE has been told which nodes to use, as by numactl. */
+static bool has_own_policy(int *policy, cpu_set_t *nodes)
+{
+    CPU_ZERO(nodes);
+    return syscall(SYS_get_mempolicy, policy, nodes, CPU_SETSIZE + 1, NULL, 0) == 0 &&
+           CPU_COUNT(nodes) > 0;
+}
+
+/* A shared page would follow the policy of whichever PE touches it first, so even the PE's own is
+ * set. Ours is only a preference, so that a full node overflows instead of failing. An older kernel
+ * can prefer just the first of the nodes. */
 void iso_affinity_place_memory(void *start, size_t bytes)
 {
+    int policy;
     cpu_set_t nodes;
+    if (has_own_policy(&policy, &nodes)) {
+        if (!set_policy(start, bytes, policy, &nodes))
+            iso_debug("cannot give the heap this PE's memory policy: %m");
+        return;
+    }
     if (!has_several_nodes() || !iso_topo_load(NULL) || !iso_topo_home_nodes(&cpus.own, &nodes))
         return;
-    if (!prefer(start, bytes, PREFERRED_MANY, &nodes) &&
-        (errno != EINVAL || !prefer(start, bytes, MPOL_PREFERRED, &nodes)))
+    if (!set_policy(start, bytes, PREFERRED_MANY, &nodes) &&
+        (errno != EINVAL || !set_policy(start, bytes, MPOL_PREFERRED, &nodes)))
         iso_debug("cannot keep the heap on this PE's NUMA node: %m");
 }
 
@@ -125,10 +142,8 @@ void iso_affinity_place_thread(void)
 {
     if (CPU_COUNT(&cpus.spare) == 0 || !iso_topo_load(NULL))
         return;
-    cpu_set_t others;
-    memset(&others, 0xff, sizeof others);
-    CPU_XOR(&others, &others, &cpus.spare);
-    int cpu = iso_topo_spare_cpu(&cpus.own, &others, cpus.local_rank);
+    int cpu = iso_topo_spare_cpu(&(struct iso_topo_cpus){&cpus.own, &cpus.busy, &cpus.spare},
+                                 cpus.local_rank, cpus.local_size);
     if (cpu < 0)
         return;
     cpu_set_t chosen;

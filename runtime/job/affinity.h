@@ -12,10 +12,12 @@
 void iso_affinity_open(struct iso_boot *boot, struct iso_pe_facts *pes);
 void iso_affinity_close(void);
 
-/* Has the pages come from the NUMA nodes beside this PE, whichever process touches them first. */
+/* Has the pages follow this PE's memory policy, or else come from the NUMA nodes beside it,
+ * whichever process touches them first. */
 void iso_affinity_place_memory(void *start, size_t bytes);
 
-/* Moves the calling thread to a CPU that the job was given and no PE is bound to, if there is one.
+/* Moves the calling thread to a CPU that the job was given and no PE is bound to, if there are
+ * enough of those.
  */
 void iso_affinity_place_thread(void);
 

@@ -12,6 +12,9 @@
 #define LOAD_FLAGS 0 /* it then visits every CPU, and moves the thread back */
 #endif
 
+/* More progress threads on one CPU would wait for each other longer than for their own PEs. */
+#define PES_PER_SPARE_CPU 2
+
 static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
 static hwloc_topology_t topology;
 
@@ -88,17 +91,31 @@ bool iso_topo_home_nodes(const cpu_set_t *cpus, cpu_set_t *nodes)
     return some_are_far && CPU_COUNT(nodes) > 0;
 }
 
-/* Higher is better, and negative is unusable. */
-static int score(hwloc_obj_t cpu, const cpu_set_t *own, const cpu_set_t *busy)
+static int count_in(hwloc_const_cpuset_t set, const cpu_set_t *cpus)
 {
-    if (cpu->os_index >= CPU_SETSIZE || CPU_ISSET(cpu->os_index, busy))
+    int count = 0;
+    for (int cpu = hwloc_bitmap_first(set); cpu >= 0; cpu = hwloc_bitmap_next(set, cpu))
+        count += CPU_ISSET(cpu, cpus) != 0;
+    return count;
+}
+
+/* The smallest part that holds the CPU and one of `own`. */
+static hwloc_obj_t part_shared_with(hwloc_obj_t cpu, const cpu_set_t *own)
+{
+    while (cpu->parent && !touches(cpu->cpuset, own))
+        cpu = cpu->parent;
+    return cpu;
+}
+
+/* Higher is better, and negative is unusable. */
+static int score(hwloc_obj_t cpu, const struct iso_topo_cpus *cpus)
+{
+    if (cpu->os_index >= CPU_SETSIZE || !CPU_ISSET(cpu->os_index, cpus->spare))
         return -1;
-    hwloc_obj_t shared = cpu;
-    while (shared->parent && !touches(shared->cpuset, own))
-        shared = shared->parent;
     hwloc_obj_t core = hwloc_get_ancestor_obj_by_type(topology, HWLOC_OBJ_CORE, cpu);
-    bool idle_core = !core || !touches(core->cpuset, busy);
-    return shared->depth + (idle_core ? hwloc_topology_get_depth(topology) : 0);
+    bool idle_core = !core || !touches(core->cpuset, cpus->busy);
+    return part_shared_with(cpu, cpus->own)->depth +
+           (idle_core ? hwloc_topology_get_depth(topology) : 0);
 }
 
 static hwloc_obj_t next_cpu(hwloc_obj_t cpu)
@@ -106,19 +123,35 @@ static hwloc_obj_t next_cpu(hwloc_obj_t cpu)
     return hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_PU, cpu);
 }
 
-int iso_topo_spare_cpu(const cpu_set_t *own, const cpu_set_t *busy, int rank)
+/* Of the CPUs with that score or more; 0 if they are too few for the PEs that are as near to them.
+ */
+static int count_choices(const struct iso_topo_cpus *cpus, int least, int pes)
 {
-    int best = 0;
-    int equals = 0;
+    int choices = 0;
+    hwloc_obj_t widest = NULL;
     for (hwloc_obj_t cpu = NULL; (cpu = next_cpu(cpu));) {
-        int value = score(cpu, own, busy);
-        equals = value > best ? 1 : equals + (value == best);
-        best = value > best ? value : best;
+        if (score(cpu, cpus) < least)
+            continue;
+        hwloc_obj_t part = part_shared_with(cpu, cpus->own);
+        widest = widest && widest->depth <= part->depth ? widest : part;
+        choices++;
     }
-    int skip = equals > 0 ? rank % equals : 0;
-    for (hwloc_obj_t cpu = NULL; (cpu = next_cpu(cpu));)
-        if (score(cpu, own, busy) == best && skip-- == 0)
-            return (int)cpu->os_index;
+    bool is_enough = widest && pes * count_in(widest->cpuset, cpus->busy) <=
+                                   PES_PER_SPARE_CPU * choices * CPU_COUNT(cpus->busy);
+    return is_enough ? choices : 0;
+}
+
+int iso_topo_spare_cpu(const struct iso_topo_cpus *cpus, int rank, int pes)
+{
+    if (pes > PES_PER_SPARE_CPU * CPU_COUNT(cpus->spare))
+        return -1;
+    for (int least = 2 * hwloc_topology_get_depth(topology); least >= 0; least--) {
+        int choices = count_choices(cpus, least, pes);
+        int skip = choices > 0 ? rank % choices : 0;
+        for (hwloc_obj_t cpu = NULL; choices > 0 && (cpu = next_cpu(cpu));)
+            if (score(cpu, cpus) >= least && skip-- == 0)
+                return (int)cpu->os_index;
+    }
     return -1;
 }
 
@@ -126,11 +159,7 @@ int iso_topo_spare_cpu(const cpu_set_t *own, const cpu_set_t *busy, int rank)
 static uint32_t part_number(hwloc_obj_type_t type, const cpu_set_t *cpus)
 {
     for (hwloc_obj_t part = NULL; (part = hwloc_get_next_obj_by_type(topology, type, part));) {
-        int held = 0;
-        for (int cpu = hwloc_bitmap_first(part->cpuset); cpu >= 0;
-             cpu = hwloc_bitmap_next(part->cpuset, cpu))
-            held += CPU_ISSET(cpu, cpus) != 0;
-        if (held == CPU_COUNT(cpus))
+        if (count_in(part->cpuset, cpus) == CPU_COUNT(cpus))
             return part->logical_index % 255 + 1;
     }
     return 0;

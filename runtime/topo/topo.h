@@ -26,9 +26,16 @@ const char *iso_topo_version(void);
 /* The NUMA nodes beside the CPUs, in a set of the same type. False if that is all or none. */
 bool iso_topo_home_nodes(const cpu_set_t *cpus, cpu_set_t *nodes);
 
-/* The CPU nearest to `own` that is not `busy`, on an idle core if there is one, or -1. PEs with
- * different ranks spread over equally good ones. */
-int iso_topo_spare_cpu(const cpu_set_t *own, const cpu_set_t *busy, int rank);
+struct iso_topo_cpus {
+    const cpu_set_t *own;
+    const cpu_set_t *busy; /* with any of the host's PEs */
+    const cpu_set_t *spare;
+};
+
+/* The nearest spare CPU, on an idle core if there is one, for the PE with that rank among the
+ * host's `pes`. They spread so that about two share one at most; -1 if there are too few for that.
+ */
+int iso_topo_spare_cpu(const struct iso_topo_cpus *cpus, int rank, int pes);
 
 /* A byte each for the package, the NUMA domain and the last cache that hold all the CPUs, the
  * package's highest. A byte is 0 if no one part does. */

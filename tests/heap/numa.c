@@ -1,5 +1,7 @@
 /* Prints the NUMA nodes that each PE's heap and statics prefer, as masks, asking through the
- * mappings of its neighbour. With "old", the kernel acts like one from before Linux 5.15. */
+ * mappings of its neighbour. With "old", the kernel acts like one from before Linux 5.15.
+ * With "interleave", PE 1 has that policy, as numactl gives it, and a 1 says that the memory has
+ * it. */
 #include "probe.h"
 
 #include <errno.h>
@@ -12,6 +14,7 @@
 
 static long variable;
 static int is_old_kernel;
+static int interleaves;
 
 static unsigned long preferred_nodes(const void *object)
 {
@@ -21,7 +24,7 @@ static unsigned long preferred_nodes(const void *object)
                   MPOL_F_ADDR) == 0);
     CHECK(mode != MPOL_BIND); /* a full node must overflow */
     CHECK(!is_old_kernel || mode <= MPOL_LOCAL);
-    return nodes[0];
+    return interleaves ? mode == MPOL_INTERLEAVE : nodes[0];
 }
 
 static void refuse_newer_policies(void)
@@ -44,6 +47,10 @@ int main(int argc, char **argv)
     is_old_kernel = argc > 1 && strcmp(argv[1], "old") == 0;
     if (is_old_kernel)
         refuse_newer_policies();
+    interleaves = argc > 1 && strcmp(argv[1], "interleave") == 0;
+    const char *rank = getenv("PMIX_RANK");
+    if (interleaves && rank && strcmp(rank, "1") == 0)
+        CHECK(syscall(SYS_set_mempolicy, MPOL_INTERLEAVE, &(unsigned long){1}, 64) == 0);
     shmem_init();
     char *block = shmem_calloc(GIB, 1);
     printf("PE %d: %lu %lu %lu\n", next_pe(), preferred_nodes(block),

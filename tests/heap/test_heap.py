@@ -244,7 +244,7 @@ def test_huge_pages_follow_the_setting(layout, setting, call, mib, huge):
         assert mapped >= counted and (mapped == 0 or not refused)
 
 
-@pytest.mark.parametrize("kernel", ["new", "old"])
+@pytest.mark.parametrize("kernel", ["new", "old", "interleave"])
 def test_a_pes_pages_prefer_its_node_whoever_touches_them(kernel, tmp_path):
     """Node 0, the only one that is sure to exist, is made out to be beside PE 1 alone."""
     online = Path("/sys/devices/system/node/online")

@@ -35,11 +35,13 @@ static uint64_t home_of(uint64_t cpu_mask)
     return mask;
 }
 
+/* There is a PE on each busy CPU. */
 static int spare(uint64_t own_mask, uint64_t busy_mask, int rank)
 {
     cpu_set_t own = set_of(own_mask);
     cpu_set_t busy = set_of(busy_mask);
-    return iso_topo_spare_cpu(&own, &busy, rank);
+    cpu_set_t rest = set_of(~busy_mask & 0xffff);
+    return iso_topo_spare_cpu(&(struct iso_topo_cpus){&own, &busy, &rest}, rank, CPU_COUNT(&busy));
 }
 
 TEST(a_bound_pe_is_at_home_beside_its_cpus)
@@ -90,7 +92,7 @@ TEST(with_no_idle_core_it_is_the_pes_own_sibling)
 {
     load(TWO_SOCKETS);
     assert_int_equal(spare(0x0010, 0x5555, 2), 5);
-    assert_int_equal(spare(0x0010, 0x7fff, 2), 15);
+    assert_int_equal(spare(0x0010, 0x7fff, 2), -1); /* which would serve 15 PEs */
     assert_int_equal(spare(0x0010, 0xffff, 2), -1);
 }
 
@@ -99,6 +101,21 @@ TEST(pes_spread_over_equally_good_cpus)
     load("pack:1 core:6 pu:1");
     for (int rank = 0; rank < 4; rank++)
         assert_int_equal(spare(1U << rank, 0xf, rank), 4 + rank % 2);
+}
+
+TEST(no_spare_cpu_gets_more_than_a_few_pes)
+{
+    load("pack:1 l3:2 core:8 pu:1");
+    for (int pes = 1; pes <= 16; pes++) {
+        int threads[16] = {0};
+        int moved = 0;
+        for (int rank = 0; rank < pes; rank++) {
+            int cpu = spare(1U << rank, (1U << pes) - 1, rank);
+            moved += cpu >= 0;
+            assert_true(cpu < 0 || (cpu >= pes && ++threads[cpu] <= 3));
+        }
+        assert_int_equal(moved, pes <= 10 ? pes : 0);
+    }
 }
 
 static uint32_t position_of(uint64_t mask)
@@ -146,6 +163,7 @@ int main(void)
         cmocka_unit_test(the_spare_cpu_is_on_the_nearest_idle_core),
         cmocka_unit_test(with_no_idle_core_it_is_the_pes_own_sibling),
         cmocka_unit_test(pes_spread_over_equally_good_cpus),
+        cmocka_unit_test(no_spare_cpu_gets_more_than_a_few_pes),
         cmocka_unit_test(a_position_names_the_parts_that_hold_all_the_cpus),
         cmocka_unit_test(a_description_carries_the_topology_to_another_pe),
         cmocka_unit_test(a_topology_that_cannot_be_loaded_is_none),
