@@ -167,6 +167,14 @@ static void register_neighbour(struct iso_gpu_blocks *blocks, int slice, struct 
     blocks->has_warned = true;
 }
 
+static bool still_holds(const struct iso_heap *heap, int slice, const struct record *record)
+{
+    if (iso_gpu_is_registered(&record->gpu, copy_in(heap, slice, record)))
+        return true;
+    iso_debug("returning NULL, as the GPU no longer has the block; was the device reset?");
+    return false;
+}
+
 void *iso_gpu_blocks_translate(struct iso_gpu_blocks *blocks, const void *address)
 {
     const struct iso_heap *heap = blocks->heap;
@@ -179,9 +187,10 @@ void *iso_gpu_blocks_translate(struct iso_gpu_blocks *blocks, const void *addres
     pthread_mutex_lock(&blocks->lock);
     struct record *record = find(blocks, offset);
     if (record && record->on_device[heap->slice]) {
-        if (!record->on_device[slice])
+        bool is_new = !record->on_device[slice];
+        if (is_new)
             register_neighbour(blocks, slice, record);
-        if (record->on_device[slice])
+        if (record->on_device[slice] && (is_new || still_holds(heap, slice, record)))
             result = record->on_device[slice] + (offset - record->chunk.offset);
     }
     pthread_mutex_unlock(&blocks->lock);

@@ -133,6 +133,16 @@ static enum iso_gpu_result remove_range(const struct iso_gpu *gpu, void *first,
     return check(call, error, why);
 }
 
+static bool has(const struct iso_gpu *gpu, void *first)
+{
+    unsigned long long address;
+    if (calls.cuCtxPushCurrent_v2(gpu->context) != CUDA_SUCCESS)
+        return false;
+    unsigned error = calls.cuMemHostGetDevicePointer_v2(&address, first, 0);
+    pop_context();
+    return error == CUDA_SUCCESS;
+}
+
 static bool knows(const void *address)
 {
     unsigned type;
@@ -153,5 +163,6 @@ const struct iso_driver iso_cuda_driver = {
     .release = release,
     .add = add,
     .remove = remove_range,
+    .has = has,
     .knows = knows,
 };

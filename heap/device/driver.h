@@ -30,6 +30,7 @@ struct iso_driver {
                                char **on_device, struct iso_gpu_reason *why);
     enum iso_gpu_result (*remove)(const struct iso_gpu *gpu, void *start,
                                   struct iso_gpu_reason *why);
+    bool (*has)(const struct iso_gpu *gpu, void *start);
     bool (*knows)(const void *address); /* needs no start */
 };
 

@@ -171,6 +171,12 @@ enum iso_gpu_result iso_gpu_register(const struct iso_gpu *gpu, void *start, siz
     return is_exiting(why) ? ISO_GPU_ABSENT : gpu->driver->add(gpu, start, bytes, on_device, why);
 }
 
+bool iso_gpu_is_registered(const struct iso_gpu *gpu, void *start)
+{
+    struct iso_gpu_reason unused;
+    return !is_exiting(&unused) && gpu->driver->has(gpu, start);
+}
+
 enum iso_gpu_result iso_gpu_unregister(const struct iso_gpu *gpu, void *start,
                                        struct iso_gpu_reason *why)
 {

@@ -36,6 +36,9 @@ void iso_gpu_release(const struct iso_gpu *gpu);
 enum iso_gpu_result iso_gpu_register(const struct iso_gpu *gpu, void *start, size_t bytes,
                                      char **on_device, struct iso_gpu_reason *why);
 
+/* Whether a registration still holds: resetting the device ends it. */
+bool iso_gpu_is_registered(const struct iso_gpu *gpu, void *start);
+
 /* Unless this gives ISO_GPU_DONE, the device may still hold the pages. */
 enum iso_gpu_result iso_gpu_unregister(const struct iso_gpu *gpu, void *start,
                                        struct iso_gpu_reason *why);

@@ -98,6 +98,18 @@ static enum iso_gpu_result remove_range(const struct iso_gpu *gpu, void *first,
     return check("hipHostUnregister", error, why);
 }
 
+static bool has(const struct iso_gpu *gpu, void *first)
+{
+    struct iso_gpu_reason unused;
+    int previous;
+    void *address;
+    if (enter(gpu, &previous, &unused) != ISO_GPU_DONE)
+        return false;
+    unsigned error = cleared(calls.hipHostGetDevicePointer(&address, first, 0));
+    leave(gpu, previous, NULL);
+    return error == hipSuccess;
+}
+
 /* Not by the pointer's attributes, whose values differ between releases. */
 static bool knows(const void *address)
 {
@@ -120,5 +132,6 @@ const struct iso_driver iso_hip_driver = {
     .acquire = acquire,
     .add = add,
     .remove = remove_range,
+    .has = has,
     .knows = knows,
 };

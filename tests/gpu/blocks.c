@@ -95,7 +95,8 @@ static void pointers(void)
     int on_node = reach_node(block + 3 * page / sizeof *block);
     long calls = stand_in.calls;
     reach_node(block);
-    CHECK_EQUAL(stand_in.calls, calls);
+    CHECK(stand_in.calls - calls <=
+          2L * on_node); /* it asks only whether each is still registered */
     CHECK_EQUAL(stand_in.registrations, 1 + on_node);
 
     shmem_free(block);
@@ -217,6 +218,7 @@ static void reset(void)
     long *block = allocate(8);
     reach_node(block);
     stand_in_reset();
+    CHECK(!shmemx_device_ptr(block, me));
     shmem_free(block);
     check_nothing_is_left();
 }
