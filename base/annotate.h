@@ -12,6 +12,8 @@
 #define RUNNING_ON_VALGRIND 0
 #define VALGRIND_MAKE_MEM_NOACCESS(start, bytes) 0
 #define VALGRIND_MAKE_MEM_DEFINED(start, bytes) 0
+#define VALGRIND_DISABLE_ERROR_REPORTING
+#define VALGRIND_ENABLE_ERROR_REPORTING
 #endif
 
 #define ISO_IF_LINKED __attribute__((weak, visibility("default")))

@@ -18,6 +18,11 @@ static struct iso_mapping parse(const char *line)
     mapping.end = strtoul(at + 1, &at, 16);
     mapping.protection = (at[1] == 'r' ? PROT_READ : 0) | (at[2] == 'w' ? PROT_WRITE : 0) |
                          (at[3] == 'x' ? PROT_EXEC : 0);
+    mapping.is_shared = at[4] == 's';
+    for (int field = 0; field < 3; field++) /* the protection, the offset and the device */
+        at += 1 + strcspn(at + 1, " ");
+    mapping.inode = strtoull(at, &at, 10);
+    mapping.name = at + strspn(at, " ");
     return mapping;
 }
 
@@ -27,12 +32,13 @@ bool iso_mappings_visit(void (*visit)(struct iso_mapping mapping, void *argument
     if (fd < 0)
         return false;
     char text[4096];
-    char line[48] = ""; /* as far as the protection */
+    char line[160] = "";
     size_t length = 0;
     ssize_t got;
     while ((got = read(fd, text, sizeof text)) > 0) {
         for (ssize_t i = 0; i < got; i++) {
             if (text[i] == '\n') {
+                line[length] = '\0';
                 visit(parse(line), argument);
                 length = 0;
             } else if (length < sizeof line - 1) {

@@ -10,6 +10,9 @@ struct iso_mapping {
     uintptr_t start;
     uintptr_t end;
     int protection;
+    bool is_shared;
+    uint64_t inode;   /* 0 if no file is behind it */
+    const char *name; /* its first 60 bytes or more; lasts for the visit */
 };
 
 /* In order of address. Returns false without /proc. It allocates nothing, so a forked child may

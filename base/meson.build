@@ -9,6 +9,7 @@ base_sources = files(
   'mappings.c',
   'memory.c',
   'os.c',
+  'own_calls.c',
   'parked.c',
   'settings.c',
   'size.c',

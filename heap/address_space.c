@@ -5,12 +5,13 @@
 
 #include "base/annotate.h"
 #include "base/arith.h"
+#include "base/own_calls.h"
 #include "base/size.h"
 
 static void *map_nothing(uintptr_t start, size_t bytes, int flags)
 {
-    return mmap((void *)start, bytes, PROT_NONE,
-                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
+    return iso_mmap((void *)start, bytes, PROT_NONE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
 }
 
 static iso_status cannot_reserve(size_t bytes)

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/arith.h"
+#include "base/own_calls.h"
 #include "base/size.h"
 
 iso_status iso_bitset_create(size_t last, struct iso_bitset *set)
@@ -23,7 +24,7 @@ iso_status iso_bitset_create(size_t last, struct iso_bitset *set)
         return iso_fail("cannot map %s for the allocator's records: %m",
                         iso_size_format(bytes).chars);
     /* A huge page for each word in use would undo the sparseness. A kernel without them refuses. */
-    madvise(memory, bytes, MADV_NOHUGEPAGE);
+    iso_madvise(memory, bytes, MADV_NOHUGEPAGE);
 
     *set = (struct iso_bitset){.depth = depth, .mapped = bytes};
     for (unsigned level = 0; level < depth; level++)

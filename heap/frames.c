@@ -7,6 +7,7 @@
 #include "base/arith.h"
 #include "base/assert.h"
 #include "base/os.h"
+#include "base/own_calls.h"
 #include "heap/capacity.h"
 
 #ifndef MADV_POPULATE_WRITE
@@ -87,7 +88,7 @@ static bool removal_clears(void)
                : mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (page != MAP_FAILED) {
         *page = 1;
-        answer = madvise((void *)page, 1, MADV_REMOVE) == 0 && *page == 0 ? 1 : -1;
+        answer = iso_madvise((void *)page, 1, MADV_REMOVE) == 0 && *page == 0 ? 1 : -1;
         answer = munmap((void *)page, 1) == 0 ? answer : -1;
     }
     return answer > 0;
@@ -98,10 +99,10 @@ static bool removal_clears(void)
 static bool remove_pages(const struct iso_heap *heap, char *start, size_t bytes)
 {
     if (heap->segment.kind != ISO_SEGMENT_UCX)
-        return madvise(start, bytes, MADV_REMOVE) == 0;
+        return iso_madvise(start, bytes, MADV_REMOVE) == 0;
     for (char *at = start; at < start + bytes; at += heap->frame_size)
-        if (madvise(at, heap->frame_size, MADV_REMOVE) != 0 &&
-            (errno != EINVAL || madvise(at, heap->frame_size, MADV_DONTNEED) != 0))
+        if (iso_madvise(at, heap->frame_size, MADV_REMOVE) != 0 &&
+            (errno != EINVAL || iso_madvise(at, heap->frame_size, MADV_DONTNEED) != 0))
             return false;
     return true;
 }
@@ -152,8 +153,8 @@ static bool make_huge(struct iso_heap *heap, size_t offset)
             return true;
     char *start = heap->base + offset;
     /* The kernel wants one page to start from. */
-    if (madvise(start, 1, MADV_POPULATE_WRITE) == 0 &&
-        madvise(start, heap->huge_unit, MADV_COLLAPSE) == 0) {
+    if (iso_madvise(start, 1, MADV_POPULATE_WRITE) == 0 &&
+        iso_madvise(start, heap->huge_unit, MADV_COLLAPSE) == 0) {
         for (size_t frame = first; frame < end; frame++)
             iso_bitset_add(&heap->huge_frames, frame);
         heap->huge_bytes += heap->huge_unit;

@@ -1,16 +1,19 @@
 #include "heap/globals.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/arith.h"
 #include "base/log.h"
 #include "base/mappings.h"
 #include "base/os.h"
+#include "base/own_calls.h"
 #include "heap/address_space.h"
+#include "heap/children.h"
+#include "heap/imports.h"
+#include "heap/plain_pages.h"
+#include "heap/remap.h"
 #include "heap/segment.h"
 
 #define MOST_EXCEPTIONS 32768 /* half of the mappings that Linux allows by default */
@@ -23,7 +26,7 @@ static struct {
     size_t own_slot; /* its offset in the segment */
     int moved_spans;
     bool shared; /* on every PE */
-    bool fork_is_safe;
+    struct iso_inheritance for_children[ISO_IMAGE_SPANS];
 } globals;
 
 static size_t offset_in_slot(int span)
@@ -34,20 +37,6 @@ static size_t offset_in_slot(int span)
     return offset;
 }
 
-/* Zeros are skipped, so that they cost no memory. Volatile keeps the loop from becoming a memcpy,
- * which AddressSanitizer would stop at the first red zone. */
-__attribute__((no_sanitize("address"))) static void copy_sparsely(void *dest, const void *source,
-                                                                  size_t bytes)
-{
-    const volatile iso_word64 *from = source;
-    volatile iso_word64 *to = dest;
-    for (size_t i = 0; i < bytes / sizeof *from; i++) {
-        uint64_t word = from[i];
-        if (word)
-            to[i] = word;
-    }
-}
-
 /* Reading a huge untouched .bss would take seconds, so ask the kernel which pages exist. */
 static void copy_span(char *dest, const struct iso_span *span, int pagemap)
 {
@@ -55,7 +44,7 @@ static void copy_span(char *dest, const struct iso_span *span, int pagemap)
     size_t page = iso_page_size();
     uint64_t entries[512];
 
-    copy_sparsely(dest, span->pages.base, span->from_file);
+    iso_copy_sparsely(dest, span->pages.base, span->from_file);
     for (size_t at = span->from_file; at < span->pages.size;) {
         size_t count = iso_min(ISO_COUNT(entries), (span->pages.size - at) / page);
         off_t position = (off_t)((uintptr_t)(span->pages.base + at) / page * sizeof *entries);
@@ -63,15 +52,8 @@ static void copy_span(char *dest, const struct iso_span *span, int pagemap)
         bool known = pread(pagemap, entries, wanted, position) == (ssize_t)wanted;
         for (size_t i = 0; i < count; i++, at += page)
             if (!known || (entries[i] & present_or_swapped))
-                copy_sparsely(dest + at, span->pages.base + at, page);
+                iso_copy_sparsely(dest + at, span->pages.base + at, page);
     }
-}
-
-static bool replace_pages(const struct iso_span *span, char *replacement)
-{
-    /* Not through the C library: UCX 1.13 hooks its mremap, and drops the last argument. */
-    return syscall(SYS_mremap, replacement, span->pages.size, span->pages.size,
-                   MREMAP_MAYMOVE | MREMAP_FIXED, span->pages.base) != -1;
 }
 
 /* The parts of a span that the program has made other than plain data, such as guard pages. */
@@ -133,7 +115,9 @@ static iso_status move_span(const struct iso_span *span, char *replacement, int 
                             : iso_fail("cannot read the variables: %m");
     if (status == ISO_OK) {
         copy_span(replacement, span, pagemap);
-        status = replace_pages(span, replacement) ? ISO_OK : iso_fail("mremap: %m");
+        status = iso_remap(replacement, span->pages.size, span->pages.base)
+                     ? ISO_OK
+                     : iso_fail("mremap: %m");
     }
     if (!protect(exceptions, span->pages.base, 0))
         iso_say("warning: some variables have lost the protection that the program gave them: %m");
@@ -147,14 +131,19 @@ static iso_status move_spans(void)
     if (iso_segment_attach(&globals.segment, &mapping) != ISO_OK)
         return ISO_FAILED;
     char *next = (char *)mapping + globals.own_slot;
-    madvise(next, globals.slot_size, MADV_DODUMP);
+    iso_madvise(next, globals.slot_size, MADV_DODUMP);
 
     iso_status status = ISO_OK;
     int pagemap = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
     sigset_t signals = iso_signals_block(); /* a write between copy and remap would be lost */
     for (int i = 0; i < globals.image.span_count && status == ISO_OK; i++) {
         const struct iso_span *span = &globals.image.spans[i];
-        status = move_span(span, next, pagemap);
+        globals.for_children[i] =
+            (struct iso_inheritance){span->pages.base, &span->pages.size, &globals.segment,
+                                     (size_t)(next - (char *)mapping)};
+        status = iso_children_add(&globals.for_children[i]); /* harmless if the move fails */
+        if (status == ISO_OK)
+            status = move_span(span, next, pagemap);
         if (status == ISO_OK) {
             globals.moved_spans++;
             next += span->pages.size;
@@ -172,63 +161,22 @@ static iso_status move_spans(void)
     return status;
 }
 
-/* Taken by the parent, which would otherwise run on while the child copies. */
-static ISO_THREAD_LOCAL char *snapshot;
-
-static void before_fork(void)
-{
-    size_t size = offset_in_slot(globals.moved_spans);
-    if (size == 0)
-        return;
-    snapshot = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
-                    -1, 0);
-    for (size_t at = globals.own_slot; snapshot != MAP_FAILED && at < globals.own_slot + size;) {
-        size_t end = globals.own_slot + size;
-        iso_segment_find_data(&globals.segment, &at, &end);
-        copy_sparsely(snapshot + (at - globals.own_slot), (char *)globals.segment.address + at,
-                      end - at);
-        at = end;
-    }
-}
-
-static void after_fork_in_parent(void)
-{
-    if (globals.moved_spans > 0 && snapshot != MAP_FAILED)
-        munmap(snapshot, offset_in_slot(globals.moved_spans));
-}
-
-static void after_fork_in_child(void)
-{
-    for (int i = 0; i < globals.moved_spans; i++) {
-        const struct iso_span *span = &globals.image.spans[i];
-        const struct exceptions *exceptions = exceptions_in(span);
-        if (snapshot == MAP_FAILED || !replace_pages(span, snapshot + offset_in_slot(i)) ||
-            (exceptions && !protect(exceptions, span->pages.base, 0))) {
-            iso_say("fork: no memory for the child's copy of the global variables");
-            _exit(127);
-        }
-    }
-    globals.moved_spans = 0;
-    globals.shared = false;
-}
-
-/* The first handlers registered run last before a fork and first after it, so other handlers'
- * writes land on the proper side of the snapshot. */
-__attribute__((constructor(101))) static void prepare_for_fork(void)
-{
-    globals.fork_is_safe =
-        pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0;
-}
-
 void iso_globals_move_alone(const struct iso_image *image)
 {
-    if (!globals.fork_is_safe || image->writable_size == 0 ||
+    if (image->writable_size == 0 ||
         iso_segment_create_alone(image->writable_size, &globals.segment) != ISO_OK)
         return;
     globals.image = *image;
     globals.slot_size = image->writable_size;
     if (move_spans() != ISO_OK)
         iso_debug("the globals stay private: %s", iso_failure());
+}
+
+iso_status iso_globals_can_be_shared(const struct iso_image *image)
+{
+    if (iso_globals_are_moved())
+        return iso_pages_are_plain(image, &globals.segment);
+    return iso_imports_allow_sharing() == ISO_OK ? iso_pages_are_plain(image, NULL) : ISO_FAILED;
 }
 
 bool iso_globals_are_moved(void)
@@ -275,8 +223,7 @@ static iso_status move_together(const struct iso_group *node, const struct iso_i
     globals.slots = (struct iso_region){globals.segment.address, globals.segment.size};
     globals.slot_size = slot_size;
     globals.own_slot = slot_size * (size_t)node->pe;
-    return node->vote(node,
-                      globals.fork_is_safe ? move_spans() : iso_fail("pthread_atfork failed"));
+    return node->vote(node, move_spans());
 }
 
 iso_status iso_globals_share(const struct iso_group *node, const struct iso_image *image,
@@ -287,8 +234,8 @@ iso_status iso_globals_share(const struct iso_group *node, const struct iso_imag
                          : move_together(node, image, slot_size)) != ISO_OK)
         return ISO_FAILED;
     /* These never change, so a copy serves. Nobody reads it before the end of start-up. */
-    copy_sparsely(iso_globals_relocated_of(node->pe), image->relocated.base,
-                  iso_round_up(image->relocated.size, sizeof(uint64_t)));
+    iso_copy_sparsely(iso_globals_relocated_of(node->pe), image->relocated.base,
+                      iso_round_up(image->relocated.size, sizeof(uint64_t)));
     globals.shared = true;
     return ISO_OK;
 }

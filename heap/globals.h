@@ -6,6 +6,10 @@
 #include "base/group.h"
 #include "heap/image.h"
 
+/* Fails, saying why, if sharing them could change what the program sees. Other threads are the
+ * caller's concern. */
+iso_status iso_globals_can_be_shared(const struct iso_image *image);
+
 /* Moves them ahead of time, while the process has one thread. If that fails, they stay private. */
 void iso_globals_move_alone(const struct iso_image *image);
 bool iso_globals_are_moved(void);

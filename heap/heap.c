@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/os.h"
+#include "base/own_calls.h"
 #include "base/size.h"
 #include "heap/address_space.h"
 #include "heap/frames.h"
@@ -68,10 +69,13 @@ static iso_status open_range(const struct iso_heap *heap, size_t offset, size_t 
     }
     /* Only advice, which a kernel may lack. */
     if (offset < heap->arena_offset)
-        madvise(own, bytes, MADV_DODUMP);
+        iso_madvise(own, bytes, MADV_DODUMP);
+    /* A child that bypasses the fork handlers is to crash, rather than write to its parent. */
+    if (offset < heap->arena_offset && heap->segment.kind != ISO_SEGMENT_UCX)
+        iso_madvise(own, bytes, MADV_DONTFORK);
     /* The mapping that touches a page first decides its size, and that may be a neighbour's. */
     for (int slice = 0; heap->huge_pages == ISO_HUGE_NEVER && slice < heap->slices; slice++)
-        madvise(slice_at(heap, slice) + offset, bytes, MADV_NOHUGEPAGE);
+        iso_madvise(slice_at(heap, slice) + offset, bytes, MADV_NOHUGEPAGE);
     heap->config.opened(own, bytes);
     return ISO_OK;
 }
@@ -174,7 +178,11 @@ static iso_status init_slice(struct iso_heap *heap)
         iso_bitset_create(last_frame, &heap->huge_frames) != ISO_OK)
         return ISO_FAILED;
     iso_locking_exempt(heap->window.start, heap->window.size);
-    return iso_allocator_create(heap->config.capacity, &heap->allocator);
+    if (iso_allocator_create(heap->config.capacity, &heap->allocator) != ISO_OK)
+        return ISO_FAILED;
+    heap->for_children = (struct iso_inheritance){heap->base, &heap->allocator.top, &heap->segment,
+                                                  (size_t)heap->slice * heap->stride};
+    return iso_children_add(&heap->for_children);
 }
 
 iso_status iso_heap_open(const struct iso_group *group, const struct iso_heap_config *config,
@@ -209,6 +217,7 @@ iso_status iso_heap_open(const struct iso_group *group, const struct iso_heap_co
 
 void iso_heap_close(struct iso_heap *heap)
 {
+    iso_children_remove(&heap->for_children);
     if (heap->annotated) /* a sanitizer's marks would outlive the mapping */
         iso_annotate_usable(heap->base, heap->opened);
     if (iso_space_release(heap->window.start, heap->window.size) != ISO_OK)

@@ -11,6 +11,7 @@
 #include "base/arith.h"
 #include "base/group.h"
 #include "heap/allocator.h"
+#include "heap/children.h"
 #include "heap/placement.h"
 #include "heap/segment.h"
 
@@ -53,7 +54,8 @@ struct iso_heap {
     size_t opened;
 
     struct iso_allocator allocator;
-    size_t high_water; /* raised by the caller, once all PEs have their block */
+    struct iso_inheritance for_children; /* as far as there are blocks */
+    size_t high_water;                   /* raised by the caller, once all PEs have their block */
 
     size_t frame_size;
     pthread_mutex_t lock;     /* over the frames, which another thread tends */

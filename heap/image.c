@@ -56,7 +56,7 @@ static void add_span(struct iso_image *image, const struct dl_phdr_info *object,
 void iso_image_inspect(struct iso_image *image)
 {
     struct dl_phdr_info object = executable();
-    *image = (struct iso_image){0};
+    *image = (struct iso_image){.headers = (uintptr_t)object.dlpi_phdr};
     uint64_t hash = iso_hash(0, object.dlpi_phdr, object.dlpi_phnum * sizeof *object.dlpi_phdr);
     for (int i = 0; i < object.dlpi_phnum; i++) {
         const ElfW(Phdr) *header = &object.dlpi_phdr[i];

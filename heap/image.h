@@ -21,6 +21,7 @@ struct iso_image {
     int span_count;
     struct iso_region relocated; /* read-only after relocation */
     size_t writable_size;        /* of all the spans' pages, and that */
+    uintptr_t headers;           /* the address of its program headers */
     uint32_t identity;           /* equal between processes that run the same executable */
 };
 

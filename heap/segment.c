@@ -12,9 +12,12 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/annotate.h"
 #include "base/arith.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/os.h"
+#include "base/own_calls.h"
 #include "base/size.h"
 #include "heap/address_space.h"
 
@@ -56,13 +59,13 @@ iso_status iso_segment_attach(const struct iso_segment *segment, void **address)
     if (segment->kind == ISO_SEGMENT_SYSV)
         got = shmat(segment->ticket.id, *address, *address ? SHM_REMAP : 0);
     else
-        got = mmap(*address, segment->size, PROT_READ | PROT_WRITE,
-                   MAP_SHARED | MAP_NORESERVE | (*address ? MAP_FIXED : 0), segment->fd, 0);
+        got = iso_mmap(*address, segment->size, PROT_READ | PROT_WRITE,
+                       MAP_SHARED | MAP_NORESERVE | (*address ? MAP_FIXED : 0), segment->fd, 0);
     if (got == MAP_FAILED)
         return iso_fail("cannot map %s: %m", iso_size_format(segment->size).chars);
     *address = got;
     /* A core dump would otherwise commit every page in order to write it out. */
-    madvise(got, segment->size, MADV_DONTDUMP);
+    iso_madvise(got, segment->size, MADV_DONTDUMP);
     return ISO_OK;
 }
 
@@ -264,15 +267,20 @@ static void find_resident(const struct iso_segment *segment, size_t *start, size
     *start += first * page;
 }
 
+/* The program may have closed it, and reused its number. */
+static bool has_descriptor(const struct iso_segment *segment)
+{
+    struct stat file;
+    return fstat(segment->fd, &file) == 0 && is_the_file(&file, &segment->ticket);
+}
+
 void iso_segment_find_data(const struct iso_segment *segment, size_t *start, size_t *end)
 {
     if (segment->kind == ISO_SEGMENT_SYSV) {
         find_resident(segment, start, end);
         return;
     }
-    struct stat file;
-    /* The program may have closed the descriptor, and reused its number. */
-    if (fstat(segment->fd, &file) != 0 || !is_the_file(&file, &segment->ticket))
+    if (!has_descriptor(segment))
         return;
     off_t data = lseek(segment->fd, (off_t)*start, SEEK_DATA);
     if (data < 0) {
@@ -283,4 +291,38 @@ void iso_segment_find_data(const struct iso_segment *segment, size_t *start, siz
     off_t hole = lseek(segment->fd, data, SEEK_HOLE);
     if (hole >= 0)
         *end = iso_min((size_t)hole, *end);
+}
+
+/* Volatile keeps the loop from becoming a memcpy, which a sanitizer would intercept. */
+__attribute__((no_sanitize("address", "thread"))) void
+iso_copy_sparsely(void *dest, const void *source, size_t bytes)
+{
+    const volatile iso_word64 *from = source;
+    volatile iso_word64 *to = dest;
+    VALGRIND_DISABLE_ERROR_REPORTING;
+    for (size_t i = 0; i < bytes / sizeof *from; i++) {
+        uint64_t word = from[i];
+        if (word)
+            to[i] = word;
+    }
+    VALGRIND_ENABLE_ERROR_REPORTING;
+}
+
+/* A layered file system may list another inode than it gives fstat. */
+bool iso_segment_is_behind(const struct iso_segment *segment, const struct iso_mapping *mapping)
+{
+    if (segment->kind == ISO_SEGMENT_FILE || segment->kind == ISO_SEGMENT_UCX)
+        return mapping->is_shared;
+    const struct iso_segment_ticket *ticket = &segment->ticket;
+    return mapping->is_shared &&
+           mapping->inode ==
+               (segment->kind == ISO_SEGMENT_SYSV ? (ino_t)ticket->id : ticket->inode);
+}
+
+/* A hole that is punched in hugetlbfs takes the copies along. */
+int iso_segment_fd_for_copies(const struct iso_segment *segment)
+{
+    return has_descriptor(segment) && iso_segment_page_size(segment->kind) == iso_page_size()
+               ? segment->fd
+               : -1;
 }

@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include "base/group.h"
+#include "base/mappings.h"
 #include "base/settings.h"
 
 /* What an attacher needs to know. */
@@ -65,5 +66,15 @@ iso_status iso_segment_commit(const struct iso_segment *segment, size_t offset, 
 /* Narrows the whole pages [*start, *end) to a run that may hold data, or to nothing. There is no
  * data between the old start and the new one, and the new end is beyond the old start. */
 void iso_segment_find_data(const struct iso_segment *segment, size_t *start, size_t *end);
+
+/* Copies whole words into new memory, and skips zeros so that they cost none. No memory tool
+ * objects to what it reads. */
+void iso_copy_sparsely(void *dest, const void *source, size_t bytes);
+
+/* Whether the mapping is one of the segment. For the file and ucx kinds, any shared one counts. */
+bool iso_segment_is_behind(const struct iso_segment *segment, const struct iso_mapping *mapping);
+
+/* A descriptor to map it copy-on-write, such that the copies outlast its pages; or -1. */
+int iso_segment_fd_for_copies(const struct iso_segment *segment);
 
 #endif

@@ -77,7 +77,7 @@ static void share_globals(const struct startup *startup)
         setting(ISO_SET_SEGMENT) == ISO_SEGMENT_UCX)
         return;
     if (!agreement->can_move_globals) {
-        iso_debug("a PE has busy threads, so globals stay private and are reached through UCX");
+        iso_debug("a PE cannot share its globals, so all stay private and are reached through UCX");
         return;
     }
     if (iso_globals_share(&startup->boot->node, image, agreement->globals_size) != ISO_OK) {
@@ -270,7 +270,20 @@ __attribute__((constructor(102))) static void move_globals_before_mpi(void)
         return;
     struct iso_image image;
     iso_image_inspect(&image);
-    iso_globals_move_alone(&image);
+    if (iso_globals_can_be_shared(&image) == ISO_OK)
+        iso_globals_move_alone(&image);
+}
+
+static bool can_move_globals(void)
+{
+    struct iso_image image;
+    iso_image_inspect(&image);
+    iso_status status = iso_globals_are_moved() || iso_other_threads_are_parked()
+                            ? iso_globals_can_be_shared(&image)
+                            : iso_fail("another thread may be writing them");
+    if (status != ISO_OK)
+        iso_debug("the globals of process %d cannot be shared: %s", getpid(), iso_failure());
+    return status == ISO_OK;
 }
 
 static void print_banner(const struct iso_boot *boot)
@@ -354,13 +367,13 @@ static iso_status start_job(struct iso_boot *boot, bool is_first)
         .boot = boot,
         .group = &boot->node,
         .threads_requested = iso_threads_requested(),
-        /* Once in a process, and before PMIx starts its thread, which leaves them alone. */
-        .can_move_globals = is_first && (iso_globals_are_moved() || iso_other_threads_are_parked()),
     };
     iso_status status = iso_settings_read();
     if (status == ISO_OK)
         status = iso_occupy_standard_streams();
     iso_log.debug = setting(ISO_SET_DEBUG);
+    /* Once in a process, and before PMIx starts its thread, which leaves them alone. */
+    startup.can_move_globals = is_first && status == ISO_OK && can_move_globals();
     if (iso_boot_start(boot) != ISO_OK) {
         iso_mappings_explain_failure();
         iso_ending_say_alone(iso_failure());

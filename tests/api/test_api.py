@@ -54,7 +54,7 @@ def test_exports_are_the_api_and_nothing_else(exported):
         for vector in ("", "_vector")
     }
     functions = {*ROUTINES, *short_waits, *EXTENSIONS}
-    others = {"isoheap_fast", "isoheap_contexts", "PMIx_Initialized", "mlockall"}
+    others = {"isoheap_fast", "isoheap_contexts", "PMIx_Initialized", "mlockall", "_Fork"}
     # tests/fortran has the names that end in _, tests/neighbours the ways to exit and exec, and
     # only libisoheap_race calls the others.
     elsewhere = "_$|^_[eE]xit$|^f?exec[lv]|^isoheap_race_"

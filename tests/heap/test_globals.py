@@ -53,3 +53,33 @@ def test_different_executables_share_the_heap_but_not_statics(extra):
     result = execute(job("2", usual, ":", "-n", "1", odd))
     assert agreed(result, "pointer") and agreed(result, "mapped")
     assert result.messages == []
+
+
+BUILDS = ["-O2", "-O0 -fno-PIE -no-pie", "-fno-plt", "-static-libisoheap"]
+
+
+def sharing(*flags, layout="3"):
+    result = run(build("heap/private_pages.c", *flags), layout, timeout=30)
+    if result.status == 77:
+        pytest.skip("this kernel refuses io_uring")
+    assert result.ok().messages == []
+    return result.out.strip()
+
+
+@pytest.mark.parametrize("flags", BUILDS)
+def test_harmless_calls_of_mmap_and_syscall_leave_statics_shared(flags):
+    assert sharing(*flags.split()) == "shared"
+
+
+@pytest.mark.parametrize("way, flags", [
+    *((way, flags) for way in ("ADVISES", "ADVISES_BY_NUMBER", "MAPS_AFTER") for flags in BUILDS),
+    *((way, "") for way in (
+        "CLONES", "CLONES_BY_NUMBER", "MAPS_BEFORE", "MAPS_PRIVATELY_BEFORE", "PINS")),
+])
+def test_statics_stay_private_if_the_program_could_tell(way, flags):
+    assert sharing(f"-D{way}", *flags.split()) == "private"
+
+
+def test_so_they_do_if_a_library_of_the_programs_could():
+    library = build("heap/private_pages.c", "-DADVISES", "-shared", "-fPIC")
+    assert sharing("-DLIBRARY_ADVISES", library, layout="2+1") == "private"

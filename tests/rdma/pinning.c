@@ -202,7 +202,6 @@ void a_forked_child_reads_its_data(void)
 /* The target's child stops it, tells PE 0 so through the heap, and waits there for PE 0's put. */
 void a_stopped_target_is_read_and_written(void)
 {
-    volatile long *words = block;
     if (me == 0) {
         shmem_long_g(block, last); /* which connects, and fetches the key */
         shmem_long_p(&block[0], 1, last);
@@ -216,6 +215,11 @@ void a_stopped_target_is_read_and_written(void)
     char path[64];
     pid_t target = getpid();
     snprintf(path, sizeof path, "/proc/%d/stat", target);
+    /* A child gets a copy of the heap, but shares a second mapping of it. */
+    size_t skew = (uintptr_t)block % (size_t)getpagesize();
+    char *again = mremap((char *)block - skew, 0, skew + 3 * sizeof(long), MREMAP_MAYMOVE);
+    CHECK(again != MAP_FAILED && posix_madvise(again, 1, MADV_DOFORK) == 0);
+    volatile long *words = (long *)(again + skew);
     pid_t child = fork();
     if (child == 0) {
         char text[512] = "";

@@ -114,6 +114,9 @@ WORKAROUNDS = {
     "HOSTS_COMPARED": "runtime/job/addresses.",
     "pthread_setattr_default_np": "base/default_stack.",
     "/proc/self/task": "base/parked.",
+    "SYS_mremap": "heap/remap.",
+    '"_Fork"\\)': "heap/raw_fork.",
+    "slot_called_at": "heap/call_sites.",
     "SYS_mlockall": "heap/locking.",
     "_IO_list": "runtime/exit/streams.",
 }
@@ -124,6 +127,10 @@ def test_each_workaround_is_in_one_file_that_says_when_it_can_go():
         assert not outside(naming(mark), home), mark
         header = (ROOT / f"{home}h").read_text().replace("\n * ", " ")
         assert "A workaround: " in header and "It can go" in header, home
+
+
+def test_the_librarys_calls_can_be_told_from_a_statically_linked_programs():
+    assert naming(r"(?<!\w)(madvise|clone)\(") == {"base/own_calls.c"}
 
 
 def test_each_outside_library_is_known_to_one_module():

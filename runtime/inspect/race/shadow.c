@@ -5,6 +5,7 @@
 #include "base/arith.h"
 #include "base/log.h"
 #include "base/os.h"
+#include "base/own_calls.h"
 #include "runtime/inspect/race/cells.h"
 
 #define HUGE_PAGE (2 * ISO_MIB)
@@ -31,7 +32,7 @@ static ISO_COLD void *fill(void **entry, size_t bytes)
     if (mapped == MAP_FAILED)
         iso_fatal("the race detector cannot map its shadow of the program's memory: %m");
     if (slack && iso_huge_page_size() == HUGE_PAGE)
-        (void)madvise(mapped, bytes + slack, MADV_HUGEPAGE); /* it works without */
+        (void)iso_madvise(mapped, bytes + slack, MADV_HUGEPAGE); /* it works without */
     void *fresh = slack ? (void *)iso_round_up((uintptr_t)mapped, slack) : mapped;
     found = __sync_val_compare_and_swap(entry, NULL, fresh);
     if (found)
@@ -235,7 +236,7 @@ void iso_shadow_forget(const void *address, size_t bytes)
         uintptr_t stop = iso_min(end, iso_round_up(word + 1, ISO_CHUNK_SIZE));
         size_t count = (stop - word + 7) / 8 * ISO_CELLS;
         if (cells && count == ISO_CHUNK_SIZE / 8 * ISO_CELLS)
-            madvise(cells, count * sizeof *cells, MADV_DONTNEED);
+            iso_madvise(cells, count * sizeof *cells, MADV_DONTNEED);
         else
             for (size_t i = 0; cells && i < count; i++)
                 if (iso_cell_load(&cells[i])) /* or it would commit the page */

@@ -1,0 +1,174 @@
+#include "heap/imports.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "base/arith.h"
+#include "heap/call_sites.h"
+
+static bool is_fixed_mapping(uint32_t flags)
+{
+    return (flags & MAP_FIXED) && (flags & (MAP_SHARED | MAP_PRIVATE));
+}
+
+static bool is_harmful_system_call(uint32_t number)
+{
+#ifdef SYS_fork
+    if (number == SYS_fork)
+        return true;
+#endif
+#ifdef SYS_clone3
+    if (number == SYS_clone3)
+        return true;
+#endif
+    return number == SYS_clone || number == SYS_madvise || number == SYS_mmap;
+}
+
+static const struct function {
+    const char *name;
+    const char *use;
+    struct iso_call_pattern calls;
+} functions[] = {
+    {"madvise", ""},
+    {"process_madvise", ""},
+    {"_Fork", ""},
+    {"clone", ""},
+    {"mmap", " with MAP_FIXED", {.argument = 3, .matches = is_fixed_mapping}},
+    {"mmap64", " with MAP_FIXED", {.argument = 3, .matches = is_fixed_mapping}},
+    {"syscall", " for fork, clone, madvise or mmap", {.matches = is_harmful_system_call}},
+};
+
+struct object {
+    const struct dl_phdr_info *loaded;
+    const ElfW(Dyn) * dynamic;
+};
+
+static uintptr_t number_in(const ElfW(Dyn) * entry, long tag)
+{
+    while (entry && entry->d_tag != DT_NULL && entry->d_tag != tag)
+        entry++;
+    return entry && entry->d_tag == tag ? entry->d_un.d_val : 0;
+}
+
+/* The loader relocates these entries, except where they are read-only. */
+static const void *table_in(struct object object, long tag)
+{
+    uintptr_t address = number_in(object.dynamic, tag);
+    uintptr_t base = object.loaded->dlpi_addr;
+    return (const void *)(address + (address < base ? base : 0));
+}
+
+static struct iso_region region_of(const struct dl_phdr_info *loaded, int header)
+{
+    return (struct iso_region){(char *)(loaded->dlpi_addr + loaded->dlpi_phdr[header].p_vaddr),
+                               loaded->dlpi_phdr[header].p_memsz};
+}
+
+static bool holds(const struct dl_phdr_info *loaded, const void *address)
+{
+    for (int i = 0; i < loaded->dlpi_phnum; i++) {
+        struct iso_region region = region_of(loaded, i);
+        if (loaded->dlpi_phdr[i].p_type == PT_LOAD &&
+            (uintptr_t)address - (uintptr_t)region.base < region.size)
+            return true;
+    }
+    return false;
+}
+
+static bool has_call(const struct dl_phdr_info *loaded, const struct iso_call_pattern *pattern)
+{
+    for (int i = 0; i < loaded->dlpi_phnum; i++) {
+        const ElfW(Phdr) *header = &loaded->dlpi_phdr[i];
+        if (header->p_type == PT_LOAD && (header->p_flags & PF_X) &&
+            (!(header->p_flags & PF_R) || iso_code_has_call(region_of(loaded, i), pattern)))
+            return true;
+    }
+    return false;
+}
+
+/* Libraries such as libstdc++ are large and import mmap or syscall for their own ends, so only the
+ * executable's code is read. */
+static bool can_call(struct object object, bool is_executable, const struct function *function,
+                     uintptr_t slot)
+{
+    struct iso_call_pattern pattern = function->calls;
+    pattern.slot = slot;
+    if (!pattern.matches && !holds(object.loaded, functions))
+        return true;
+    return is_executable && has_call(object.loaded, &pattern);
+}
+
+static const struct function *search_relocations(struct object object, bool is_executable,
+                                                 long table_tag, long size_tag)
+{
+    const ElfW(Sym) *symbols = table_in(object, DT_SYMTAB);
+    const char *names = table_in(object, DT_STRTAB);
+    const ElfW(Rela) *relocations = table_in(object, table_tag);
+    size_t count = number_in(object.dynamic, size_tag) / sizeof *relocations;
+    for (size_t i = 0; i < count; i++) {
+        const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
+        if (symbol == symbols || symbol->st_shndx != SHN_UNDEF)
+            continue;
+        uintptr_t slot = object.loaded->dlpi_addr + relocations[i].r_offset;
+        for (const struct function *each = functions; each < functions + ISO_COUNT(functions);
+             each++)
+            if (strcmp(names + symbol->st_name, each->name) == 0 &&
+                can_call(object, is_executable, each, slot))
+                return each;
+    }
+    return NULL;
+}
+
+struct search {
+    const void *allocator;    /* an address in the object that has malloc */
+    const ElfW(Dyn) * needed; /* the executable's entries, and their names */
+    const char *names;
+    iso_status status;
+};
+
+static bool is_named_by_executable(const struct search *search, const char *path)
+{
+    for (const ElfW(Dyn) *entry = search->needed; entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_NEEDED &&
+            strcmp(basename(search->names + entry->d_un.d_val), basename(path)) == 0)
+            return true;
+    return false;
+}
+
+/* The executable comes first. A library that replaces malloc advises on its own memory. */
+static int inspect(struct dl_phdr_info *loaded, size_t size, void *argument)
+{
+    (void)size;
+    struct search *search = argument;
+    struct object object = {loaded, NULL};
+    for (int i = 0; i < loaded->dlpi_phnum; i++)
+        if (loaded->dlpi_phdr[i].p_type == PT_DYNAMIC)
+            object.dynamic = (const ElfW(Dyn) *)region_of(loaded, i).base;
+    bool is_executable = !search->needed;
+    if (is_executable) {
+        search->needed = object.dynamic;
+        search->names = table_in(object, DT_STRTAB);
+    } else if (!is_named_by_executable(search, loaded->dlpi_name) ||
+               holds(loaded, search->allocator)) {
+        return 0;
+    }
+    const struct function *found =
+        search_relocations(object, is_executable, DT_JMPREL, DT_PLTRELSZ);
+    if (!found)
+        found = search_relocations(object, is_executable, DT_RELA, DT_RELASZ);
+    if (found)
+        search->status =
+            iso_fail("%s can call %s%s", is_executable ? "the program" : loaded->dlpi_name,
+                     found->name, found->use);
+    return found || !search->needed;
+}
+
+iso_status iso_imports_allow_sharing(void)
+{
+    struct search search = {dlsym(RTLD_DEFAULT, "malloc"), .status = ISO_OK};
+    dl_iterate_phdr(inspect, &search);
+    return search.status;
+}

@@ -1,0 +1,12 @@
+/* Recognises a program that can make a call for which shared variables differ from private ones:
+ * one that clears pages, maps something over them, or makes a child without the fork handlers. */
+#ifndef ISO_IMPORTS_H
+#define ISO_IMPORTS_H
+
+#include "base/status.h"
+
+/* Fails, naming the call, if the executable can make one. So it does for the libraries that the
+ * executable names, as those may be handed its variables. */
+iso_status iso_imports_allow_sharing(void);
+
+#endif
