@@ -1,5 +1,8 @@
 #include "runtime/api/call.h"
 
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "base/log.h"
 
 static const struct iso_event calls[] = {
@@ -15,6 +18,10 @@ void iso_call_begin_slowly(bool any_thread)
         iso_fatal("called after shmem_init_thread failed; check what it returns");
     if (iso_gate == ISO_GATE_FINISHED)
         iso_fatal("called after shmem_finalize; move the call before it, or call shmem_init again");
+    if (iso_gate == ISO_GATE_FORKED && !any_thread) {
+        iso_say("called in a forked child, which is no PE; have the parent make the call");
+        _exit(EXIT_FAILURE); /* with no flush, as the buffers hold the parent's output too */
+    }
     iso_event_before(&calls[any_thread]);
 }
 

@@ -21,6 +21,7 @@
 #include "runtime/exit/ending.h"
 #include "runtime/exit/global_exit.h"
 #include "runtime/exit/signals.h"
+#include "runtime/job/fast_table.h"
 #include "runtime/job/last_thread.h"
 #include "runtime/job/loaded_objects.h"
 #include "runtime/job/startup.h"
@@ -55,6 +56,10 @@ static void note_exit_status(int status, void *unused)
 static void leave_job_in_child(void)
 {
     iso_exiting_here = life.depth > 0;
+    if (life.depth > 0) {
+        iso_gate = ISO_GATE_FORKED;
+        iso_fast_table_suspend(true);
+    }
     iso_threads_forget_own();
     iso_threads_exclude(0);
 }

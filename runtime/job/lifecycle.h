@@ -12,6 +12,7 @@ enum iso_gate {
     ISO_GATE_NOT_YET,
     ISO_GATE_OPEN,
     ISO_GATE_OBSERVED, /* open, and events are announced */
+    ISO_GATE_FORKED,   /* in a child of a PE: open only to calls that ask */
     ISO_GATE_FAILED,
     ISO_GATE_FINISHED,
 };

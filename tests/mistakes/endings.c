@@ -200,6 +200,23 @@ void child_cleans_up(void)
     CHECK(!odd || (waitpid(child, &status, 0) == child && status == 0));
 }
 
+/* `number` says whether it reduces, or else puts. */
+void child_communicates(void)
+{
+    int status;
+    pid_t child = odd ? fork() : -1;
+    if (child == 0) {
+        CHECK_EQUAL(shmem_my_pe(), me);
+        if (number)
+            shmem_long_sum_reduce(SHMEM_TEAM_WORLD, block, block, 1);
+        shmem_long_p(block, 1, 0);
+        _exit(0);
+    }
+    CHECK(!odd || (waitpid(child, &status, 0) == child && WEXITSTATUS(status) == 1));
+    shmem_barrier_all();
+    CHECK_EQUAL(*block, 0);
+}
+
 /* `number` is the signal. */
 void one_is_killed(void)
 {

@@ -146,6 +146,13 @@ def test_exit_of_a_forked_child_leaves_the_job_alone(job, result):
 
 
 @for_jobs(
+    everywhere(ENDINGS, "child_communicates"), [Job(ENDINGS, "child_communicates", "3", number=1)]
+)
+def test_a_forked_child_that_communicates_is_stopped(job, result):
+    assert_finished(result, r"PE 2: shmem_long_\w+: called in a forked child, which is no PE")
+
+
+@for_jobs(
     everywhere(ENDINGS, "one_is_killed", prterun=True, number=int(signal.SIGKILL)),
     everywhere(ENDINGS, "one_is_killed", number=int(signal.SIGTERM)),
 )
