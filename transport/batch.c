@@ -23,7 +23,8 @@ static void *take_buffer(struct iso_batch_pool *pool, unsigned order)
     }
     pool->bytes += size;
     pool->peak_bytes = iso_max(pool->peak_bytes, pool->bytes);
-    return iso_net_reallocate(NULL, size);
+    /* Some CPUs copy at a tenth of their speed to just past the source's offset in a page. */
+    return iso_net_need(aligned_alloc(ISO_CACHE_LINE, size), size);
 }
 
 static void give_back_buffer(struct iso_batch_pool *pool, void *buffer, unsigned order)

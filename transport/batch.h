@@ -41,6 +41,7 @@ struct iso_batch {
     struct iso_sources *sources; /* or NULL */
     LIST_ENTRY(iso_batch) source_entry;
     bool owns_payload; /* which is then a copy */
+    bool asks;         /* for an acknowledgement */
     bool was_sent;
     bool is_retired;
     unsigned char order; /* of its size */

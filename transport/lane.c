@@ -230,6 +230,7 @@ bool iso_lane_grow_batch(struct iso_lane *lane, struct iso_channel *channel, siz
         iso_wire_write(channel->cursor, old.batch->body, (size_t)(old.cursor - old.batch->body));
     channel->limit = memcpy(channel->limit - awaited, old.limit, awaited);
     channel->batch->in_flight += old.batch->in_flight - (uint32_t)iso_batch_size(old.batch);
+    channel->batch->asks = old.batch->asks;
     channel->batch->answers = old.batch->answers;
     memcpy(channel->batch->parts, old.batch->parts, sizeof old.batch->parts);
     channel->batch->sources = old.batch->sources;

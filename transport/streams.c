@@ -63,11 +63,17 @@ static void on_sent(struct iso_link_request *request, bool succeeded)
 
 bool iso_streams_reclaim(struct iso_streams *streams, struct iso_sources *sources)
 {
-    /* While the link works on some, acknowledgements may yet spare copying the others. */
+    size_t bytes = 0;
+    bool is_sending = false;
     for (const struct iso_batch *batch = LIST_FIRST(sources); batch;
-         batch = LIST_NEXT(batch, source_entry))
-        if (!batch->was_sent || batch->sends > 0)
-            return false;
+         batch = LIST_NEXT(batch, source_entry)) { /* the newest first */
+        bytes += iso_batch_payload(batch);
+        is_sending |= !batch->was_sent || batch->sends > 0;
+        if (bytes > ISO_LONGEST_RECLAIM_COPY)
+            iso_stream_ask(batch->pending.stream, batch->pending.number);
+    }
+    if (is_sending || bytes > ISO_LONGEST_RECLAIM_COPY)
+        return false;
     while (!LIST_EMPTY(sources)) {
         iso_batch_copy_payload(&streams->pool, LIST_FIRST(sources));
         free_source(LIST_FIRST(sources));
@@ -120,7 +126,7 @@ uint64_t iso_stream_append(struct iso_stream *stream, struct iso_batch *batch,
         stream->asked = stream->sent;
         stream->unasked = 0;
     }
-    if (stream->unasked >= ISO_ASK_AFTER_BYTES ||
+    if (batch->asks || stream->unasked >= ISO_ASK_AFTER_BYTES ||
         stream->sent - iso_max(stream->asked, stream->acknowledged) >= ISO_ASK_AFTER_BATCHES ||
         (batch->order > ISO_BATCH_SMALLEST && streams->in_flight >= ISO_MOST_IN_FLIGHT / 2))
         iso_stream_ask(stream, stream->sent);

@@ -117,8 +117,8 @@ void iso_streams_retry(struct iso_streams *streams);
  * of answers. If not, it asks for what will make room. */
 bool iso_stream_claim_credit(struct iso_stream *stream, unsigned order, size_t answer_window);
 
-/* Frees the sources that the link has finished with, by copying those that may have to be sent
- * again. Returns whether all are free. */
+/* Returns whether the sources are free. Once the link has finished with them, and few are left
+ * that may have to be sent again, it copies those. */
 bool iso_streams_reclaim(struct iso_streams *streams, struct iso_sources *sources);
 
 /* Moves to a connection of that generation, and sends again what has not been acknowledged. */

@@ -68,6 +68,10 @@
 /* Less is copied, so that the sender need not wait for the link. */
 #define ISO_SHORTEST_ZERO_COPY (48 * ISO_KIB)
 
+/* A blocking put gets its source back when that is acknowledged, or else copied in case it must be
+ * sent again. Copying this much takes about as long as a round trip. */
+#define ISO_LONGEST_RECLAIM_COPY (256 * ISO_KIB)
+
 /* RMA (rma.c, keys.c, registry.c) */
 
 /* Under way at once, so that batches never queue for long and little is pinned. A piece counts for

@@ -163,6 +163,9 @@ static char *write_zero_copy(struct writer *writer, const struct iso_part *part,
         batch->sources = &writer->lane->sources;
     else if (!(op->flags & ISO_NET_NONBLOCKING))
         batch->sources = &op->sources;
+    /* Only what follows this batch will be copied. */
+    batch->asks = batch->sources && part->bytes > ISO_LONGEST_RECLAIM_COPY &&
+                  part->bytes - bytes <= ISO_LONGEST_RECLAIM_COPY;
     op->has_zero_copy = true;
     return at;
 }

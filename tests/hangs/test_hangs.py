@@ -217,7 +217,9 @@ def test_a_stopped_host_shows_as_silent_and_as_outstanding_messages(tmp_path):
         (tmp_path / "go").touch()
         job.dump(
             1,
-            "PE 0 last called shmem_quiet; 1 message is outstanding to the node of PE 2",
+            "PE 0 waits in shmem_quiet for its operations to complete at the node of PE 2; "
+            "1 message is outstanding to the node of PE 2",
+            "batches that left: alone 1, library ",
             "PE 2 did not answer",
         )
         os.kill(job.pid(2), signal.SIGCONT)

@@ -67,6 +67,15 @@ TEST(a_signal_on_another_route_waits_for_the_long_put)
     finish();
 }
 
+TEST(only_the_end_of_a_long_blocking_put_is_copied)
+{
+    static char data[2 * ISO_MIB];
+    start_with_data();
+    iso_remote_put(lane, 3, block, data, sizeof data, 0);
+    assert_in_range(iso_net_count(cluster_net(0)).peak_batch_bytes, 0, ISO_MIB / 2);
+    finish();
+}
+
 static void report_failure(void)
 {
     const struct iso_link_listener *listener = &fabric_link(0)->listener;
@@ -119,6 +128,7 @@ int main(void)
         cmocka_unit_test(a_blocking_put_that_a_reset_takes_is_sent_again),
         cmocka_unit_test(a_blocking_put_that_starts_in_an_outage_is_sent_afterwards),
         cmocka_unit_test(a_quiet_waits_for_an_old_connection_that_may_still_read_the_source),
+        cmocka_unit_test(only_the_end_of_a_long_blocking_put_is_copied),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
