@@ -62,4 +62,5 @@ def test_links_lead_somewhere():
             assert linked.exists(), (page.name, target)
             if anchor:
                 headings = re.findall("^#+ (.*)", linked.read_text(), re.M)
-                assert anchor in [h.lower().strip("`").replace(" ", "-") for h in headings], anchor
+                words = [re.sub(r"[^\w -]", "", heading.lower()) for heading in headings]
+                assert anchor in [each.replace(" ", "-") for each in words], (page.name, anchor)
