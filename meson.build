@@ -14,10 +14,12 @@ cc = meson.get_compiler('c')
 pmix = dependency('pmix', version: '>=3.2')
 ucx = dependency('ucx', version: '>=1.13')
 hwloc = dependency('hwloc', version: '>=2.0')
+sodium = dependency('libsodium', version: '>=1.0.12')
 isoheap_private_deps = [
   ucx.partial_dependency(compile_args: true, includes: true), # loaded on demand
   pmix,
   hwloc,
+  sodium,
   dependency('threads'),
   dependency('dl'),
   cc.find_library('m'),
@@ -73,11 +75,11 @@ subdir('heap')
 subdir('transport')
 subdir('runtime')
 
-# The PMIx and hwloc that it was built against come before LD_LIBRARY_PATH, which some launchers set
+# The libraries that it was built against come before LD_LIBRARY_PATH, which some launchers set
 # on remote hosts only. That takes an RPATH rather than a RUNPATH, and the flag for it must follow
 # those of PMIx.
 pinned_folders = []
-foreach each : [pmix, hwloc]
+foreach each : [pmix, hwloc, sodium]
   folder = each.get_variable(pkgconfig: 'libdir', default_value: '')
   if folder != '' and folder not in pinned_folders
     pinned_folders += folder

@@ -17,6 +17,7 @@ enum form {
     SWITCH,
     NUMBER,
     CHOICE,
+    PORTS,
     TEXT
 };
 
@@ -93,7 +94,7 @@ static const struct definition definitions[ISO_SETTING_COUNT] = {
                                .shared = true,
                                .preset = "1",
                                .meaning = "Move global and static variables into shared memory; "
-                                          "0 reaches them through UCX."},
+                                          "0 reaches them through the link."},
     [ISO_SET_HUGE_PAGES] = {{"ISOHEAP_HUGE_PAGES"},
                             CHOICE,
                             .preset = "auto",
@@ -117,6 +118,18 @@ static const struct definition definitions[ISO_SETTING_COUNT] = {
                       NUMBER,
                       .meaning = "Seed for the heap's address. Unset, it differs in every run.",
                       .limit = UINT64_MAX},
+    [ISO_SET_LINK] = {{"ISOHEAP_LINK"},
+                      CHOICE,
+                      .shared = true,
+                      .preset = "auto",
+                      .meaning =
+                          "What carries traffic between nodes; auto is ucx if every host has "
+                          "RDMA, and otherwise tcp.",
+                      .choices = {"auto", "tcp", "ucx"}},
+    [ISO_SET_TCP_PORTS] = {{"ISOHEAP_TCP_PORTS"},
+                           PORTS,
+                           .meaning = "Ports that PEs may listen on, one for each PE of a host. "
+                                      "Unset, the system chooses."},
     [ISO_SET_BATCH] = {{"ISOHEAP_BATCH"},
                        SWITCH,
                        .shared = true,
@@ -178,6 +191,7 @@ static void describe_values(const struct definition *definition, struct iso_text
     static const char *const forms[] = {[SIZE] = "a size such as 512M or 1.5G",
                                         [PRESENCE] = "any value",
                                         [SWITCH] = "0 or 1",
+                                        [PORTS] = "a range such as 50000-50999",
                                         [TEXT] = "text"};
     text->length = 0;
     if (definition->form == NUMBER)
@@ -197,6 +211,21 @@ static bool parse_number(const char *text, uint64_t limit, uint64_t *number)
     return *text >= '0' && *text <= '9' && errno == 0 && is_blank(end) && *number <= limit;
 }
 
+/* One port is a range too. Firewalls write a colon where others write a dash. */
+static bool parse_ports(const char *text, uint64_t *number)
+{
+    char first_text[32];
+    size_t length = strcspn(text, "-:");
+    snprintf(first_text, sizeof first_text, "%.*s", (int)length, text);
+    uint64_t first;
+    uint64_t last;
+    if (length >= sizeof first_text || !parse_number(first_text, UINT16_MAX, &first) ||
+        !parse_number(text[length] ? text + length + 1 : text, UINT16_MAX, &last))
+        return false;
+    *number = first << 16 | last;
+    return first > 0 && first <= last;
+}
+
 /* Returns NULL, or what is wrong. */
 static const char *parse(const struct definition *definition, const char *text, uint64_t *number)
 {
@@ -208,6 +237,8 @@ static const char *parse(const struct definition *definition, const char *text, 
         return iso_size_parse(text, number);
     case NUMBER:
         return parse_number(text, definition->limit, number) ? NULL : "not a valid number";
+    case PORTS:
+        return parse_ports(text, number) ? NULL : "not a range of ports from 1 to 65535";
     case SWITCH:
     case CHOICE:
         word = find_word(text, definition->form == SWITCH ? switches : definition->choices);

@@ -26,6 +26,8 @@ enum iso_setting {
     ISO_SET_PLACEMENT_ATTEMPTS,
     ISO_SET_PLACEMENT_DRAWS,
     ISO_SET_SEED,
+    ISO_SET_LINK,
+    ISO_SET_TCP_PORTS,
     ISO_SET_BATCH,
     ISO_SET_PEER_TIMEOUT,
     ISO_SET_EXIT_TIMEOUT,
@@ -56,7 +58,7 @@ enum iso_huge_pages {
 struct iso_setting_value {
     const char *variable; /* the spelling that was set, or NULL */
     const char *text;     /* as written, or the default */
-    uint64_t number;      /* for a text, whether it is set */
+    uint64_t number;      /* for a text, whether it is set; for ports, first << 16 | last */
 };
 
 extern struct iso_setting_value iso_settings[ISO_SETTING_COUNT] ISO_HIDDEN;

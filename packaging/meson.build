@@ -1,11 +1,12 @@
-# Asked for static libraries, meson would otherwise take PMIx's and hwloc's too.
+# Asked for static libraries, meson would otherwise take those of its dependencies too.
 private_libraries = []
 foreach flag : isoheap_static_link_args
-  private_libraries += {'-lpmix': '-l:libpmix.so', '-lhwloc': '-l:libhwloc.so'}.get(flag, flag)
+  is_ours = flag in ['-lpmix', '-lhwloc', '-lsodium']
+  private_libraries += is_ours ? '-l:lib' + flag.substring(2) + '.so' : flag
 endforeach
 
 # Dependencies are given as link flags, not as required packages: using the shared library then
-# needs no development files of PMIx, UCX or hwloc.
+# needs no development files of PMIx, UCX, hwloc or libsodium.
 import('pkgconfig').generate(
   name: 'Isoheap',
   filebase: 'isoheap',

@@ -112,6 +112,8 @@ runtime_sources = files(
   'job/loaded_objects.c',
   'job/memory.c',
   'job/network.c',
+  'job/network_choice.c',
+  'job/network_keys.c',
   'job/outcome.c',
   'job/startup.c',
   'job/sudden_exit.c',

@@ -15,6 +15,7 @@
 #include <stdint.h>
 #include <sys/uio.h>
 
+#include "base/log.h"
 #include "base/status.h"
 
 struct iso_link;
@@ -27,6 +28,9 @@ struct iso_link;
 #define ISO_LINK_SHORT_MESSAGE ((size_t)64 << 10)
 
 #define ISO_LINK_KEY_SIZE 504
+
+/* Of each half of the key pair with which a PE proves that it belongs to the job. */
+#define ISO_LINK_IDENTITY_SIZE 32
 
 /* Embedded in whatever is being sent. `done` is called once for each call that accepted the
  * request, perhaps before that returns, when the link will never touch the memory again. */
@@ -70,6 +74,9 @@ struct iso_link_ops {
     /* Optional, and called about once a second: whether a message to or from the PE has advanced
      * since the last call, so that a slow peer is not taken for lost. */
     bool (*is_moving)(struct iso_link *link, int pe);
+
+    /* Optional: adds where it has looked for the PE, and with what result, for a message. */
+    void (*locate)(struct iso_link *link, int pe, struct iso_text *text);
 
     /* Optional: backs the caller's reservation with memory, until the link closes. */
     iso_status (*allocate)(struct iso_link *link, void *start, size_t bytes);
@@ -135,7 +142,7 @@ struct iso_link {
     const void *address; /* for the other PEs' `address_of` */
     size_t address_size;
     const char *resources; /* each as transport/device, with a space after it */
-    size_t low_pin_limit;  /* 0, or the `ulimit -l` that has kept it from the host's RDMA devices */
+    bool admits_strangers; /* anybody who can reach it can write to this process */
 
     struct iso_link_listener listener; /* set by the link's user */
 };
@@ -149,26 +156,38 @@ struct iso_link_config {
     bool reaches_own_host; /* some PE of this host is reached through the link */
     bool must_poll;        /* do without a descriptor */
 
+    /* Only a user's choice lets a link listen where it cannot tell who connects. */
+    bool may_admit_strangers;
+    uint16_t first_port; /* that it may listen on; both are 0 for any */
+    uint16_t last_port;
+    const uint8_t *secret_key; /* of ISO_LINK_IDENTITY_SIZE bytes, as is the public one */
+
     /* These may be NULL for a link that will carry nothing. */
     void *(*address_of)(int pe, size_t *bytes); /* in memory from malloc */
     bool (*is_on_this_host)(int pe);
+    const uint8_t *(*public_key_of)(int pe); /* its node's, which takes no look-up */
+    bool (*has_lone_keys)(void);             /* whether some PE may have another than its node's */
     bool (*is_unreachable)(const char *device); /* from other hosts */
     void (*note_pinned)(void *start, size_t bytes);
 };
 
 struct iso_link_driver {
     const char *name;
+    const char *library; /* that it rests on */
 
     /* Whether this host has the hardware that the link is best for. Loads nothing. */
     bool (*probe)(void);
 
-    /* Of the library behind it, which this loads but does not start. */
+    /* Of the library, which this loads but does not start. */
     const char *(*version)(void);
 
     iso_status (*open)(const struct iso_link_config *config, struct iso_link **made);
+
+    /* Optional: 0, or the `ulimit -l` that alone has made the probe fail. */
+    size_t (*low_pin_limit)(void);
 };
 
-/* In order of preference, up to a NULL. */
+/* In order of preference, up to a NULL. The last opens on any host. */
 extern const struct iso_link_driver *const iso_link_drivers[];
 
 #endif

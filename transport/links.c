@@ -1,4 +1,5 @@
 #include "transport/link.h"
+#include "transport/tcp/link.h"
 #include "transport/ucx/link.h"
 
-const struct iso_link_driver *const iso_link_drivers[] = {&iso_ucx_driver, NULL};
+const struct iso_link_driver *const iso_link_drivers[] = {&iso_ucx_driver, &iso_tcp_driver, NULL};

@@ -39,9 +39,16 @@ static _Noreturn void lose(const struct iso_liveness *liveness, const struct iso
 {
     char host[256];
     liveness->config.host_of(stream->pe, host, sizeof host);
-    iso_fatal_network("lost PE %d on %s: %s%s%s", stream->pe, host, why,
-                      stream->failure ? "; the last error was " : "",
-                      stream->failure ? stream->failure : "");
+    struct iso_link *link = liveness->streams->config.link;
+    struct iso_text tried = {0};
+    if (link->ops->locate)
+        link->ops->locate(link, stream->pe, &tried);
+    const char *failure = stream->failure;
+    if (failure && tried.length && strstr(failure, tried.chars))
+        tried.chars[0] = '\0';
+    iso_fatal_network("lost PE %d on %s: %s%s%s%s%s", stream->pe, host, why,
+                      tried.chars[0] ? "; tried " : "", tried.chars,
+                      failure ? "; the last error was " : "", failure ? failure : "");
 }
 
 void iso_liveness_lose_data(const struct iso_liveness *liveness, int pe)

@@ -9,10 +9,12 @@
 #include "heap/capacity.h"
 #include "heap/heap.h"
 #include "runtime/coll/team.h"
+#include "runtime/job/network_choice.h"
+#include "runtime/job/network_keys.h"
 
 #define CONFLICT_SIZE 256 /* in every version */
 
-/* Of one PE, or merged from several, of which the lowest gives the settings and the token. */
+/* Of one PE, or merged from several, of which the lowest gives the settings, numbers and key. */
 struct message {
     char version[32]; /* first in every version; empty if nothing has been merged */
     int pe;
@@ -21,6 +23,7 @@ struct message {
     size_t arena_reserved;
     uint64_t settings[ISO_SETTING_COUNT];
     struct iso_agreement proposal;
+    struct iso_public_key key;
     char conflict[CONFLICT_SIZE];
 };
 
@@ -56,6 +59,7 @@ static void merge(struct message *merged, const struct message *theirs)
     all->huge_page_size = iso_max(all->huge_page_size, one->huge_page_size);
     all->globals_size = iso_max(all->globals_size, one->globals_size);
     all->most_local_pes = (int)iso_max((size_t)all->most_local_pes, (size_t)one->most_local_pes);
+    all->links &= one->links;
     all->can_move_globals &= one->can_move_globals;
     all->memory_tool |= one->memory_tool;
     all->threads_requested |= one->threads_requested;
@@ -73,7 +77,10 @@ static void fold(void *result, int pe, const void *data, size_t bytes)
                  "PE %d has loaded Isoheap %s but PE %d has Isoheap %.*s; install the same "
                  "version on all hosts",
                  iso_facts->pe, ISOHEAP_VERSION, pe, (int)iso_min(bytes, 31), theirs->version);
-    } else if (!merged->version[0] || theirs->conflict[0]) {
+        return;
+    }
+    iso_node_keys_note(pe, &theirs->key);
+    if (!merged->version[0] || theirs->conflict[0]) {
         *merged = *theirs;
     } else {
         if (!theirs->failed && !merged->failed)
@@ -117,9 +124,13 @@ static void compose(const struct iso_group *group, const struct iso_handshake_in
     proposal->can_move_globals = input->can_move_globals;
     proposal->memory_tool = iso_under_memory_tool();
     proposal->threads_requested = input->threads_requested;
-    mine->failed = input->status != ISO_OK || iso_random(&proposal->token) != ISO_OK;
-    proposal->seed = iso_settings[ISO_SET_SEED].variable ? iso_settings[ISO_SET_SEED].number
-                                                         : iso_mix(proposal->token);
+    proposal->links = iso_choice_offer(group);
+    /* The job's number is seen on the wire, and so must not give the heap's address away. */
+    mine->failed = input->status != ISO_OK || iso_random(&proposal->job) != ISO_OK ||
+                   iso_random(&proposal->seed) != ISO_OK ||
+                   iso_node_keys_draw(group, &mine->key) != ISO_OK;
+    if (iso_settings[ISO_SET_SEED].variable)
+        proposal->seed = iso_settings[ISO_SET_SEED].number;
 }
 
 iso_status iso_handshake(struct iso_boot *boot, const struct iso_handshake_input *input,
@@ -141,5 +152,6 @@ iso_status iso_handshake(struct iso_boot *boot, const struct iso_handshake_input
         return iso_fail("%s", all.conflict);
     group->node_broadcast(group, &all, sizeof all);
     *agreement = all.proposal;
+    iso_node_keys_share(boot);
     return all.failed ? group->vote(group, mine.failed ? ISO_FAILED : ISO_OK) : ISO_OK;
 }

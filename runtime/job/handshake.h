@@ -12,8 +12,9 @@ struct iso_agreement {
     size_t page_size;
     size_t huge_page_size;
     size_t globals_size; /* the largest */
-    uint64_t token;
-    uint64_t seed; /* of the heap's address */
+    uint64_t job;        /* a number that tells it from others; no secret */
+    uint64_t seed;       /* of the heap's address */
+    unsigned links;      /* that every PE has offered */
     int most_local_pes;
     bool can_move_globals;
     bool memory_tool; /* some PE runs under one */

@@ -13,34 +13,33 @@
 #include "runtime/job/addresses.h"
 #include "runtime/job/affinity.h"
 #include "runtime/job/memory.h"
+#include "runtime/job/network_choice.h"
+#include "runtime/job/network_keys.h"
 #include "transport/net.h"
 
 static struct {
     struct iso_boot *boot;
     uint64_t job;
+    struct iso_choice choice;
+    char failure[ISO_FAILURE_SIZE]; /* of a choice that is not final */
+    bool has_lone_keys;
     struct iso_link *link;
     char *(*bases)[ISO_REGION_COUNT]; /* of this node's PEs */
     int asked_about;                  /* the PE of the look-up in progress */
     uint64_t asked_since;             /* or 0 */
 } network;
 
-/* The first that this host has the hardware for, or else the last, which runs anywhere. */
-static const struct iso_link_driver *driver(void)
-{
-    const struct iso_link_driver *const *each = iso_link_drivers;
-    while (each[1] && !each[0]->probe())
-        each++;
-    return *each;
-}
-
 void iso_network_prepare(struct iso_boot *boot)
 {
     network.boot = boot;
 }
 
-void iso_network_set_job(uint64_t number)
+void iso_network_choose(uint64_t job, unsigned links)
 {
-    network.job = number;
+    network.job = job;
+    network.choice = iso_choice_make(links);
+    if (network.choice.may_admit_strangers) /* only UCX's TCP needs to be told */
+        iso_addresses_compare(network.boot);
 }
 
 /* The transport makes one at a time, and meanwhile cannot notice that anything is lost. */
@@ -91,37 +90,58 @@ static int next_host(void)
     return boot->leaders[(boot->own_node + 1) % boot->nodes];
 }
 
-const char *iso_network_version(void)
+static bool has_lone_keys(void)
 {
-    return driver()->version();
+    return __atomic_load_n(&network.has_lone_keys, __ATOMIC_RELAXED);
 }
 
-/* Outside a job, as in isoheap-info, the link is one that will carry nothing. */
+const char *iso_network_describe(void)
+{
+    static char text[64];
+    const struct iso_link_driver *driver = network.choice.driver;
+    snprintf(text, sizeof text, "%s, with %s %s", driver->name, driver->library, driver->version());
+    return text;
+}
+
+static struct iso_link_config configure(int nodes, bool reaches_own_host)
+{
+    uint64_t ports = iso_settings[ISO_SET_TCP_PORTS].number;
+    return (struct iso_link_config){
+        .pe = iso_facts->pe,
+        .n_pes = iso_facts->n_pes,
+        .nodes = nodes,
+        .local_pes = network.boot->group.local_size,
+        .job = network.job,
+        .reaches_own_host = reaches_own_host,
+        .must_poll = iso_settings[ISO_SET_POLL].number,
+        .may_admit_strangers = network.choice.may_admit_strangers,
+        .first_port = (uint16_t)(ports >> 16),
+        .last_port = (uint16_t)ports,
+        .secret_key = iso_node_keys_secret(),
+        .address_of = address_of,
+        .is_on_this_host = is_on_this_host,
+        .public_key_of = iso_node_keys_public_of,
+        .has_lone_keys = has_lone_keys,
+        .is_unreachable = iso_addresses_are_repeated,
+        .note_pinned = iso_memory_note_pinned,
+    };
+}
+
 static iso_status open_link(int nodes, bool reaches_own_host)
 {
     if (network.link)
         return ISO_OK;
-    struct iso_link_config config = {0, 1, 1, 1, .reaches_own_host = true};
-    if (iso_facts->pes)
-        config = (struct iso_link_config){
-            .pe = iso_facts->pe,
-            .n_pes = iso_facts->n_pes,
-            .nodes = nodes,
-            .local_pes = network.boot->group.local_size,
-            .job = network.job,
-            .reaches_own_host = reaches_own_host,
-            .must_poll = iso_settings[ISO_SET_POLL].number,
-            .address_of = address_of,
-            .is_on_this_host = is_on_this_host,
-            .is_unreachable = iso_addresses_are_repeated,
-            .note_pinned = iso_memory_note_pinned,
-        };
-    return driver()->open(&config, &network.link);
-}
-
-const char *iso_network_resources(void)
-{
-    return open_link(1, true) == ISO_OK ? network.link->resources : NULL;
+    if (!iso_facts->pes) /* as in isoheap-info */
+        return iso_choice_open_idle(iso_choice_alone().driver, &network.link);
+    struct iso_link_config config = configure(nodes, reaches_own_host);
+    iso_status status = network.choice.driver->open(&config, &network.link);
+    if (status == ISO_OK || network.choice.is_final)
+        return status;
+    /* This one carries nothing. It takes the PE as far as the last vote, where all hear of it. */
+    snprintf(network.failure, sizeof network.failure, "%s", iso_failure());
+    config.n_pes = config.local_pes = 1;
+    config.pe = 0;
+    return iso_choice_last_resort()->open(&config, &network.link);
 }
 
 iso_status iso_network_allocate(void *start, size_t bytes)
@@ -220,13 +240,25 @@ void iso_network_close(void)
     iso_network = NULL;
     network.link = NULL;
     network.bases = NULL;
+    network.failure[0] = '\0';
+    network.has_lone_keys = false;
+    iso_node_keys_forget();
 }
 
 struct iso_network_findings iso_network_find(void)
 {
+    const struct iso_link_driver *driver = network.choice.driver;
     struct iso_network_version own = {"", iso_facts->pe};
-    snprintf(own.number, sizeof own.number, "%s", driver()->version());
-    return (struct iso_network_findings){own, own, network.link->low_pin_limit, iso_facts->pe};
+    if (driver != iso_choice_last_resort()) /* whose wire format is Isoheap's own */
+        snprintf(own.number, sizeof own.number, "%s", driver->version());
+    return (struct iso_network_findings){
+        .least = own,
+        .greatest = own,
+        .low_pin_limit = {network.boot->nodes > 1 ? iso_choice_low_pin_limit() : 0, own.pe},
+        .failed_to_open = {network.failure[0] != '\0', own.pe},
+        .admits_strangers = network.link->admits_strangers,
+        .has_lone_keys = iso_node_keys_are_lone(),
+    };
 }
 
 /* Versions that differ only after their last point can talk. */
@@ -245,29 +277,67 @@ static void keep_extreme(struct iso_network_version *into, const struct iso_netw
         *into = *from;
 }
 
+static void keep_lowest(struct iso_network_finding *into, const struct iso_network_finding *from)
+{
+    if (from->value && (!into->value || from->pe < into->pe))
+        *into = *from;
+}
+
 void iso_network_merge(struct iso_network_findings *into, const struct iso_network_findings *from)
 {
     keep_extreme(&into->least, &from->least, -1);
     keep_extreme(&into->greatest, &from->greatest, 1);
-    if (from->crippling_pin_limit &&
-        (!into->crippling_pin_limit || from->crippled_pe < into->crippled_pe)) {
-        into->crippling_pin_limit = from->crippling_pin_limit;
-        into->crippled_pe = from->crippled_pe;
-    }
+    keep_lowest(&into->low_pin_limit, &from->low_pin_limit);
+    keep_lowest(&into->failed_to_open, &from->failed_to_open);
+    into->admits_strangers |= from->admits_strangers;
+    into->has_lone_keys |= from->has_lone_keys;
+}
+
+static void warn(const struct iso_network_findings *all)
+{
+    static bool has_warned; /* a program may start the library many times */
+    if (has_warned)
+        return;
+    has_warned = true;
+    if (all->low_pin_limit.value)
+        iso_say(
+            "warning: ulimit -l lets PE %ld pin only %s, too little for RDMA, so the job uses a "
+            "slower network; set it to unlimited on every host",
+            all->low_pin_limit.pe, iso_size_format(all->low_pin_limit.value).chars);
+    if (all->admits_strangers)
+        iso_say(
+            "warning: ISOHEAP_LINK=%s runs over TCP here, where anybody who can reach a PE's port "
+            "can read and write its memory; unset it to keep strangers out",
+            network.choice.driver->name);
+}
+
+static iso_status choose_again(long first_to_fail)
+{
+    bool loses_speed = network.boot->nodes > 1 && iso_settings[ISO_SET_LINK].number == 0;
+    if (first_to_fail == iso_facts->pe)
+        (loses_speed ? iso_say : iso_debug)(
+            "warning: the %s link does not open, so the job takes a slower one, as it does at once "
+            "with ISOHEAP_LINK=tcp: %s",
+            network.choice.driver->name, network.failure);
+    iso_choice_withdraw(network.choice.driver);
+    return ISO_TAKEN;
 }
 
 iso_status iso_network_judge(const struct iso_network_findings *all)
 {
-    if (all->crippling_pin_limit && iso_facts->pe == 0)
-        iso_say("warning: ulimit -l lets PE %ld pin only %s, too little for RDMA, so it uses a "
-                "slower network; set it to unlimited on every host",
-                all->crippled_pe, iso_size_format(all->crippling_pin_limit).chars);
-    if (compare_series(&all->least, &all->greatest) == 0)
+    if (all->failed_to_open.value)
+        return choose_again(all->failed_to_open.pe);
+    __atomic_store_n(&network.has_lone_keys, all->has_lone_keys, __ATOMIC_RELAXED);
+    if (compare_series(&all->least, &all->greatest) == 0) {
+        if (iso_facts->pe == 0)
+            warn(all);
         return ISO_OK;
+    }
     bool is_in_order = all->least.pe < all->greatest.pe;
     const struct iso_network_version *first = is_in_order ? &all->least : &all->greatest;
     const struct iso_network_version *second = is_in_order ? &all->greatest : &all->least;
-    return iso_fail("PE %d has loaded UCX %s but PE %d has UCX %s, and they cannot talk; install "
+    const char *library = network.choice.driver->library;
+    return iso_fail("PE %d has loaded %s %s but PE %d has %s %s, and they cannot talk; install "
                     "the same version on all hosts, and check LD_PRELOAD there",
-                    first->pe, first->number, second->pe, second->number);
+                    first->pe, library, first->number, second->pe, library, second->number);
 }

@@ -11,36 +11,37 @@
 /* Local, and first in a job. The boot is used until iso_network_close. */
 void iso_network_prepare(struct iso_boot *boot);
 
-/* Before the link opens. */
-void iso_network_set_job(uint64_t number);
+/* Collective on the node, after the handshake has agreed on these. */
+void iso_network_choose(uint64_t job, unsigned links);
 
-/* Loads UCX, but does not start it. */
-const char *iso_network_version(void);
+/* The link's name, and the version of its library. */
+const char *iso_network_describe(void);
 
-/* Opens UCX, and lists what it can use as transport/device, each with a space after it. NULL if it
- * fails. */
-const char *iso_network_resources(void);
-
-/* Opens UCX, and has it back a reservation with memory until iso_network_close. */
+/* Opens the link, and has it back a reservation with memory until iso_network_close. */
 iso_status iso_network_allocate(void *start, size_t bytes);
 
 /* Local. Peers can be reached after the next fence. */
 iso_status iso_network_start(int nodes);
 
-/* What PEs have found as they started UCX. All zeros stand for none that did. */
+/* What PEs have found as they opened the link. All zeros stand for none that did. */
 struct iso_network_findings {
     struct iso_network_version {
         char number[12];
         int pe;
     } least, greatest; /* as text; the lowest PE of each series */
-    size_t crippling_pin_limit;
-    long crippled_pe;
+    struct iso_network_finding {
+        size_t value; /* or 0 */
+        long pe;      /* the lowest that has one */
+    } low_pin_limit, failed_to_open;
+    bool admits_strangers;
+    bool has_lone_keys;
 };
 
 struct iso_network_findings iso_network_find(void);
 void iso_network_merge(struct iso_network_findings *into, const struct iso_network_findings *from);
 
-/* Of the whole job. Fails if PEs have loaded different versions of UCX. */
+/* Of the whole job. Fails if PEs have loaded libraries that cannot talk. ISO_TAKEN means that the
+ * link has not opened everywhere, and the start is to be made again with another. */
 iso_status iso_network_judge(const struct iso_network_findings *all);
 
 /* From now on, all peers have started, and must answer. */

@@ -77,11 +77,11 @@ static void share_globals(const struct startup *startup)
         setting(ISO_SET_SEGMENT) == ISO_SEGMENT_UCX)
         return;
     if (!agreement->can_move_globals) {
-        iso_debug("a PE cannot share its globals, so all stay private and are reached through UCX");
+        iso_debug("a PE cannot share its globals, so all stay private and take the link");
         return;
     }
     if (iso_globals_share(&startup->boot->node, image, agreement->globals_size) != ISO_OK) {
-        iso_debug("globals are reached through UCX: %s", iso_failure());
+        iso_debug("globals are reached through the link: %s", iso_failure());
         return;
     }
     for (int i = 0; i < image->span_count; i++)
@@ -123,7 +123,6 @@ static iso_status open_heap(const struct startup *startup)
         .padded = startup->needs.padded_blocks || agreement->memory_tool,
         .strict = startup->needs.strict_collectives,
     };
-    iso_network_set_job(agreement->token);
     return iso_memory_open(startup->group, &config, options);
 }
 
@@ -296,13 +295,13 @@ static void print_banner(const struct iso_boot *boot)
         iso_settings_print(stdout);
     if (setting(ISO_SET_VERSION) || setting(ISO_SET_INFO))
         fflush(stdout);
-    iso_debug("local rank %d of %d, on %d CPUs; %s heap of %s at %p; globals %s; UCX %s; %u "
+    iso_debug("local rank %d of %d, on %d CPUs; %s heap of %s at %p; globals %s; link %s; %u "
               "fences, %u look-ups and %zu bytes published for other nodes",
               boot->group.local_rank, boot->group.local_size, iso_affinity_cpu_count(),
               iso_segment_kind_name(heap->segment.kind),
               iso_size_format(heap->allocator.capacity).chars, (void *)heap->base,
               iso_globals_are_shared() ? "shared" : "private",
-              facts->networked ? iso_network_version() : "not needed", boot->counts.fences,
+              facts->networked ? iso_network_describe() : "not needed", boot->counts.fences,
               __atomic_load_n(&boot->counts.look_ups, __ATOMIC_RELAXED), boot->counts.published);
 }
 
@@ -331,7 +330,7 @@ static iso_status start(struct startup *startup, iso_status status)
     if (iso_handshake(boot, &input, &startup->agreement, tables.pes) != ISO_OK)
         return ISO_FAILED;
     iso_threads_set_level(iso_threads_level(), startup->agreement.threads_requested);
-    iso_addresses_compare(boot);
+    iso_network_choose(startup->agreement.job, startup->agreement.links);
     iso_affinity_open(boot, tables.pes);
     share_globals(startup);
     iso_status heap = open_heap(startup);
@@ -350,15 +349,14 @@ static iso_status start(struct startup *startup, iso_status status)
 static iso_status start_again_together(struct startup *startup)
 {
     struct iso_boot *boot = startup->boot;
-    iso_debug("the nodes' heaps are not alike, so all PEs choose together");
+    iso_debug(
+        "the nodes' heaps are not alike, or the link has not opened, so all PEs choose together");
     close_modules(boot);
     if (iso_boot_start(boot) != ISO_OK)
         iso_fatal("%s", iso_failure());
     startup->group = &boot->group;
     startup->can_move_globals = false; /* they have been, if they could be */
-    iso_status status = start(startup, ISO_OK);
-    ISO_ASSERT(status != ISO_TAKEN);
-    return status;
+    return start(startup, ISO_OK);
 }
 
 static iso_status start_job(struct iso_boot *boot, bool is_first)
@@ -388,7 +386,7 @@ static iso_status start_job(struct iso_boot *boot, bool is_first)
         iso_settings_warn_unknown();
 
     status = start(&startup, status);
-    if (status == ISO_TAKEN)
+    while (status == ISO_TAKEN) /* once for the heaps at most, and once for each link */
         status = start_again_together(&startup);
     if (status != ISO_OK) {
         if (facts->pe == 0)

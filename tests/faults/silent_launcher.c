@@ -9,7 +9,7 @@ pmix_status_t PMIx_Get(const pmix_proc_t *proc, const char key[], const pmix_inf
                        size_t ninfo, pmix_value_t **val)
 {
     __typeof__(&PMIx_Get) real = (__typeof__(real))dlsym(RTLD_NEXT, "PMIx_Get");
-    if (key && strstr(key, ".ucx"))
+    if (key && strstr(key, ".link"))
         for (;;)
             pause();
     return real(proc, key, info, ninfo, val);

@@ -113,9 +113,9 @@ def test_host_whose_processes_die_is_named(job, result):
     assert re.search("lost PE 2 on host1|Remote daemon.* on node host1", result.err), result.err
 
 
-@for_jobs([Job(VICTIM, "nameless", "2+1")])
+@for_jobs([Job(VICTIM, "nameless", "2+1", {"ISOHEAP_LINK": "ucx"})])
 def test_ucx_makes_no_segment_that_a_kill_could_strand(job, result):
-    assert_finished(result)
+    assert "finished" in result.ok().out
 
 
 def killings():
@@ -158,11 +158,11 @@ def test_staggered_finalize_completes_everything(job, result):
     assert_finished(result)
 
 
-def run_with_odd_pe(layout, setting, launcher="mpirun"):
+def run_with_odd_pe(layout, setting, launcher="mpirun", env=None):
     """Only PE 2 gets the setting."""
     script = '[ $PMIX_RANK != 2 ] || export "$0"; exec "$@"'
     words = ["-c", script, setting, program(VICTIM), "nothing"]
-    return harness.run("/bin/sh", layout, *words, launcher=launcher, timeout=60)
+    return harness.run("/bin/sh", layout, *words, launcher=launcher, env=env, timeout=60)
 
 
 @pytest.mark.parametrize(
@@ -172,18 +172,25 @@ def run_with_odd_pe(layout, setting, launcher="mpirun"):
         ("3", "ISOHEAP_SEGMENT=sysv", "ISOHEAP_SEGMENT is auto on PE 0 but sysv on PE 2; give"),
         ("2+7", "ISOHEAP_BATCH=0", "ISOHEAP_BATCH is 0 on PE 2 but 1 on PE 3; give"),
         ("2+1", "ISOHEAP_BATCH=2", "on PE 2, ISOHEAP_BATCH=2: .*; give 0 or 1"),
-        ("2+1", "UCX_TLS=none", "on PE 2, UCX cannot start: .*; check the UCX_"),
+        ("2+1", "ISOHEAP_LINK=ucx", "ISOHEAP_LINK is auto on PE 0 but ucx on PE 2; give"),
+        ("2+1", "UCX_NET_DEVICES=eth9", "on PE 2, UCX_NET_DEVICES=eth9 leaves no .* has lo, eth0"),
     ],
 )
 def test_setting_of_one_pe_stops_start_up(layout, setting, text):
     assert_stopped(run_with_odd_pe(layout, setting), f"PE 0: shmem_init: {text}")
 
 
+def test_ucx_that_cannot_start_on_one_host_stops_start_up():
+    result = run_with_odd_pe("2+1", "UCX_TLS=none", env={"ISOHEAP_LINK": "ucx"})
+    assert_stopped(result, "PE 0: shmem_init: on PE 2, UCX cannot start: .*; check the UCX_")
+
+
 def test_other_ucx_on_one_host_stops_start_up():
     libraries = [harness.CONDA / "lib" / f"lib{name}.so.0" for name in ("ucp", "uct", "ucs", "ucm")]
     if not libraries[0].exists():
         pytest.skip("the second UCX comes from conda-forge: run scripts/test")
-    result = run_with_odd_pe("2+1", "LD_PRELOAD=" + ":".join(map(str, libraries)))
+    preload = "LD_PRELOAD=" + ":".join(map(str, libraries))
+    result = run_with_odd_pe("2+1", preload, env={"ISOHEAP_LINK": "ucx"})
     text = r"PE 0 has loaded UCX ([\d.]+) but PE 2 has UCX (?!\1)[\d.]+, .*; install the same"
     assert_stopped(result, f"PE 0: shmem_init: {text}")
 

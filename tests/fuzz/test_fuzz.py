@@ -15,7 +15,13 @@ def record(kind, layout="", *fields, rank=1, offset=8):
     return head + struct.pack(f"={layout}", *fields)
 
 
+def frame(head, payload=b"", tail=b""):
+    return struct.pack("=III", len(head), len(payload), len(tail)) + head + payload + tail
+
+
 WIDE, FAR = 0x20, 0x80
+BASE = ["base/log.c", "base/os.c", "base/size.c", "base/status.c", "tests/fuzz/no_routines.c"]
+TCP_LINK = [*sorted(ROOT.glob("transport/tcp/*.c")), "transport/host.c", "transport/site.c"]
 
 # The sources beside the target's own, the first inputs, and the number of runs.
 TARGETS = {
@@ -29,6 +35,17 @@ TARGETS = {
          "tests/unit/allocator_model.c"],
         [bytes([255, 12, *range(0, 200, 3)])],
         3000,
+    ),
+    "tcp_framing": (
+        ["transport/tcp/reader.c", *BASE],
+        [bytes(8) + frame(b"a") + frame(b"head", b"payload" * 9, b"tail") + frame(b"bc", b"d")],
+        50000,
+    ),
+    "tcp_handshake": (
+        [*TCP_LINK, *BASE, "tests/unit/tcp_job.c", '-DISO_UCX_FOLDER=""', "-lsodium"],
+        [b"\x00", b"\xff", *(bytes([start, way, at, 1]) for start in (6, 201) for way in (0, 1)
+                              for at in range(0, 132, 4))],
+        1000,
     ),
     "wire": (
         ["transport/decode.c", "base/memory.c", "tests/unit/wire_model.c"],

@@ -1,11 +1,17 @@
 /* Runs a random program of one-sided operations beside a sequential model of it.
  *
- *     random_program SEED EPOCHS
+ *     random_program SEED EPOCHS [mixed]
+ *
+ * A mixed one has collectives and active messages too, and sleeps a little in each epoch. It makes
+ * the file "ready" after its first, and ends early once the file "stop" is there.
  *
  * Each PE has one lane of memory for each origin, which only that origin touches. The generator
  * adds a fence or a quiet only where the standard needs one to make the outcome certain. Every PE
  * replays every origin's program on the model, so it knows what its own lanes must hold. */
 #include "../suite/suite.h"
+
+#include <shmemx.h>
+#include <unistd.h>
 
 #define MOST_PES 8
 #define LANE_WORDS (96 * KIB / 8)
@@ -294,9 +300,85 @@ static void run_epoch(uint64_t seed)
     shmem_sync_all();
 }
 
+#define MESSAGES 200
+#define MOST_BROADCAST (700 * KIB)
+
+static size_t size_below(size_t bound, uint64_t seed)
+{
+    return scramble(seed) % bound >> scramble(~seed) % 12;
+}
+
+/* A message starts with the seed of its other bytes. */
+static void add_message(const void *message, size_t bytes, int source, void *sums)
+{
+    uint64_t seed;
+    memcpy(&seed, message, sizeof seed);
+    CHECK(holds((const char *)message + sizeof seed, bytes - sizeof seed, seed));
+    ((uint64_t *)sums)[source] += seed + bytes;
+}
+
+static void exchange_messages(uint64_t seed)
+{
+    static uint64_t sums[MOST_PES], expected[MOST_PES], message[SHMEMX_AM_MAX_SIZE / 8];
+    shmemx_am_t am;
+    CHECK_EQUAL(shmemx_am_create(SHMEM_TEAM_WORLD, add_message, sums, &am), 0);
+    for (int pe = 0; pe < npes; pe++)
+        for (uint64_t i = 0; i < MESSAGES; i++) {
+            uint64_t first = message[0] = seed_of(seed, pe) + i;
+            size_t bytes = 8 + size_below(sizeof message - 8, first);
+            int to = (int)(scramble(first + seed) % (uint64_t)npes);
+            expected[pe] += to == me ? first + bytes : 0;
+            if (pe != me)
+                continue;
+            fill(message + 1, bytes - 8, first);
+            shmemx_am_send(am, message, bytes, to);
+        }
+    shmemx_am_drain(SHMEM_TEAM_WORLD);
+    CHECK(memcmp(sums, expected, sizeof sums) == 0);
+    shmemx_am_destroy(am);
+}
+
+static void run_collectives(uint64_t seed)
+{
+    static uint64_t source[MOST_BROADCAST / 8], dest[MOST_BROADCAST / 8];
+    size_t bytes = size_below(MOST_BROADCAST, seed), words = bytes / 8 / (size_t)npes;
+    int root = (int)(seed % (uint64_t)npes);
+    fill(source, bytes, seed_of(seed, me));
+    shmem_sync_all();
+    CHECK_EQUAL(shmem_broadcastmem(SHMEM_TEAM_WORLD, dest, source, bytes, root), 0);
+    CHECK(holds(dest, bytes, seed_of(seed, root)));
+    shmem_sync_all();
+    CHECK_EQUAL(shmem_uint64_alltoall(SHMEM_TEAM_WORLD, dest, source, words), 0);
+    for (int pe = 0; pe < npes; pe++)
+        CHECK(holds(dest + (size_t)pe * words, 8 * words, seed_of(seed, pe) + (size_t)me * words));
+    shmem_sync_all();
+    CHECK_EQUAL(shmem_uint64_sum_reduce(SHMEM_TEAM_WORLD, dest, source, words), 0);
+    for (size_t i = 0; i < words; i++) {
+        for (int pe = 0; pe < npes; pe++)
+            dest[i] -= pattern_word(seed_of(seed, pe), i);
+        CHECK_EQUAL(dest[i], 0);
+    }
+}
+
+/* Returns whether to go on. */
+static bool finish_mixed_epoch(uint64_t seed, uint64_t epoch)
+{
+    static int stop, any;
+    exchange_messages(seed);
+    run_collectives(seed);
+    if (me == 0 && epoch == 0)
+        CHECK(fclose(fopen("ready", "w")) == 0);
+    sleep_microseconds(5000);
+    stop = me == 0 && access("stop", F_OK) == 0;
+    CHECK_EQUAL(shmem_int_max_reduce(SHMEM_TEAM_WORLD, &any, &stop, 1), 0);
+    if (stop)
+        printf("%d epochs\n", (int)epoch + 1);
+    return !any;
+}
+
 int main(int argc, char **argv)
 {
-    CHECK(argc == 3);
+    CHECK(argc == 3 || argc == 4);
     uint64_t seed = strtoull(argv[1], NULL, 10), epochs = strtoull(argv[2], NULL, 10);
     shmem_init();
     join_ring();
@@ -314,6 +396,8 @@ int main(int argc, char **argv)
         models = all_models + epoch % 2 * (size_t)npes;
         ctx = epoch % 3 == 2 ? own : SHMEM_CTX_DEFAULT;
         run_epoch(scramble(seed) + epoch);
+        if (argc == 4 && !finish_mixed_epoch(scramble(seed) + epoch, epoch))
+            break;
     }
 
     shmem_ctx_session_stop(own);

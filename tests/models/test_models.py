@@ -1,8 +1,10 @@
 """Holds the library against plain models: exhaustively at small sizes, and with random programs."""
 
+import json
 import os
 import re
 import shutil
+import sys
 
 import pytest
 from harness import TESTS, build, execute, launch_command, on_hosts, run
@@ -74,12 +76,31 @@ def test_random_program(seed, layout, env):
     check("random_program", layout, seed, 30, env=env)
 
 
-@pytest.mark.parametrize("seed, env", [(9, {}), (10, {"ISOHEAP_BATCH": "0"})])
-def test_random_program_with_packet_loss(seed, env):
+def need_nftables():
     if not shutil.which("nft", path=f"{os.environ['PATH']}:/usr/sbin:/sbin"):
         pytest.skip("packet loss needs nftables")
+
+
+@pytest.mark.parametrize("seed, env", [(9, {}), (10, {"ISOHEAP_BATCH": "0"})])
+def test_random_program_with_packet_loss(seed, env):
+    need_nftables()
     job = [*launch_command("2+1", env=env), build("models/random_program.c"), seed, 8]
     result = execute(on_hosts(2, [TESTS / "models" / "lossy", 2, 2, *job])).ok()
     assert result.messages == []
     dropped = [int(count) for count in re.findall(r"^dropped (\d+)$", result.out, re.MULTILINE)]
     assert len(dropped) == 2 and min(dropped) > 0
+
+
+def test_random_program_under_random_faults(tmp_path):
+    """ISOHEAP_TEST_FAULT_SECONDS=600 is the long form, and ISOHEAP_TEST_SEED picks another run."""
+    need_nftables()
+    seconds = int(os.environ.get("ISOHEAP_TEST_FAULT_SECONDS", 4))
+    seed = int(os.environ.get("ISOHEAP_TEST_SEED", 11))
+    job = [*launch_command("2+1+1", env={"ISOHEAP_TCP_PORTS": "20000-20009"}),
+           build("models/random_program.c"), seed, 10**9, "mixed"]
+    command = [sys.executable, TESTS / "models" / "faults.py", 3, seed, seconds, *job]
+    result = execute(on_hosts(3, command), cwd=tmp_path, timeout=seconds + 120).ok()
+    print(result.out)
+    epochs, faults = result.out.splitlines()
+    assert result.messages == [] and int(epochs.split()[0]) > 1
+    assert len(json.loads(faults)) == 6 and min(json.loads(faults).values()) > 0

@@ -17,30 +17,31 @@ exec "$@"
 """
 
 
-@pytest.mark.parametrize("bridge", ["cni0", "docker0", "virbr0"])
-def test_a_bridge_with_one_address_on_all_hosts_is_passed_over(bridge):
-    job = [*launch_command("1+1"), build("neighbours/plain.c"), 2]
+@pytest.mark.parametrize("bridge, link", [("cni0", "ucx"), ("docker0", "tcp"), ("virbr0", "ucx")])
+def test_a_bridge_with_one_address_on_all_hosts_is_passed_over(bridge, link):
+    job = [*launch_command("1+1", env={"ISOHEAP_LINK": link}), build("neighbours/plain.c"), 2]
     result = execute(on_hosts(2, ["sh", "-ec", BRIDGES, bridge, *job]),
                      env={"OMPI_MCA_oob_tcp_if_include": "eth0"})
-    assert result.ok().out == "ok\n" and result.messages == []
+    assert result.ok().out == "ok\n" and len(result.messages) == (link == "ucx")
 
 
-def with_descriptors(option, limit):
-    script = f'ulimit {option} {limit} && exec "$0" 12'
-    return run("sh", "6+6", "-c", script, build("neighbours/plain.c"),
-               env={"ISOHEAP_SHARE_GLOBALS": "0"})
+def with_descriptors(option, limit, **env):
+    """PE 0 connects to 15 others."""
+    script = f'ulimit {option} {limit} && exec "$0" 1 1000 globals'
+    return run("sh", "1+15", "-c", script, build("../bench/network/scatter.c"),
+               env={"ISOHEAP_SHARE_GLOBALS": "0", **env})
 
 
 def test_a_low_soft_limit_on_descriptors_is_raised():
-    assert with_descriptors("-S -n", 22).ok().out == "ok\n"
+    assert with_descriptors("-S -n", 22).ok().messages == []
 
 
 def test_a_low_hard_limit_on_descriptors_is_named():
-    result = with_descriptors("-n", 22)
+    result = with_descriptors("-n", 22, ISOHEAP_PEER_TIMEOUT=2)
     assert result.status != 0 and "ulimit" in result.messages[0], result.err
 
 
 def test_leaving_tcp_out_draws_no_warning():
-    env = {"UCX_TLS": "sm,self", "ISOHEAP_SHARE_GLOBALS": "0"}
+    env = {"UCX_TLS": "sm,self", "ISOHEAP_SHARE_GLOBALS": "0", "ISOHEAP_LINK": "ucx"}
     result = run(build("neighbours/plain.c"), "2", 2, env=env).ok()
     assert (result.out, result.err) == ("ok\n", "")

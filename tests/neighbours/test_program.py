@@ -35,8 +35,8 @@ def test_the_process_outlasts_a_last_thread_that_is_slow_to_finalize(layout):
 
 def test_floating_point_traps_survive_the_start_of_a_new_ucx():
     launcher_command("prterun")
-    env = {"LD_PRELOAD": CONDA / "lib" / "libucp.so.0"}
-    assert_ok(run(program(), "1+1", "traps_floating_point", env=env))
+    env = {"LD_PRELOAD": CONDA / "lib" / "libucp.so.0", "ISOHEAP_LINK": "ucx"}
+    assert run(program(), "1+1", "traps_floating_point", env=env).ok().out == "ok\n"
 
 
 @pytest.mark.parametrize("layout", ["3", "2+1"])

@@ -52,16 +52,16 @@ def test_quiet_does_not_wait_for_what_other_threads_issue_later():
     assert max(play("busy_siblings", "1+6")) == 20
 
 
-def test_only_a_job_on_several_hosts_loads_ucx():
-    assert max(play("libraries", "3")) == 0
-    assert min(play("libraries", "2+1")) > 0
+def test_only_a_job_that_uses_ucx_loads_it():
+    assert max(play("libraries", "3") + play("libraries", "2+1")) == 0
+    assert min(play("libraries", "2", env={"ISOHEAP_SEGMENT": "ucx"})) > 0
 
 
 def test_32_pes_on_16_hosts_connect_only_to_their_partners():
     env = {"ISOHEAP_PEER_TIMEOUT": "0"}  # so that hosts do not also watch each other
     sockets = sorted(play("connections", "+".join(["2"] * 16) + "/cyclic", env=env))
     assert sockets[:16] == [0] * 16  # a leader speaks for its neighbour
-    assert 4 <= sockets[-1] <= 2 * 4  # log2(16) partners, each may dial too
+    assert 4 <= sockets[-1] <= 2 * 4  # log2(16) partners; a spare one may have yet to close
 
 
 @pytest.mark.parametrize("layout", ["19", "11+1+10", "1+1+1+1+1+1+1"])
@@ -96,8 +96,11 @@ def test_a_program_that_spins_on_its_own_memory_is_served_when_the_network_is_po
     assert run(program, "2+1", env={"ISOHEAP_POLL": "1"}).ok().messages == []
 
 
-def test_debug_names_the_transport_and_the_device():
-    result = run(build("network/traffic.c"), "1+1", "none", env={"SHMEM_DEBUG": "1"}).ok()
+@pytest.mark.parametrize("link", ["tcp", "ucx"])
+def test_debug_names_the_link_the_transport_and_the_device(link):
+    env = {"SHMEM_DEBUG": "1", "ISOHEAP_LINK": link}
+    result = run(build("network/traffic.c"), "1+1", "none", env=env).ok()
+    assert re.search(rf"; link {link}, with \w+ [\d.]+; 3 fences", result.err), result.err
     assert re.search(r"PE 0: .*traffic to PE 1 goes over tcp/eth0\b", result.err), result.err
 
 
@@ -105,17 +108,18 @@ def test_debug_names_the_transport_and_the_device():
 def test_a_sites_ucx_conf_wins_over_our_defaults(text, tmp_path):
     (tmp_path / "ucx.conf").write_bytes(text.encode())
     out = execute([PREFIX / "bin" / "isoheap-info"], env={"UCX_CONFIG_DIR": str(tmp_path)}).ok().out
-    assert re.findall(r"^    (\w+)/", out.split("UCX transports:")[1], re.M) == ["self"]
+    assert re.findall(r"^    (\w+)/", out.split(" link:")[1], re.M) == ["self"]
 
 
 def test_a_pe_reads_a_ucx_conf_once_beside_ucx(tmp_path):
     (tmp_path / "ucx.conf").write_text("# Nothing is set.\n")
-    env = {"UCX_CONFIG_DIR": str(tmp_path), "UCX_WARN_UNUSED_ENV_VARS": "n"}
+    env = {"UCX_CONFIG_DIR": str(tmp_path), "UCX_WARN_UNUSED_ENV_VARS": "n", "ISOHEAP_LINK": "ucx"}
     out = run(build("network/config_opens.c"), "1+1", tmp_path / "ucx.conf", env=env).ok().out
     assert 2 <= max(map(int, out.split())) <= 4
 
 
 def test_ucx_is_told_the_size_of_the_job():
-    result = run(build("network/traffic.c"), "3+3", "none", env={"UCX_LOG_LEVEL": "debug"}).ok()
+    env = {"UCX_LOG_LEVEL": "debug", "ISOHEAP_LINK": "ucx"}
+    result = run(build("network/traffic.c"), "3+3", "none", env=env).ok()
     assert set(re.findall(r"estimated number of endpoints is (\d+)", result.out)) == {"2"}
     assert set(re.findall(r"endpoints per node is (\d+)", result.out)) == {"3"}

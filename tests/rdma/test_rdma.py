@@ -61,6 +61,24 @@ def test_traffic_goes_over_verbs(job, result):
     assert re.search(r"traffic to PE 1 goes over .*rc_verbs/rxe0", result.ok().err), result.err
 
 
+def listing_ports(**env):
+    script = '"$0" a_signal_follows_its_data 0 & while [ -d /proc/$! ]; do ss -Hltunp | grep pid=$!,; done'
+    return job("1+1", lambda: ["bash", "-c", script + "; wait $!", program("rdma/pinning.c")], **env)
+
+
+@for_jobs(default=listing_ports(), site=listing_ports(UCX_TLS="rc,tcp,self"),
+          named=listing_ports(ISOHEAP_LINK="ucx"))
+def test_no_pe_listens_on_a_port(job, result):
+    assert_finished(result)
+    assert "LISTEN" not in result.out
+
+
+@for_jobs(no_such_card=pinning("a_signal_follows_its_data", UCX_NET_DEVICES="mlx5_9:1"))
+def test_a_job_takes_sockets_if_ucx_finds_no_card(job, result):
+    (message,) = result.ok().messages
+    assert "finished" in result.out and "warning: the ucx link does not open" in message
+
+
 def with_site_settings():
     folder = SCRATCH / "site"  # not the jobs' own folder, where UCX looks too
     folder.mkdir()
@@ -70,7 +88,7 @@ def with_site_settings():
 
 @for_jobs(tcp=with_site_settings)
 def test_a_sites_ucx_conf_chooses_the_transport(job, result):
-    assert re.search(r"traffic to PE 1 goes over tcp/eth0$", result.ok().err, re.M), result.err
+    assert re.search(r"traffic to PE 1 goes over tcp/eth0, by", result.ok().err, re.M), result.err
 
 
 @for_jobs(**{

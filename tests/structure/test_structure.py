@@ -9,6 +9,7 @@ MAY_INCLUDE = {
     "base": set(),
     "heap": {"base"},
     "transport": {"base"},
+    "transport/tcp": {"base", "transport"},
     "transport/ucx": {"base", "transport"},
     "runtime/boot": {"base"},
     "runtime/topo": {"base"},
@@ -20,7 +21,7 @@ MAY_INCLUDE = {
     "runtime/api": {"base", "runtime/comm", "runtime/coll", "runtime/events", "runtime/job"},
 }
 MAY_INCLUDE["runtime/job"] = set(MAY_INCLUDE) - {"runtime/api", "runtime/inspect"}
-SOLE_USER = {"pmix": "runtime/boot/pmix", "hwloc": "runtime/topo"}
+SOLE_USER = {"pmix": "runtime/boot/pmix", "hwloc": "runtime/topo", "sodium": "transport/tcp"}
 SOLE_USER.update(dict.fromkeys(["ucp", "uct", "ucs", "ucm"], "transport/ucx"))
 
 
@@ -61,16 +62,16 @@ def outside(names, *owners):
 
 def test_only_comm_and_the_wiring_know_the_transport():
     users = naming(r'#include "transport/|\b(iso_net|ISO_NET)_')
-    assert not outside(users, "transport/", "runtime/comm/", "runtime/job/network.c")
+    assert not outside(users, "transport/", "runtime/comm/", "runtime/job/network")
 
 
 def test_only_the_ucx_link_knows_ucx_and_it_knows_only_the_link_interface():
     assert not outside(naming(r"\b(ucp|ucs|UCP|UCS)_\w"), "transport/ucx/")
     assert not outside(naming(r"\biso_ucx"), "transport/ucx/", "transport/links.c")
     for name, text in sources():
-        if name.startswith("transport/ucx/"):
+        if name.startswith(("transport/ucx/", "transport/tcp/")):
             used = set(re.findall(r'#include "transport/(\w+\.h)"', text))
-            assert used <= {"link.h", "allocate.h", "host.h"}, name
+            assert used <= {"link.h", "allocate.h", "host.h", "site.h"}, name
 
 
 def test_only_its_folder_and_the_list_know_a_launcher():
@@ -103,7 +104,7 @@ def test_only_entry_points_and_the_life_cycle_announce_events():
 
 
 WORKAROUNDS = {
-    "ucx.conf": "transport/ucx/site.",
+    "ucx.conf": "transport/site.",
     r"_print_info\(": "transport/ucx/resources.",
     "feholdexcept": "transport/ucx/call.",
     "PMIx_Initialized": "runtime/boot/pmix/open_mpi.",

@@ -34,6 +34,12 @@ def test_program(name, configuration):
     assert run(build(f"suite/{name}.c"), layout, env=env).ok().messages == []
 
 
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_program_over_ucx(name):
+    (warning,) = run(build(f"suite/{name}.c"), "2+1", env={"ISOHEAP_LINK": "ucx"}).ok().messages
+    assert "warning: ISOHEAP_LINK=ucx runs over TCP here" in warning
+
+
 @pytest.mark.parametrize("kind", ["posix", "sysv", "file"])
 @pytest.mark.parametrize("name", STARTING_AND_MAPPING)
 def test_program_on_a_kind_of_segment(name, kind):

@@ -28,7 +28,7 @@ def plain():
 
 def test_it_gives_the_versions(plain):
     assert re.match(r"Isoheap \d+\.\d+\.\d+, OpenSHMEM 1\.6\n", plain)
-    for library in ("PMIx", "UCX", "hwloc"):
+    for library in ("PMIx", "UCX", "hwloc", "libsodium"):
         assert re.search(rf"^  {library}: .*\d+\.\d+", plain, re.M)
     assert info("--version").ok().out == plain.splitlines(keepends=True)[0]
 
@@ -47,7 +47,9 @@ def test_it_surveys_the_machine(plain):
     kinds = dict(section(plain, "Segment kinds and page sizes"))
     assert list(kinds) == SEGMENT_KINDS
     assert re.match(r"yes, with pages of \d+ KiB", kinds["memfd"])
-    assert {"self", "tcp"} <= {line[0].split("/")[0] for line in section(plain, "UCX transports")}
+    for link, transports in {"ucx": {"self", "sysv"}, "tcp": {"unix", "tcp"}}.items():
+        lines = section(plain, f"Transports of the {link} link")
+        assert transports <= {line[0].split("/")[0] for line in lines}
 
 
 def test_it_finds_the_launchers_on_path(tmp_path):
@@ -72,7 +74,7 @@ def test_it_says_why_a_segment_kind_is_unusable(tmp_path):
 
 def test_it_goes_on_without_a_transport():
     out = info(UCX_TLS="nonesuch").ok().out
-    assert section(out, "UCX transports")[0][0] == "none:"
+    assert section(out, "Transports of the ucx link")[0][0] == "none:"
     assert section(out, "Launchers")
 
 

@@ -7,6 +7,7 @@
 #include "base/os.h"
 #include "tests/unit/fabric.h"
 #include "tests/unit/unit.h"
+#include "transport/tcp/keys.h"
 
 #define PES 2
 #define JOB 77
@@ -33,6 +34,7 @@ static struct pe {
     unsigned received;
     bool has_failed;
     char *place;
+    struct iso_tcp_keys keys;
 } pes[PES];
 
 static const struct iso_link_driver *driver; /* NULL for the simulated link */
@@ -102,6 +104,11 @@ static bool is_on_this_host(int pe)
     return shares_host;
 }
 
+static const uint8_t *public_key_of(int pe)
+{
+    return pes[pe].keys.public_key;
+}
+
 static int open_links(void **unused)
 {
     (void)unused;
@@ -110,6 +117,8 @@ static int open_links(void **unused)
         fabric_open(&(struct fabric_config){PES, 1, .longest_delay = 50 * ISO_US, .has_rdma = true,
                                             .stalls_per_1000 = 100, .has_descriptor = true});
     for (int i = 0; i < PES; i++) {
+        pes[i].keys.secret_key[1] = (uint8_t)i;
+        assert_int_equal(iso_tcp_keys_complete(&pes[i].keys), ISO_OK);
         struct iso_link_config config = {
             .pe = i,
             .n_pes = PES,
@@ -117,7 +126,10 @@ static int open_links(void **unused)
             .local_pes = shares_host ? PES : 1,
             .job = JOB,
             .reaches_own_host = shares_host,
+            .may_admit_strangers = !shares_host,
+            .secret_key = pes[i].keys.secret_key,
             .address_of = address_of,
+            .public_key_of = public_key_of,
             .is_on_this_host = is_on_this_host,
         };
         if (!driver)

@@ -15,6 +15,8 @@ unit_tests = {
   'race_shadow': [],
   'settings': [],
   'size': [],
+  'tcp_link': ['tcp_job.c'],
+  'tcp_scale': ['tcp_job.c', 'issue.c'],
   'topo': [],
   'transport_zero_copy': ['scenario.c', 'cluster.c', 'fabric.c', 'issue.c'],
   'transport_model': ['cluster.c', 'fabric.c', 'issue.c'],
@@ -32,6 +34,7 @@ endforeach
 static_library(
   'fuzz_targets',
   files('../fuzz/allocator.c', '../fuzz/size.c', '../fuzz/wire.c'),
+  files('../fuzz/no_routines.c', '../fuzz/tcp_framing.c', '../fuzz/tcp_handshake.c'),
   c_args: internal_args,
   include_directories: internal_includes,
 )

@@ -14,6 +14,7 @@
 #include "heap/heap.h"
 #include "runtime/boot/boot.h"
 #include "runtime/job/network.h"
+#include "runtime/job/network_choice.h"
 #include "runtime/topo/topo.h"
 
 #define USAGE                                                                                      \
@@ -75,17 +76,6 @@ static void try_segment(enum iso_segment_kind kind)
     iso_heap_close(&heap);
 }
 
-static void print_transports(void)
-{
-    const char *resources = iso_network_resources();
-    printf("  UCX transports:\n"); /* only now, as UCX logs its complaints to standard output */
-    if (!resources)
-        printf("    none: %s\n", iso_failure());
-    for (const char *end; resources && (end = strchr(resources, ' ')); resources = end + 1)
-        printf("    %.*s\n", (int)(end - resources), resources);
-    iso_network_close();
-}
-
 static void print_launcher(const char *name)
 {
     const char *folders = getenv("PATH");
@@ -113,7 +103,7 @@ static void print_machine(void)
     printf("  Segment kinds and page sizes:\n");
     for (enum iso_segment_kind kind = ISO_SEGMENT_MEMFD; kind <= ISO_SEGMENT_UCX; kind++)
         try_segment(kind);
-    print_transports();
+    iso_choice_print_links(stdout);
     printf("  GPUs:\n");
     iso_gpu_print_drivers(stdout);
     printf("  Launchers:\n");
@@ -135,8 +125,8 @@ int main(int argc, char **argv)
     printf("%s, OpenSHMEM %d.%d\n", SHMEM_VENDOR_STRING, SHMEM_MAJOR_VERSION, SHMEM_MINOR_VERSION);
     if (version)
         return fflush(stdout) != 0;
-    printf("  PMIx:  %s\n  UCX:   %s\n  hwloc: %s\n", iso_boot_pmix_version(),
-           iso_network_version(), iso_topo_version());
+    printf("  PMIx:  %s\n  hwloc: %s\n", iso_boot_pmix_version(), iso_topo_version());
+    iso_choice_print_versions(stdout);
 
     iso_status settings = iso_settings_read();
     if (settings != ISO_OK)

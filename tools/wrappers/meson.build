@@ -1,7 +1,7 @@
 # The static library does not bring its dependencies along, so the wrappers and packaging/ need
 # their link flags as text.
 isoheap_static_link_args = run_command(
-  [find_program('pkg-config', 'pkgconf'), '--libs', 'pmix', 'hwloc'],
+  [find_program('pkg-config', 'pkgconf'), '--libs', 'pmix', 'hwloc', 'libsodium'],
   env: {'PKG_CONFIG_PATH': ':'.join(get_option('pkg_config_path'))},
   check: true,
 ).stdout().split() + ['-ldl', stays_loaded]

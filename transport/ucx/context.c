@@ -6,8 +6,8 @@
 #include "base/arith.h"
 #include "base/log.h"
 #include "transport/host.h"
+#include "transport/site.h"
 #include "transport/ucx/resources.h"
-#include "transport/ucx/site.h"
 #include "transport/ucx/state.h"
 
 struct choices {
@@ -16,6 +16,8 @@ struct choices {
     bool has_events;
     const char *transports;
     char *devices; /* NULL for all */
+    char ports[sizeof "65535-65535"];
+    bool overrides_devices; /* of the site */
 };
 
 struct preference {
@@ -31,7 +33,7 @@ static bool is_set(const char *prefix, const char *name)
     char inherited[64];
     snprintf(variable, sizeof variable, "UCX_%s%s", prefix, name);
     snprintf(inherited, sizeof inherited, "UCX_%s", name);
-    return iso_ucx_site_sets(variable) || (prefix[0] && iso_ucx_site_sets(inherited));
+    return iso_site_value(variable) || (prefix[0] && iso_site_value(inherited));
 }
 
 static ucs_status_t prefer(ucp_config_t *config, const struct preference *preference)
@@ -59,6 +61,7 @@ static ucs_status_t apply_defaults(ucp_config_t *config, const struct choices *c
         /* These would end a connection in an outage that the job is to survive. */
         {"TCP_", "KEEPIDLE", "inf", choices->has_tcp},
         {"", "KEEPALIVE_INTERVAL", "inf", true},
+        {"TCP_", "PORT_RANGE", choices->ports, choices->has_tcp && choices->ports[0]},
         /* The others put the ucx kind of heap in /dev/shm, and write every page of it. */
         {"", "ALLOC_PRIO", "mmap,heap", true},
         {"", "TLS", choices->transports, true},
@@ -67,6 +70,8 @@ static ucs_status_t apply_defaults(ucp_config_t *config, const struct choices *c
     ucs_status_t status = UCS_OK;
     for (size_t i = 0; i < ISO_COUNT(preferences) && status == UCS_OK; i++)
         status = prefer(config, &preferences[i]);
+    if (status == UCS_OK && choices->overrides_devices)
+        status = iso_ucx.ucp_config_modify(config, "NET_DEVICES", choices->devices);
     return status;
 }
 
@@ -112,7 +117,8 @@ static iso_status start_and_list(const struct iso_link_config *job, const struct
     return context->resources ? ISO_OK : iso_fail("malloc has no memory for UCX's description");
 }
 
-/* The network devices less those that other hosts cannot reach; NULL if that is all or none. */
+/* The network devices less those that other hosts cannot reach, or NULL if that is all or none. If
+ * TCP is not allowed, the list has the cards alone, however few. */
 static char *reachable_devices(const struct iso_link_config *job, const char *resources)
 {
     char *list = calloc(strlen(resources) + 1, 1);
@@ -124,6 +130,8 @@ static char *reachable_devices(const struct iso_link_config *job, const char *re
         at++;
         snprintf(device, sizeof device, "%.*s", (int)strcspn(at, " "), at);
         bool is_tcp = strncmp(at - strlen("tcp/"), "tcp/", strlen("tcp/")) == 0;
+        if (is_tcp && !job->may_admit_strangers)
+            continue;
         if (is_tcp && job->is_unreachable && job->is_unreachable(device)) {
             iso_debug("not using %s, whose address another host has too", device);
             drops_some = true;
@@ -132,7 +140,7 @@ static char *reachable_devices(const struct iso_link_config *job, const char *re
             end = stpcpy(stpcpy(end, end == list ? "" : ","), device);
         }
     }
-    if (drops_some && keeps_some)
+    if (job->may_admit_strangers ? drops_some && keeps_some : strstr(resources, " tcp/") != NULL)
         return list;
     free(list);
     return NULL;
@@ -144,24 +152,41 @@ static bool has_rdma(const char *resources)
            strstr(resources, " ugni_rdma/");
 }
 
+/* UCX's TCP transport writes wherever any packet says, so it is never a fall-back. */
+static iso_status check_reach(const struct iso_link_config *job,
+                              const struct iso_ucx_context *context)
+{
+    bool has_memory = strstr(context->resources, " sysv/") || strstr(context->resources, " posix/");
+    bool needs_card = job->n_pes > job->local_pes || (job->local_pes > 1 && !has_memory);
+    if (job->may_admit_strangers ||
+        (!strstr(context->resources, " tcp/") && (context->pins_memory || !needs_card)))
+        return ISO_OK;
+    return iso_fail("UCX has no RDMA transport here; check the UCX_* variables, and ucx_info -d");
+}
+
 iso_status iso_ucx_context_open(const struct iso_link_config *job, struct iso_ucx_context *context)
 {
-    /* UCX's segments have a name for a moment, and stay behind if the process is killed just then.
-     * Of the kinds, only System V's can be attached from another user namespace. */
-    static const char *const transports[2][2] = {{"^sm", "^sm,ib"}, {"^posix", "^posix,ib"}};
     bool has_device = iso_host_has_rdma_device();
     size_t pin_limit = has_device ? iso_host_pin_limit() : SIZE_MAX;
     bool is_limit_low = pin_limit < ISO_UCX_OWN_PINNING;
-    struct choices first = {true, has_device && !is_limit_low, !job->must_poll,
-                            transports[job->reaches_own_host][is_limit_low], NULL};
-    *context = (struct iso_ucx_context){.low_pin_limit = is_limit_low ? iso_max(pin_limit, 1) : 0};
+    /* UCX's segments have a name for a moment, and stay behind if the process is killed just then.
+     * Of the kinds, only System V's can be attached from another user namespace. */
+    char transports[16];
+    snprintf(transports, sizeof transports, "^%s%s%s", job->reaches_own_host ? "posix" : "sm",
+             is_limit_low ? ",ib" : "", job->may_admit_strangers ? "" : ",tcp");
+    struct choices first = {job->may_admit_strangers, has_device && !is_limit_low, !job->must_poll,
+                            transports};
+    if (job->first_port)
+        snprintf(first.ports, sizeof first.ports, "%u-%u", job->first_port, job->last_port);
+    *context = (struct iso_ucx_context){.is_pin_limit_low = is_limit_low};
     if (start_and_list(job, &first, context) != ISO_OK)
         return ISO_FAILED;
 
     struct choices second = first;
-    second.has_tcp = strstr(context->resources, " tcp/") != NULL;
+    second.has_tcp &= strstr(context->resources, " tcp/") != NULL;
     second.has_events &= !strstr(context->resources, " srd/"); /* UCX would leave it unused */
     second.devices = reachable_devices(job, context->resources);
+    second.overrides_devices = second.devices && !job->may_admit_strangers;
     /* The GPU transports would register the heap with the driver, which lets only one party do so.
      * UCX warns of a name that it does not have, even in a list of those to leave out. */
     char without_gpus[32];
@@ -174,12 +199,13 @@ iso_status iso_ucx_context_open(const struct iso_link_config *job, struct iso_uc
     context->pins_memory = context->has_rdma || strstr(context->resources, " ud_");
     context->has_events = second.has_events;
     iso_status status = ISO_OK;
-    if (!second.has_tcp || second.has_events != first.has_events || second.devices || drops_gpus) {
+    if (second.has_tcp != first.has_tcp || second.has_events != first.has_events ||
+        second.devices || drops_gpus) {
         iso_ucx_context_close(context);
         status = start_and_list(job, &second, context);
     }
     free(second.devices);
-    return status;
+    return status == ISO_OK ? check_reach(job, context) : status;
 }
 
 void iso_ucx_context_close(struct iso_ucx_context *context)

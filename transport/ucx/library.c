@@ -7,8 +7,8 @@
 
 #include "base/annotate.h"
 #include "transport/host.h"
+#include "transport/site.h"
 #include "transport/ucx/log.h"
-#include "transport/ucx/site.h"
 
 #define SONAME "libucp.so.0"
 
@@ -37,13 +37,13 @@ static void *open_politely(void)
         const char *value;
         bool applies;
     } settings[] = {
-        {"UCX_ERROR_SIGNALS", "", !iso_ucx_site_sets("UCX_HANDLE_ERRORS")},
+        {"UCX_ERROR_SIGNALS", "", !iso_site_value("UCX_HANDLE_ERRORS")},
         {"UCX_DEBUG_SIGNO", "0", true},
         /* The hooks serve UCX's cache of registrations. They crash ThreadSanitizer. */
         {"UCX_MEM_EVENTS", "no", !iso_host_has_rdma_device() || iso_under_thread_sanitizer()},
     };
     for (size_t i = 0; i < ISO_COUNT(settings); i++)
-        settings[i].applies = settings[i].applies && !iso_ucx_site_sets(settings[i].variable) &&
+        settings[i].applies = settings[i].applies && !iso_site_value(settings[i].variable) &&
                               setenv(settings[i].variable, settings[i].value, 0) == 0;
     void *library = open_as_built();
     for (size_t i = 0; i < ISO_COUNT(settings); i++)

@@ -191,8 +191,8 @@ static iso_status start(struct iso_ucx_link *link)
         LONGEST_PAYLOAD, context->pins_memory,
         limit == SIZE_MAX ? limit : limit - iso_min(limit, ISO_UCX_OWN_PINNING)};
     link->link.resources = context->resources + 1;
-    link->link.low_pin_limit = context->low_pin_limit;
-    if (context->low_pin_limit) /* it would warn that the site's RDMA settings are unused */
+    link->link.admits_strangers = strstr(context->resources, " tcp/") != NULL;
+    if (context->is_pin_limit_low) /* it would warn that the site's RDMA settings are unused */
         iso_ucx_log_divert(&link->log);
     return create_worker(link);
 }
@@ -219,4 +219,5 @@ static iso_status open_link(const struct iso_link_config *config, struct iso_lin
     return status;
 }
 
-const struct iso_link_driver iso_ucx_driver = {"ucx", iso_host_has_rdma_device, version, open_link};
+const struct iso_link_driver iso_ucx_driver = {"ucx",   "UCX",     iso_ucx_probe,
+                                               version, open_link, iso_ucx_low_pin_limit};

@@ -26,7 +26,7 @@ struct iso_ucx_context {
     bool has_rdma;
     bool pins_memory;
     bool has_events;
-    size_t low_pin_limit;
+    bool is_pin_limit_low;
 };
 
 /* Of each active message, as UCX does not say who sent one. */
@@ -56,6 +56,9 @@ static inline struct iso_ucx_link *iso_ucx_link_of(struct iso_link *link)
 }
 
 /* context.c: chooses UCX's settings, transports and devices. */
+bool iso_ucx_probe(void);
+size_t iso_ucx_low_pin_limit(void);
+
 iso_status iso_ucx_context_open(const struct iso_link_config *job, struct iso_ucx_context *context);
 void iso_ucx_context_close(struct iso_ucx_context *context);
 

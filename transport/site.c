@@ -1,6 +1,5 @@
-#include "transport/ucx/site.h"
+#include "transport/site.h"
 
-#include <argz.h>
 #include <envz.h>
 #include <limits.h>
 #include <pthread.h>
@@ -13,7 +12,7 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-/* The variables that the files set, as an argz vector. They are read once, as UCX does: a home or
+/* The variables that the files set, as an envz vector. They are read once, as UCX does: a home or
  * working folder is often on a file server that all PEs share. */
 static char *vector;
 static size_t vector_size;
@@ -29,8 +28,10 @@ static void read_file(const char *folder)
     size_t room = 0;
     while (getline(&line, &room, file) > 0) {
         char *name = line + strspn(line, BYTE_ORDER_MARK " \t");
-        name[strcspn(name, " \t=:")] = '\0';
-        if (argz_add(&vector, &vector_size, name) != 0)
+        size_t length = strcspn(name, " \t=:");
+        char *value = name + length + strspn(name + length, " \t=:");
+        name[length] = value[strcspn(value, " \t\r\n")] = '\0';
+        if (envz_add(&vector, &vector_size, name, value) != 0)
             iso_fatal("malloc has no memory for the settings in %s", path);
     }
     free(line);
@@ -46,9 +47,10 @@ static void read_files(void)
             read_file(folders[i]);
 }
 
-bool iso_ucx_site_sets(const char *variable)
+const char *iso_site_value(const char *variable)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, read_files);
-    return getenv(variable) || envz_entry(vector, vector_size, variable);
+    const char *value = getenv(variable);
+    return value ? value : envz_get(vector, vector_size, variable);
 }
