@@ -17,7 +17,7 @@
  * of short ones need not wake it. */
 #define SHORTEST_NAP (20 * ISO_US)
 #define LONGEST_NAP ISO_MS
-#define LINGERING (100 * ISO_MS)
+#define NAPPING_TIME (100 * ISO_MS)
 
 struct iso_task {
     struct iso_operands call;
@@ -150,7 +150,7 @@ static void *run(void *unused)
             audit();
             audit_after = idle + iso_min(idle, 2 * ISO_SECOND);
         }
-        thread.is_asleep = TAILQ_EMPTY(&tasks.oldest) && idle >= LINGERING;
+        thread.is_asleep = TAILQ_EMPTY(&tasks.oldest) && idle >= NAPPING_TIME;
         uint64_t nap =
             thread.is_asleep ? ISO_FOREVER : iso_min(iso_max(idle / 8, SHORTEST_NAP), LONGEST_NAP);
         pthread_mutex_unlock(&lock);
