@@ -70,8 +70,10 @@ static iso_status open_range(const struct iso_heap *heap, size_t offset, size_t 
     /* Only advice, which a kernel may lack. */
     if (offset < heap->arena_offset)
         iso_madvise(own, bytes, MADV_DODUMP);
-    /* A child that bypasses the fork handlers is to crash, rather than write to its parent. */
-    if (offset < heap->arena_offset && heap->segment.kind != ISO_SEGMENT_UCX)
+    /* A child that bypasses the fork handlers is to crash, rather than write to its parent.
+     * Valgrind would believe the pages to be there, and fault on each as it looks for leaks. */
+    if (offset < heap->arena_offset && heap->segment.kind != ISO_SEGMENT_UCX &&
+        !iso_under_valgrind())
         iso_madvise(own, bytes, MADV_DONTFORK);
     /* The mapping that touches a page first decides its size, and that may be a neighbour's. */
     for (int slice = 0; heap->huge_pages == ISO_HUGE_NEVER && slice < heap->slices; slice++)

@@ -2,6 +2,8 @@
 #include "exchange.h"
 
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 int main(int argc, char **argv)
 {
@@ -23,6 +25,14 @@ int main(int argc, char **argv)
     shmem_free((void *)odd);
     if (strcmp(mistake, "use-after-free") == 0)
         odd[0] = 1;
+
+    if (argc == 1 && shmem_my_pe() == 0) { /* the copy for a child takes in what is not a block */
+        int status;
+        pid_t child = fork();
+        if (child == 0)
+            _exit(even[127] != 1);
+        CHECK(waitpid(child, &status, 0) == child && status == 0);
+    }
 
     shmem_free((void *)even);
     shmem_free((void *)next);
