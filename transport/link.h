@@ -65,6 +65,9 @@ struct iso_link_ops {
      * link that cannot tell slow from dead may leave it to deliver what it still can. */
     void (*reconnect)(struct iso_link *link, int pe, unsigned generation, bool has_worked);
 
+    /* Only for such a link: closes what it has left open to the PE. */
+    void (*close_replaced)(struct iso_link *link, int pe);
+
     /* Returns whether anything happened. */
     bool (*poll)(struct iso_link *link);
 

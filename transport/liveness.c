@@ -125,6 +125,8 @@ static void run_round(struct iso_liveness *liveness)
             probe(liveness, stream);
         else
             stream->silent_rounds = 0;
+        if (link->ops->close_replaced && iso_stream_is_held_by_old_connection(stream))
+            link->ops->close_replaced(link, stream->pe);
         /* Even unasked: on a slow link, the peer's question may be queued behind its data. */
         if (stream->told < stream->received)
             iso_stream_make_due(stream);

@@ -32,6 +32,7 @@ struct iso_net {
     struct iso_rma rma;
     struct iso_pacing pacing;
     struct iso_lanes lanes;
+    const struct iso_stream *incomplete; /* where a quiet of all lanes has got to */
 };
 
 static iso_status assemble(struct iso_net *net, const struct iso_net_config *config)
@@ -141,6 +142,7 @@ bool iso_net_ship_all(struct iso_net *net)
     struct iso_engine *engine = &net->engine;
     iso_engine_lock(engine);
     bool is_all = iso_pacing_ship_all(&net->pacing);
+    net->incomplete = engine->streams.all;
     for (struct iso_stream *stream = engine->streams.all; stream; stream = stream->next)
         iso_stream_ask(stream, stream->closing = stream->tracked);
     iso_engine_transmit(engine);
@@ -151,9 +153,10 @@ bool iso_net_ship_all(struct iso_net *net)
 bool iso_net_is_complete(struct iso_net *net)
 {
     iso_engine_lock(&net->engine);
-    const struct iso_stream *stream = net->engine.streams.all;
+    const struct iso_stream *stream = net->incomplete;
     while (stream && stream->completed >= stream->closing && stream->transfers == 0)
         stream = stream->next;
+    net->incomplete = stream;
     iso_engine_unlock(&net->engine);
     return !stream;
 }

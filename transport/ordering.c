@@ -8,7 +8,10 @@ static bool complete(struct iso_lane *lane, struct iso_operation *op, struct iso
 {
     struct iso_engine *engine = lane->lanes->engine;
     const struct iso_pending *first = NULL;
-    if (lane->sender.open_count > 0 || !iso_completion_is_empty(&lane->completion)) {
+    /* A later attempt takes the lock in any case, as transfers also end when the link is abandoned.
+     */
+    if (op->completes || lane->sender.open_count > 0 ||
+        !iso_completion_is_empty(&lane->completion)) {
         iso_engine_lock(engine);
         bool is_new = op->completes == 0;
         if (is_new) {

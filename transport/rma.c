@@ -59,7 +59,8 @@ static void on_released(struct iso_link_request *request, bool succeeded)
     else if (piece->bounce && !piece->transfer.is_put)
         iso_copy(piece->local, piece->bounce->bytes, piece->transfer.bytes);
     release_local(piece);
-    count_release(piece->released_count);
+    if (succeeded) /* or else the process is ending, and the caller must not go on */
+        count_release(piece->released_count);
 }
 
 static void drop(struct piece *piece)

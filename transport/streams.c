@@ -31,10 +31,12 @@ static bool awaits_answers(const struct iso_batch *batch)
     return batch->awaited != batch->last_awaited;
 }
 
-/* Even once a later connection has delivered it, an earlier one may still read the payload. */
+/* Even once a later connection has delivered it, an earlier one may still read the payload. That of
+ * an answer lies in a region, which stays mapped. */
 static bool reads_source(const struct iso_batch *batch)
 {
-    return batch->sends > 0 && iso_batch_payload(batch) > 0 && !batch->owns_payload;
+    return batch->sends > 0 && iso_batch_payload(batch) > 0 && !batch->owns_payload &&
+           batch->header.type != ISO_WIRE_REPLIES;
 }
 
 static void free_source(struct iso_batch *batch)
@@ -281,6 +283,11 @@ void iso_stream_reconnect(struct iso_stream *stream, unsigned generation)
     stream->unsent = stream->oldest;
     stream->must_ask = true;
     iso_stream_make_due(stream);
+}
+
+bool iso_stream_is_held_by_old_connection(const struct iso_stream *stream)
+{
+    return stream->completed < stream->acknowledged && reads_source(stream->oldest);
 }
 
 /* An answer that is held up counts at the PE that waits for it. */

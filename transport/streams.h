@@ -124,6 +124,10 @@ bool iso_streams_reclaim(struct iso_streams *streams, struct iso_sources *source
 /* Moves to a connection of that generation, and sends again what has not been acknowledged. */
 void iso_stream_reconnect(struct iso_stream *stream, unsigned generation);
 
+/* Whether its oldest batch has arrived, and is incomplete only as the link still has a send of it.
+ */
+bool iso_stream_is_held_by_old_connection(const struct iso_stream *stream);
+
 /* Whether anything has yet to arrive, or to be answered. It asks the peers that have not said. */
 bool iso_streams_are_delivering(struct iso_streams *streams);
 

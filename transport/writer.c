@@ -52,19 +52,26 @@ static bool has_room(const struct iso_channel *channel, size_t room, bool for_pa
            !asks_enough(channel) && !(for_payload && iso_batch_payload(channel->batch) > 0);
 }
 
-static void ship_or_grow(struct writer *writer, size_t room, bool for_payload)
+/* Returns false if the lane's lock was dropped, and the channel must be found again. */
+static bool grow_or_ship(struct writer *writer, size_t room, bool for_payload)
 {
-    struct iso_channel *channel = writer->channel;
+    struct iso_lane *lane = writer->lane;
     iso_engine_lock(writer->engine);
-    if (has_room(channel, 0, for_payload) && iso_lane_grow_batch(writer->lane, channel, room)) {
+    if (has_room(writer->channel, 0, for_payload) &&
+        iso_lane_grow_batch(lane, writer->channel, room)) {
         iso_engine_unlock(writer->engine);
-        return;
+        return true;
     }
     ship(writer, ISO_LEFT_FULL);
+    writer->owns_batch = false;
+    /* So that a long operation keeps neither other threads nor the timer from the lane. */
+    iso_biased_unlock(&lane->lock);
     iso_engine_transmit(writer->engine);
     iso_engine_unlock(writer->engine);
     iso_engine_poll(writer->engine, true); /* which spares the progress thread a wake-up */
-    iso_sender_note_shipment(&writer->lane->sender);
+    iso_biased_lock(&lane->lock);
+    iso_sender_note_shipment(&lane->sender);
+    return false;
 }
 
 static bool open_batch(struct writer *writer, size_t room)
@@ -88,13 +95,16 @@ static bool open_batch(struct writer *writer, size_t room)
 /* Makes `channel` one that reaches the region, with that much room, or gives a ticket. */
 static bool reserve(struct writer *writer, unsigned region, size_t room, bool for_payload)
 {
-    struct iso_route route = iso_routes_reach(writer->lane->lanes->routes, writer->op->pe, region);
-    struct iso_channel *channel = iso_lane_channel(writer->lane, route.path, &writer->op->ticket);
-    writer->owns_batch &= channel == writer->channel;
-    writer->channel = channel;
-    writer->rank = route.rank;
-    if (channel && channel->batch && !has_room(channel, room, for_payload))
-        ship_or_grow(writer, room, for_payload);
+    struct iso_channel *channel;
+    do {
+        struct iso_route route =
+            iso_routes_reach(writer->lane->lanes->routes, writer->op->pe, region);
+        channel = iso_lane_channel(writer->lane, route.path, &writer->op->ticket);
+        writer->owns_batch &= channel == writer->channel;
+        writer->channel = channel;
+        writer->rank = route.rank;
+    } while (channel && channel->batch && !has_room(channel, room, for_payload) &&
+             !grow_or_ship(writer, room, for_payload));
     return channel && (channel->batch || open_batch(writer, room));
 }
 
@@ -289,7 +299,10 @@ bool iso_lane_write(struct iso_lane *lane, struct iso_operation *op)
         iso_sender_note_shipment(&lane->sender);
     }
     if (is_written && !(op->flags & ISO_NET_UNTRACKED)) {
-        iso_pacing_note_operation();
+        if (writer.is_awaited) /* by RMA, its wait is over already */
+            iso_pacing_note_wait(false);
+        else
+            iso_pacing_note_operation();
         lane->follows_fence = false;
         lane->fast_paths = lane->channel_count;
     }

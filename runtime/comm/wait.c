@@ -31,6 +31,8 @@ static void report(struct iso_wait *wait)
     if (!wait->reported_at)
         iso_wait_report_begin();
     wait->reported_at = wait->backoff.waited;
+    if (!wait->is_for_transport) /* which still points into the stack, and the caller's buffers */
+        iso_wait_report_offer_to_leave(wait->world_call);
     struct iso_wait_details details = details_of(wait);
 
     /* The monitor's own gets are in flight now and then, so it takes two reports in a row. */
@@ -106,8 +108,8 @@ void iso_wait_issue(struct iso_lane *lane, struct iso_operation *operation)
     bool is_accepted = iso_lane_issue(lane, operation);
     if (is_accepted && !ticket->counter)
         return;
-    /* The monitor's gets, which are in no routine, must not replace the program's report. */
-    struct iso_wait wait = {iso_routine ? describe_ticket : NULL, ticket, .is_for_transport = true};
+    /* The library's own threads, which have no caller, must not replace the program's report. */
+    struct iso_wait wait = {iso_caller ? describe_ticket : NULL, ticket, .is_for_transport = true};
     for (;; is_accepted = iso_lane_issue(lane, operation)) {
         wait.keeps_batches = ticket->kind <= ISO_TICKET_SOURCE;
         while (!iso_ticket_is_due(ticket))

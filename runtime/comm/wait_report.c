@@ -60,10 +60,14 @@ static bool all_threads_are_blocked(uint64_t waited)
     return others <= parked.count;
 }
 
+void iso_wait_report_offer_to_leave(uint64_t world_call)
+{
+    offer_to_leave(world_call);
+}
+
 void iso_wait_report_update(const struct iso_wait_details *details, uint64_t world_call,
                             uint64_t waited, bool may_end)
 {
-    offer_to_leave(world_call);
     struct iso_wait_report *report = own_report();
     iso_words_store(&report->details, details, sizeof *details);
     bool stuck = all_threads_are_blocked(waited) && !may_end;

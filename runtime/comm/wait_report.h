@@ -23,9 +23,10 @@ struct iso_wait_report {
     } details;
 };
 
-/* Before the heap opens. Each update calls `may_leave`, which need not return if it ends the
- * report. */
+/* Before the heap opens. A reported wait that can be left calls the second now and then, and that
+ * `may_leave`, which need not return if it ends the report. */
 void iso_wait_report_open(void (*may_leave)(uint64_t world_call));
+void iso_wait_report_offer_to_leave(uint64_t world_call);
 
 /* The calling thread's wait has become long enough to report. */
 void iso_wait_report_begin(void);

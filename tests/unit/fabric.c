@@ -318,6 +318,19 @@ static void reconnect(struct iso_link *link, int pe, unsigned generation, bool h
     *connection = (struct connection){generation, false};
 }
 
+static void close_replaced(struct iso_link *link, int pe)
+{
+    struct port *port = (struct port *)link;
+    pthread_mutex_lock(&lock);
+    for (struct event *event = port->events; event; event = event->next)
+        if (event->stage == LEAVE && event->to == pe &&
+            event->generation != connection_to(port, pe)->generation) {
+            event->is_lost = true;
+            event->due = fabric_now();
+        }
+    pthread_mutex_unlock(&lock);
+}
+
 static bool arm(struct iso_link *link)
 {
     pthread_mutex_lock(&lock);
@@ -413,8 +426,9 @@ static void disconnect(struct iso_link *link)
 struct iso_link *fabric_link(int pe)
 {
     /* fabric_close frees the ports. */
-    static const struct iso_link_ops ops = {
-        send_message, reconnect, poll_port, arm, .disconnect = disconnect, .close = disconnect};
+    static const struct iso_link_ops ops = {send_message,       reconnect, close_replaced,
+                                            poll_port,          arm,       .disconnect = disconnect,
+                                            .close = disconnect};
     static const struct iso_link_rma rma = {register_memory, deregister, pack_key,
                                             open_key,        close_key,  start_transfer};
     const struct fabric_config *config = &fabric.config;
@@ -468,9 +482,9 @@ void fabric_cut_off(int pe, uint64_t until)
     fabric.by_pe[pe]->cut_off_until = until;
 }
 
-void fabric_hold_sends(int pe, bool holds)
+void fabric_hold_sends(int pe)
 {
     for (struct event *event = fabric.by_pe[pe]->events; event; event = event->next)
         if (event->stage == LEAVE)
-            event->due = holds ? ISO_FOREVER : fabric_now();
+            event->due = ISO_FOREVER;
 }

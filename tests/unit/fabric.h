@@ -53,7 +53,7 @@ void fabric_stall(int pe, bool stalled);
  */
 void fabric_cut_off(int pe, uint64_t until);
 
-/* While this holds, the sends that the PE has made so far neither leave nor end. */
-void fabric_hold_sends(int pe, bool holds);
+/* The sends that the PE has made so far neither leave nor end, until their connection is closed. */
+void fabric_hold_sends(int pe);
 
 #endif

@@ -178,6 +178,27 @@ TEST(a_busy_lane_holds_no_batch_for_20_ms)
     finish();
 }
 
+static uint64_t arrived_at;
+
+static void note_arrival(void)
+{
+    if (!arrived_at && value_on(4) > 0)
+        arrived_at = fabric_now();
+}
+
+TEST(a_long_put_does_not_hold_up_the_lanes_other_batches)
+{
+    static char data[8];
+    start((struct cluster_config){.fabric.observe = note_arrival});
+    add(lane, 3, 2);
+    add(lane, 4, 1);
+    uint64_t began = fabric_now();
+    iso_remote_put_strided(lane, 3, word, data, &(struct iso_strides){0, 0, 8, 40000000}, 0);
+    assert_true(fabric_now() > began + 20 * ISO_MS);
+    assert_in_range(arrived_at, began, began + 20 * ISO_MS);
+    finish();
+}
+
 TEST(a_quiet_does_not_wait_for_another_context)
 {
     start((struct cluster_config){0});
@@ -280,6 +301,8 @@ TEST(with_rdma_a_lone_put_and_a_get_need_no_cpu_at_the_target)
     iso_remote_quiet(lane, ISO_NET_ALL_PES);
     iso_remote_get(lane, 5, &value, word, sizeof value, 0);
     assert_int_equal(value, 42);
+    iso_remote_put(lane, 5, word, &value, sizeof value, 0); /* which follows a wait, so is alone */
+    assert_int_equal(count_on(0, ISO_COUNT_TRANSFERS), 4);
     finish();
 }
 
@@ -402,6 +425,7 @@ int main(void)
         cmocka_unit_test(a_lanes_usual_thread_takes_no_lock_even_after_another_has_used_it),
         cmocka_unit_test(a_stream_with_fences_is_still_batched),
         cmocka_unit_test(a_busy_lane_holds_no_batch_for_20_ms),
+        cmocka_unit_test(a_long_put_does_not_hold_up_the_lanes_other_batches),
         cmocka_unit_test(a_quiet_does_not_wait_for_another_context),
         cmocka_unit_test(an_operation_without_credit_is_refused_with_a_ticket),
         cmocka_unit_test(one_thread_can_have_many_blocking_gets_under_way),

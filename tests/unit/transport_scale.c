@@ -12,6 +12,7 @@
 #include "transport/streams.h"
 
 #define RANKS 128
+#define READERS 500
 #define ADD_TIME 20 /* nanoseconds; the fabric charges for each message */
 
 struct node {
@@ -113,10 +114,68 @@ TEST(batches_stay_full_and_memory_bounded_up_to_782_nodes)
     simulate(782, 4000000);
 }
 
+static struct iso_net *nets[READERS + 1];
+
+static int own_node(int pe)
+{
+    return pe;
+}
+
+static void serve_net(int pe)
+{
+    iso_net_poll(nets[pe], true);
+}
+
+/* Each reader asks for all that it may, before PE 0 answers any. */
+TEST(a_target_holds_a_bounded_amount_for_its_readers)
+{
+    static char source[ISO_WIRE_MAX_DATA];
+    static char dest[ISO_WIRE_MAX_DATA];
+    char *bases[1][ISO_REGION_COUNT] = {{[ISO_REGION_HEAP] = source}};
+    struct iso_lane *lanes[READERS + 1];
+    fabric_open(&(struct fabric_config){READERS + 1, 1, .serve = serve_net});
+    for (int pe = 0; pe <= READERS; pe++) {
+        struct iso_net_config config = {
+            fabric_link(pe),
+            pe,
+            READERS + 1,
+            fabric_now,
+            .batching = true,
+            .ring_pe = -1,
+            .node_of = own_node,
+            .shared_regions = ~0U,
+            .memory = {1, 0, bases, {[ISO_REGION_HEAP] = sizeof source}}};
+        assert_int_equal(iso_net_open(&config, &nets[pe]), ISO_OK);
+        lanes[pe] = iso_net_create_lane(nets[pe]);
+        fabric_stall(pe, true);
+    }
+    for (int pe = 1; pe <= READERS; pe++) {
+        while (iso_lane_issue(
+            lanes[pe], &(struct iso_operation){ISO_OPERATION_GET,
+                                               0,
+                                               ISO_NET_NONBLOCKING,
+                                               {{{0, ISO_REGION_HEAP}, dest, sizeof dest}}})) {
+        }
+    }
+    for (int pe = 0; pe <= READERS; pe++)
+        fabric_stall(pe, false);
+    for (int pe = 1; pe <= READERS; pe++)
+        iso_remote_quiet(lanes[pe], 0);
+    size_t peak = iso_net_count(nets[0]).peak_batch_bytes;
+    print_message("%d readers: %.1f MiB of batches\n", READERS, (double)peak / ISO_MIB);
+    assert_in_range(peak, 8 * ISO_MIB, 64 * ISO_MIB);
+    for (int pe = 0; pe <= READERS; pe++) {
+        iso_net_close(nets[pe]);
+        iso_lane_destroy(lanes[pe]);
+    }
+    fabric_close();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(batches_stay_full_and_memory_bounded_up_to_782_nodes),
+        cmocka_unit_test(a_target_holds_a_bounded_amount_for_its_readers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -103,18 +103,19 @@ TEST(a_blocking_put_that_starts_in_an_outage_is_sent_afterwards)
     finish();
 }
 
-TEST(a_quiet_waits_for_an_old_connection_that_may_still_read_the_source)
+TEST(a_quiet_lasts_until_an_old_connection_that_could_read_the_source_is_closed)
 {
     start_with_data();
+    add(lane, 3, 1);
+    iso_remote_quiet(lane, 3);
     iso_remote_put(lane, 3, block, long_data, sizeof long_data, ISO_NET_NONBLOCKING);
-    fabric_hold_sends(0, true);
+    fabric_hold_sends(0);
     report_failure();
     struct iso_operation quiet = {ISO_OPERATION_QUIET, 3};
     assert_false(iso_lane_issue(lane, &quiet));
-    cluster_run_for(0, ISO_SECOND);
+    cluster_run_for(0, 10 * ISO_MS);
     assert_int_equal(cluster_memory(3, block)[sizeof long_data - 1], 7);
     assert_false(iso_lane_issue(lane, &quiet));
-    fabric_hold_sends(0, false);
     overwrite_source_and_check_copy(3);
     finish();
 }
@@ -127,7 +128,8 @@ int main(void)
         cmocka_unit_test(a_signal_on_another_route_waits_for_the_long_put),
         cmocka_unit_test(a_blocking_put_that_a_reset_takes_is_sent_again),
         cmocka_unit_test(a_blocking_put_that_starts_in_an_outage_is_sent_afterwards),
-        cmocka_unit_test(a_quiet_waits_for_an_old_connection_that_may_still_read_the_source),
+        cmocka_unit_test(
+            a_quiet_lasts_until_an_old_connection_that_could_read_the_source_is_closed),
         cmocka_unit_test(only_the_end_of_a_long_blocking_put_is_copied),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

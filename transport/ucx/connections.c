@@ -88,6 +88,14 @@ void iso_ucx_reconnect(struct iso_link *base, int pe, unsigned generation, bool 
     add(link, pe);
 }
 
+void iso_ucx_close_replaced(struct iso_link *base, int pe)
+{
+    struct iso_ucx_link *link = iso_ucx_link_of(base);
+    for (struct iso_ucx_connection *each = link->connections; each; each = each->next)
+        if (each->pe == pe && each != link->current[pe] && each->users == 0)
+            close_soon(each);
+}
+
 static void close_endpoint(struct iso_ucx_connection *connection)
 {
     struct iso_ucx_link *link = connection->link;

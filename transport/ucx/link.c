@@ -138,6 +138,7 @@ static void close_link(struct iso_link *base)
 static const struct iso_link_ops ops = {
     .send = send_message,
     .reconnect = iso_ucx_reconnect,
+    .close_replaced = iso_ucx_close_replaced,
     .poll = poll_worker,
     .arm = arm,
     .allocate = iso_ucx_allocate,

@@ -66,6 +66,7 @@ void iso_ucx_context_close(struct iso_ucx_context *context);
 struct iso_ucx_connection *iso_ucx_connect(struct iso_ucx_link *link, int pe);
 void iso_ucx_fail(struct iso_ucx_connection *connection, ucs_status_t status);
 void iso_ucx_reconnect(struct iso_link *base, int pe, unsigned generation, bool has_worked);
+void iso_ucx_close_replaced(struct iso_link *base, int pe);
 void iso_ucx_close_connections(struct iso_ucx_link *link, bool all);
 void iso_ucx_free_connections(struct iso_ucx_link *link);
 
