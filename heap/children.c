@@ -76,7 +76,8 @@ static ISO_THREAD_LOCAL struct {
 /* A huge page for each page in use would undo the sparseness. */
 static void *map_zeros(size_t bytes)
 {
-    void *zeros = mmap(NULL, bytes, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *zeros =
+        iso_mmap(NULL, bytes, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (zeros != MAP_FAILED)
         iso_madvise(zeros, bytes, MADV_NOHUGEPAGE);
     return zeros;

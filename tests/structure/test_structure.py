@@ -132,6 +132,7 @@ def test_each_workaround_is_in_one_file_that_says_when_it_can_go():
 
 def test_the_librarys_calls_can_be_told_from_a_statically_linked_programs():
     assert naming(r"(?<!\w)(madvise|clone)\(") == {"base/own_calls.c"}
+    assert not naming(r"\bMAP_FIXED\b") & naming(r"\bmmap\(")
 
 
 def test_each_outside_library_is_known_to_one_module():

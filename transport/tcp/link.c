@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/assert.h"
+#include "base/own_calls.h"
 #include "base/size.h"
 #include "transport/host.h"
 #include "transport/site.h"
@@ -70,7 +71,7 @@ static iso_status allocate(struct iso_link *base, void *start, size_t bytes)
 {
     (void)base;
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE;
-    return mmap(start, bytes, PROT_READ | PROT_WRITE, flags, -1, 0) != MAP_FAILED
+    return iso_mmap(start, bytes, PROT_READ | PROT_WRITE, flags, -1, 0) != MAP_FAILED
                ? ISO_OK
                : iso_fail("cannot map %s of private memory: %m", iso_size_format(bytes).chars);
 }
