@@ -138,6 +138,16 @@ static bool is_named_by_executable(const struct search *search, const char *path
     return false;
 }
 
+/* With the static library, the executable names these too. They get none of its variables. */
+static bool is_our_dependency(const char *path)
+{
+    static const char *const names[] = {"libhwloc.", "libpmix.", "libsodium."};
+    for (size_t i = 0; i < ISO_COUNT(names); i++)
+        if (strncmp(basename(path), names[i], strlen(names[i])) == 0)
+            return true;
+    return false;
+}
+
 /* The executable comes first. A library that replaces malloc advises on its own memory. */
 static int inspect(struct dl_phdr_info *loaded, size_t size, void *argument)
 {
@@ -152,7 +162,7 @@ static int inspect(struct dl_phdr_info *loaded, size_t size, void *argument)
         search->needed = object.dynamic;
         search->names = table_in(object, DT_STRTAB);
     } else if (!is_named_by_executable(search, loaded->dlpi_name) ||
-               holds(loaded, search->allocator)) {
+               is_our_dependency(loaded->dlpi_name) || holds(loaded, search->allocator)) {
         return 0;
     }
     const struct function *found =
