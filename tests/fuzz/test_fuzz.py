@@ -21,7 +21,8 @@ def frame(head, payload=b"", tail=b""):
 
 WIDE, FAR = 0x20, 0x80
 BASE = ["base/log.c", "base/os.c", "base/size.c", "base/status.c", "tests/fuzz/no_routines.c"]
-TCP_LINK = [*sorted(ROOT.glob("transport/tcp/*.c")), "transport/host.c", "transport/site.c"]
+TCP_LINK = [*sorted(ROOT.glob("transport/tcp/*.c")),
+            "transport/host.c", "transport/motion.c", "transport/site.c"]
 
 # The sources beside the target's own, the first inputs, and the number of runs.
 TARGETS = {

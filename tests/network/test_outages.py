@@ -1,5 +1,7 @@
 """Outages shorter than ISOHEAP_PEER_TIMEOUT, and other things that must not end a job."""
 
+import pytest
+from harness import build, execute, launch_command, on_hosts
 from mistakes.jobs import Job, assert_finished, for_jobs
 
 pytest_plugins = ["mistakes.jobs"]
@@ -23,3 +25,14 @@ def survivor(case, layout, timeout, seconds=0):
 def test_job_goes_on_and_says_nothing(job, result):
     assert_finished(result)
     assert "UCX" not in result.out + result.err
+
+
+@pytest.mark.parametrize("link", ["tcp", "ucx"])
+def test_a_peer_behind_a_slow_link_is_not_lost(link, tmp_path):
+    """Each put of 100 KiB takes longer than the time-out."""
+    (tmp_path / "stop").touch()
+    env = {"ISOHEAP_LINK": link, "ISOHEAP_PEER_TIMEOUT": 2}
+    slow = '/sbin/tc qdisc add dev eth0 root tbf rate 300kbit burst 8k limit 1m && exec "$@"'
+    job = [*launch_command("1+1", env=env), build("network/exchanging.c")]
+    result = execute(on_hosts(2, ["sh", "-c", slow, "sh", *job]), cwd=tmp_path).ok()
+    assert len(result.messages) == (link == "ucx")

@@ -71,7 +71,7 @@ def test_only_the_ucx_link_knows_ucx_and_it_knows_only_the_link_interface():
     for name, text in sources():
         if name.startswith(("transport/ucx/", "transport/tcp/")):
             used = set(re.findall(r'#include "transport/(\w+\.h)"', text))
-            assert used <= {"link.h", "allocate.h", "host.h", "site.h"}, name
+            assert used <= {"link.h", "allocate.h", "host.h", "motion.h", "site.h"}, name
 
 
 def test_only_its_folder_and_the_list_know_a_launcher():
@@ -106,6 +106,7 @@ def test_only_entry_points_and_the_life_cycle_announce_events():
 WORKAROUNDS = {
     "ucx.conf": "transport/site.",
     r"_print_info\(": "transport/ucx/resources.",
+    "/proc/thread-self/fd\"": "transport/ucx/sockets.",
     "feholdexcept": "transport/ucx/call.",
     "PMIx_Initialized": "runtime/boot/pmix/open_mpi.",
     "PMIx_(Fence|Lookup)_nb": "runtime/boot/pmix/absence.",

@@ -89,7 +89,7 @@ void iso_tcp_adopt(struct iso_tcp_link *link, struct iso_tcp_attempt *attempt, u
     peer->stale_below = generation + 1;
     peer->via = attempt->handshake.transcript.dialled;
     peer->is_dialer = attempt->route != NULL;
-    peer->seen_incoming = peer->seen_outgoing = peer->bytes_read = 0;
+    iso_motion_look(attempt->watch.fd, &peer->motion); /* a handshake is no progress */
     iso_tcp_watch_move(&link->descriptors, &attempt->watch, &peer->connection);
     iso_tcp_attempt_close(link, attempt);
     stop_dialling(link, peer);

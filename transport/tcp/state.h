@@ -12,6 +12,7 @@
 
 #include "base/log.h"
 #include "base/os.h"
+#include "transport/motion.h"
 #include "transport/tcp/descriptors.h"
 #include "transport/tcp/handshake.h"
 #include "transport/tcp/interfaces.h"
@@ -87,9 +88,8 @@ struct iso_tcp_peer {
     struct iso_tcp_message outgoing;
     bool awaits_room;
     struct iso_tcp_reader reader;
-    uint64_t bytes_read;
-    uint64_t seen_incoming; /* by the last is_moving */
-    uint64_t seen_outgoing;
+    bool has_read; /* since the last is_moving */
+    struct iso_motion motion;
 
     struct iso_tcp_route *routes;         /* best first; NULL until the PE has been looked up */
     uint8_t public_key[ISO_TCP_KEY_SIZE]; /* likewise */

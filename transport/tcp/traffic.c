@@ -1,11 +1,8 @@
 /* Messages on a connection. The socket is the only queue: the link holds at most one message that
  * it has not taken whole, and refuses more until it has. */
 #include <errno.h>
-#include <linux/sockios.h>
-#include <linux/tcp.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/ioctl.h>
 
 #include "base/arith.h"
 #include "transport/tcp/state.h"
@@ -115,7 +112,7 @@ static bool read_once(struct iso_tcp_link *link, struct iso_tcp_peer *peer)
         return false;
     }
     size_t direct = iso_min((size_t)got, rooms[0].iov_len);
-    peer->bytes_read += (size_t)got;
+    peer->has_read = true;
     link->receiving = peer;
     bool is_valid = (direct == 0 || iso_tcp_reader_advance(reader, direct)) &&
                     iso_tcp_reader_feed(reader, link->read_buffer, (size_t)got - direct);
@@ -135,28 +132,12 @@ void iso_tcp_serve(struct iso_tcp_link *link, struct iso_tcp_watch *watch, uint3
         iso_tcp_write(link, peer);
 }
 
-static bool has_risen(uint64_t *seen, uint64_t count)
-{
-    bool result = count > *seen;
-    *seen = count;
-    return result;
-}
-
-/* TCP's own counts go on while it repairs a loss, when no byte is read or acknowledged in order. A
- * Unix socket has none. What is delivered counts only while more is queued, because the host of a
- * PE that has stopped still takes each probe. */
 bool iso_tcp_is_moving(struct iso_link *base, int pe)
 {
     struct iso_tcp_peer *peer = iso_tcp_link_of(base)->peers[pe];
     if (!peer || peer->connection.fd < 0)
         return false;
-    struct tcp_info info = {0};
-    int queued = 0;
-    if (getsockopt(peer->connection.fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) ||
-        ioctl(peer->connection.fd, SIOCOUTQ, &queued))
-        queued = 0;
-    bool has_received = has_risen(&peer->seen_incoming, peer->bytes_read + info.tcpi_data_segs_in);
-    bool has_delivered =
-        has_risen(&peer->seen_outgoing, info.tcpi_bytes_acked + info.tcpi_delivered);
-    return has_received || (has_delivered && queued > 0);
+    bool has_read = peer->has_read; /* which is all that a Unix socket shows */
+    peer->has_read = false;
+    return iso_motion_look(peer->connection.fd, &peer->motion) || has_read;
 }

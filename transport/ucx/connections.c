@@ -37,12 +37,11 @@ static void on_failure(void *connection, ucp_ep_h endpoint, ucs_status_t status)
 static ucs_status_t create_endpoint(struct iso_ucx_connection *connection)
 {
     struct iso_ucx_link *link = connection->link;
-    size_t size;
-    void *address = link->config.address_of(connection->pe, &size);
+    connection->address = link->config.address_of(connection->pe, &connection->address_size);
     ucp_ep_params_t params = {
         .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLER |
                       UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE,
-        .address = address,
+        .address = connection->address,
         .err_handler = {on_failure, connection},
         /* Asking to hear of failures rules out UCX's shared-memory transports. The launcher
          * notices a neighbour's death anyway. */
@@ -51,7 +50,6 @@ static ucs_status_t create_endpoint(struct iso_ucx_connection *connection)
     };
     ucp_ep_h endpoint;
     ucs_status_t status = iso_ucx.ucp_ep_create(link->worker, &params, &endpoint);
-    free(address);
     if (status != UCS_OK)
         return status;
     connection->endpoint = endpoint;
@@ -96,6 +94,15 @@ void iso_ucx_close_replaced(struct iso_link *base, int pe)
             close_soon(each);
 }
 
+bool iso_ucx_is_moving(struct iso_link *base, int pe)
+{
+    struct iso_ucx_link *link = iso_ucx_link_of(base);
+    const struct iso_ucx_connection *connection = link->current[pe];
+    bool has_tcp = base->admits_strangers;
+    return has_tcp && connection && connection->address && !connection->has_failed &&
+           iso_ucx_sockets_move(&link->sockets, connection->address, connection->address_size);
+}
+
 static void close_endpoint(struct iso_ucx_connection *connection)
 {
     struct iso_ucx_link *link = connection->link;
@@ -128,6 +135,7 @@ void iso_ucx_close_connections(struct iso_ucx_link *link, bool all)
             at = &each->next;
         } else {
             *at = each->next;
+            free(each->address);
             free(each);
         }
     }
@@ -137,7 +145,9 @@ void iso_ucx_free_connections(struct iso_ucx_link *link)
 {
     for (struct iso_ucx_connection *next; link->connections; link->connections = next) {
         next = link->connections->next;
+        free(link->connections->address);
         free(link->connections);
     }
     free((void *)link->current);
+    iso_ucx_sockets_close(&link->sockets);
 }

@@ -16,6 +16,9 @@
 /* Beside those of connections, of which two PEs may make one each. */
 #define SPARE_DESCRIPTORS 128
 
+/* Over TCP, UCX accepts any connection and keeps it, however idle. */
+#define STRANGERS_DESCRIPTORS 16384
+
 _Static_assert(sizeof(ucp_dt_iov_t) == sizeof(struct iovec) &&
                    offsetof(ucp_dt_iov_t, length) == offsetof(struct iovec, iov_len),
                "one can be passed as the other");
@@ -141,6 +144,7 @@ static const struct iso_link_ops ops = {
     .close_replaced = iso_ucx_close_replaced,
     .poll = poll_worker,
     .arm = arm,
+    .is_moving = iso_ucx_is_moving,
     .allocate = iso_ucx_allocate,
     .disconnect = disconnect,
     .close = close_link,
@@ -182,7 +186,8 @@ static iso_status start(struct iso_ucx_link *link)
     link->current = calloc((size_t)config->n_pes, sizeof(struct iso_ucx_connection *));
     if (!link->current)
         return iso_fail("malloc has no memory for a table of %d PEs", config->n_pes);
-    iso_host_allow_descriptors(SPARE_DESCRIPTORS + 2 * (size_t)config->n_pes);
+    iso_host_allow_descriptors(SPARE_DESCRIPTORS + 2 * (size_t)config->n_pes +
+                               (config->may_admit_strangers ? STRANGERS_DESCRIPTORS : 0));
     if (iso_ucx_load() != ISO_OK || iso_ucx_context_open(config, &link->context) != ISO_OK)
         return ISO_FAILED;
     const struct iso_ucx_context *context = &link->context;

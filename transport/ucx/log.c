@@ -12,7 +12,7 @@ static ucs_log_func_rc_t handle(const char *file, unsigned line, const char *fun
                                 ucs_log_level_t level, const ucs_log_component_config_t *component,
                                 const char *format, va_list arguments)
 {
-    (void)file, (void)line, (void)function, (void)component;
+    (void)line, (void)function, (void)component;
     int cause = errno;
     if (level != UCS_LOG_LEVEL_ERROR && level != UCS_LOG_LEVEL_WARN)
         return UCS_LOG_FUNC_RC_CONTINUE;
@@ -26,6 +26,8 @@ static ucs_log_func_rc_t handle(const char *file, unsigned line, const char *fun
         iso_fatal_network("the network needs more than the %zu descriptors that ulimit -n allows "
                           "(%s); raise the hard limit",
                           iso_host_descriptor_limit(), text);
+    if (cause == ENOMEM && strstr(file, "tcp") && strstr(text, "allocate"))
+        iso_fatal_network("malloc has no memory left for the network (%s)", text);
     bool is_false_alarm = (strstr(text, "ibv_fork_init() was disabled") ||
                            strstr(text, "IB: data corruption might occur")) &&
                           iso_host_copies_pinned_pages();

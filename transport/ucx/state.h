@@ -5,6 +5,7 @@
 #include "transport/ucx/call.h"
 #include "transport/ucx/library.h"
 #include "transport/ucx/link.h"
+#include "transport/ucx/sockets.h"
 
 /* Room for UCX's own buffers. If it cannot pin those, it stalls instead of failing. */
 #define ISO_UCX_OWN_PINNING ((size_t)128 << 20)
@@ -17,6 +18,8 @@ struct iso_ucx_connection {
     bool has_failed;
     bool must_close; /* after the current poll, as UCX may be using it */
     unsigned users;
+    void *address; /* of the peer, once it has been looked up */
+    size_t address_size;
     struct iso_ucx_connection *next;
 };
 
@@ -45,6 +48,7 @@ struct iso_ucx_link {
 
     struct iso_ucx_connection **current; /* by PE */
     struct iso_ucx_connection *connections;
+    struct iso_ucx_sockets sockets;
     bool has_closing_to_do;
     bool has_met_stranger;
     struct iso_ucx_allocation *allocations;
@@ -55,10 +59,11 @@ static inline struct iso_ucx_link *iso_ucx_link_of(struct iso_link *link)
     return (struct iso_ucx_link *)link;
 }
 
-/* context.c: chooses UCX's settings, transports and devices. */
+/* probe.c */
 bool iso_ucx_probe(void);
 size_t iso_ucx_low_pin_limit(void);
 
+/* context.c: chooses UCX's settings, transports and devices. */
 iso_status iso_ucx_context_open(const struct iso_link_config *job, struct iso_ucx_context *context);
 void iso_ucx_context_close(struct iso_ucx_context *context);
 
@@ -67,6 +72,7 @@ struct iso_ucx_connection *iso_ucx_connect(struct iso_ucx_link *link, int pe);
 void iso_ucx_fail(struct iso_ucx_connection *connection, ucs_status_t status);
 void iso_ucx_reconnect(struct iso_link *base, int pe, unsigned generation, bool has_worked);
 void iso_ucx_close_replaced(struct iso_link *base, int pe);
+bool iso_ucx_is_moving(struct iso_link *base, int pe);
 void iso_ucx_close_connections(struct iso_ucx_link *link, bool all);
 void iso_ucx_free_connections(struct iso_ucx_link *link);
 
