@@ -19,37 +19,39 @@ static uint64_t choose(uint64_t limit)
     return iso_mix(stream.seed++) % limit;
 }
 
-static bool next_frame(uint32_t lengths[3])
+/* The lengths of the head, payload, tail and padding. */
+static bool next_frame(uint32_t lengths[4])
 {
-    if (stream.end - stream.next < 12)
+    if (stream.end - stream.next < 16)
         return false;
-    memcpy(lengths, stream.next, 12);
+    memcpy(lengths, stream.next, 16);
     return true;
 }
 
-static bool is_allowed(const uint32_t lengths[3])
+static bool is_allowed(const uint32_t lengths[4])
 {
     return lengths[0] >= 1 && lengths[0] <= 65536 && lengths[2] <= 65536 - lengths[0] &&
-           lengths[1] <= ISO_TCP_MAX_PAYLOAD;
+           lengths[1] <= ISO_TCP_MAX_PAYLOAD && lengths[3] <= ISO_TCP_MAX_PADDING;
 }
 
 static void *place(void *owner, int source, const void *head, size_t head_bytes, size_t payload)
 {
     (void)owner, (void)source;
-    uint32_t lengths[3];
+    uint32_t lengths[4];
     REQUIRE(next_frame(lengths) && head_bytes == lengths[0] && payload == lengths[1]);
-    REQUIRE(!stream.place && payload > 0 && memcmp(head, stream.next + 12, head_bytes) == 0);
+    REQUIRE(!stream.place && payload > 0 &&
+            memcmp(head, stream.next + 16 + lengths[3], head_bytes) == 0);
     return stream.place = choose(2) ? malloc(payload) : NULL;
 }
 
 static void receive(void *owner, int source, const void *message, size_t bytes, size_t placed)
 {
     (void)owner;
-    uint32_t lengths[3];
+    uint32_t lengths[4];
     REQUIRE(source == 7 && next_frame(lengths) && is_allowed(lengths));
     REQUIRE(placed == (stream.place ? lengths[1] : 0));
     REQUIRE(bytes + placed == lengths[0] + lengths[1] + lengths[2]);
-    const uint8_t *head = stream.next + 12;
+    const uint8_t *head = stream.next + 16 + lengths[3];
     const uint8_t *rest = head + lengths[0];
     REQUIRE(memcmp(message, head, lengths[0]) == 0);
     REQUIRE(!stream.place || memcmp(stream.place, rest, placed) == 0);
@@ -80,11 +82,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         }
         at += bytes;
     }
-    uint32_t lengths[3];
+    uint32_t lengths[4];
     bool has_frame = next_frame(lengths);
     REQUIRE(is_valid == (!has_frame || is_allowed(lengths)));
     if (has_frame && is_valid)
-        REQUIRE(12 + lengths[0] + lengths[1] + lengths[2] > (size_t)(stream.end - stream.next));
+        REQUIRE(16 + lengths[3] + lengths[0] + lengths[1] + lengths[2] >
+                (size_t)(stream.end - stream.next));
     iso_tcp_reader_close(&reader);
     free(stream.place);
     return 0;

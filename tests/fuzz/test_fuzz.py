@@ -16,7 +16,9 @@ def record(kind, layout="", *fields, rank=1, offset=8):
 
 
 def frame(head, payload=b"", tail=b""):
-    return struct.pack("=III", len(head), len(payload), len(tail)) + head + payload + tail
+    padding = bytes(len(payload) // 2)
+    lengths = struct.pack("=4I", *map(len, (head, payload, tail, padding)))
+    return lengths + padding + head + payload + tail
 
 
 WIDE, FAR = 0x20, 0x80

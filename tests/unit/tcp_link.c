@@ -237,6 +237,18 @@ TEST(both_ends_agree_after_any_run_of_reconnections)
     }
 }
 
+TEST(a_busy_peer_does_not_keep_another_unheard)
+{
+    deliver(1, 0);
+    deliver(2, 0);
+    deliver(1, 0);
+    assert_true(send_word(2, 0));
+    for (int polls = 0; pes[0].received[2] < 2; polls++) {
+        assert_true(polls < 1000 && send_word(1, 0));
+        poll_one(0);
+    }
+}
+
 TEST(what_is_no_hello_gets_no_answer)
 {
     char noise[1000];
@@ -413,6 +425,7 @@ int main(void)
         OVER_BOTH(pes_that_dial_each_other_at_once_keep_one_connection),
         OVER_BOTH(accepting_and_answering_take_no_look_up),
         OVER_BOTH(both_ends_agree_after_any_run_of_reconnections),
+        OVER_BOTH(a_busy_peer_does_not_keep_another_unheard),
         OVER_BOTH(what_is_no_hello_gets_no_answer),
         OVER_BOTH(a_hello_needs_the_job_the_key_and_the_address),
         OVER_BOTH(a_recorded_handshake_is_of_no_use),

@@ -53,12 +53,6 @@ static void tick(struct iso_tcp_link *link, struct iso_tcp_watch *timer, uint32_
         set_timer(link, false);
 }
 
-static bool poll_sockets(struct iso_link *base)
-{
-    struct iso_tcp_link *link = iso_tcp_link_of(base);
-    return iso_tcp_descriptors_poll(&link->descriptors, link);
-}
-
 /* An epoll set is readable for as long as any of its members is ready. */
 static bool arm(struct iso_link *base)
 {
@@ -96,7 +90,7 @@ static void close_link(struct iso_link *base)
 static const struct iso_link_ops ops = {
     .send = iso_tcp_send,
     .reconnect = iso_tcp_reconnect,
-    .poll = poll_sockets,
+    .poll = iso_tcp_poll,
     .arm = arm,
     .is_moving = iso_tcp_is_moving,
     .locate = iso_tcp_locate,

@@ -139,4 +139,5 @@ void iso_tcp_peers_close(struct iso_tcp_link *link)
     }
     free((void *)link->peers);
     link->peers = NULL;
+    link->latest = NULL;
 }

@@ -15,7 +15,7 @@ static bool is_valid(const struct iso_tcp_frame *frame)
 {
     const uint32_t *lengths = frame->lengths;
     return lengths[HEAD] > 0 && (size_t)lengths[HEAD] + lengths[TAIL] <= ISO_LINK_SHORT_MESSAGE &&
-           lengths[PAYLOAD] <= ISO_TCP_MAX_PAYLOAD;
+           lengths[PAYLOAD] <= ISO_TCP_MAX_PAYLOAD && frame->padding <= ISO_TCP_MAX_PADDING;
 }
 
 static size_t length_of(const struct iso_tcp_frame *frame)
@@ -29,6 +29,8 @@ struct iovec iso_tcp_reader_room(struct iso_tcp_reader *reader)
     size_t filled = reader->filled;
     if (reader->stage == ISO_TCP_IN_FRAME)
         return (struct iovec){(char *)&reader->frame + filled, sizeof reader->frame - filled};
+    if (reader->stage == ISO_TCP_IN_PADDING)
+        return (struct iovec){reader->message + filled, reader->frame.padding - filled};
     if (reader->stage == ISO_TCP_IN_HEAD)
         return (struct iovec){reader->message + filled, lengths[HEAD] - filled};
     char *after_head = reader->message + lengths[HEAD];
@@ -71,7 +73,8 @@ bool iso_tcp_reader_advance(struct iso_tcp_reader *reader, size_t bytes)
         if (reader->stage == ISO_TCP_IN_FRAME) {
             if (!is_valid(&reader->frame))
                 return false;
-            reader->message = iso_net_reallocate(NULL, (size_t)lengths[HEAD] + lengths[TAIL]);
+            reader->message = iso_net_reallocate(
+                NULL, iso_max((size_t)lengths[HEAD] + lengths[TAIL], reader->frame.padding));
         } else if (reader->stage == ISO_TCP_IN_HEAD && lengths[PAYLOAD] > 0) {
             find_place(reader);
         }
@@ -89,11 +92,11 @@ static size_t pass_on_in_place(struct iso_tcp_reader *reader, const char *data, 
         return 0;
     memcpy(frame, data, sizeof *frame);
     size_t length = length_of(frame);
-    if (!is_valid(frame) || length > bytes - sizeof *frame)
+    size_t start = sizeof *frame + frame->padding;
+    if (!is_valid(frame) || start + length > bytes)
         return 0;
-    reader->listener->receive(reader->listener->owner, reader->source, data + sizeof *frame, length,
-                              0);
-    return sizeof *frame + length;
+    reader->listener->receive(reader->listener->owner, reader->source, data + start, length, 0);
+    return start + length;
 }
 
 bool iso_tcp_reader_feed(struct iso_tcp_reader *reader, const char *data, size_t bytes)

@@ -71,7 +71,10 @@ struct iso_tcp_route {
 /* The one message that the link holds for a peer, because the socket has yet to take all of it. */
 struct iso_tcp_message {
     struct iso_link_request *request; /* or NULL */
-    struct iso_tcp_frame frame;
+    struct {
+        struct iso_tcp_frame frame;
+        char padding[ISO_TCP_MAX_PADDING];
+    } start;
     struct iovec parts[1 + ISO_LINK_PARTS]; /* what is left, from `first` on */
     unsigned first;
 };
@@ -123,6 +126,8 @@ struct iso_tcp_link {
 
     struct iso_tcp_peer **peers;    /* by PE; NULL until there is traffic */
     struct iso_tcp_peer *receiving; /* whose messages are being passed on */
+    struct iso_tcp_peer *latest;    /* that has been written to or read from */
+    unsigned short_polls;           /* in a row, which asked only that one */
     char *read_buffer;
 };
 
@@ -170,6 +175,7 @@ bool iso_tcp_send(struct iso_link *base, int pe, struct iovec *parts,
 void iso_tcp_write(struct iso_tcp_link *link, struct iso_tcp_peer *peer);
 void iso_tcp_finish_message(struct iso_tcp_peer *peer, bool succeeded);
 void iso_tcp_serve(struct iso_tcp_link *link, struct iso_tcp_watch *watch, uint32_t events);
+bool iso_tcp_poll(struct iso_link *base);
 bool iso_tcp_is_moving(struct iso_link *base, int pe);
 
 #endif

@@ -12,6 +12,7 @@
 
 /* So that one busy peer does not keep the others, and this PE's answers, waiting. */
 #define READS_PER_POLL 4
+#define MOST_SHORT_POLLS 3
 
 void iso_tcp_finish_message(struct iso_tcp_peer *peer, bool succeeded)
 {
@@ -66,6 +67,18 @@ void iso_tcp_write(struct iso_tcp_link *link, struct iso_tcp_peer *peer)
         iso_tcp_finish_message(peer, true);
 }
 
+/* The system copies a message to the start of a page when it can. AMD's CPUs copy at a tenth of
+ * their speed to just past the source's offset in a page, which is where the head would put an
+ * aligned payload. So it is moved on by two cache lines or more, to its own offset in a line. */
+static uint32_t padding_for(const struct iovec *parts)
+{
+    if (parts[1].iov_len == 0)
+        return 0;
+    size_t before = sizeof(struct iso_tcp_frame) + parts[0].iov_len;
+    return ISO_TCP_MAX_PADDING - ISO_CACHE_LINE +
+           (uint32_t)(((uintptr_t)parts[1].iov_base - before) % ISO_CACHE_LINE);
+}
+
 bool iso_tcp_send(struct iso_link *base, int pe, struct iovec *parts,
                   struct iso_link_request *request)
 {
@@ -74,11 +87,14 @@ bool iso_tcp_send(struct iso_link *base, int pe, struct iovec *parts,
     struct iso_tcp_message *message = &peer->outgoing;
     if (message->request)
         return false;
+    link->latest = peer;
     message->request = request;
     message->first = 0;
-    message->parts[0] = (struct iovec){&message->frame, sizeof message->frame};
+    struct iso_tcp_frame *frame = &message->start.frame;
+    frame->padding = padding_for(parts);
+    message->parts[0] = (struct iovec){&message->start, sizeof *frame + frame->padding};
     for (unsigned i = 0; i < ISO_LINK_PARTS; i++) {
-        message->frame.lengths[i] = (uint32_t)parts[i].iov_len;
+        frame->lengths[i] = (uint32_t)parts[i].iov_len;
         message->parts[1 + i] = parts[i];
     }
     if (ISO_UNLIKELY(peer->has_failed))
@@ -90,14 +106,23 @@ bool iso_tcp_send(struct iso_link *base, int pe, struct iovec *parts,
     return true;
 }
 
-/* Returns whether there may be more to read. */
-static bool read_once(struct iso_tcp_link *link, struct iso_tcp_peer *peer)
+static bool expects_payload(const struct iso_tcp_peer *peer)
+{
+    return peer->reader.frame.lengths[1] > 0;
+}
+
+enum reading {
+    NOTHING,
+    ALL,
+    PERHAPS_NOT_ALL,
+};
+
+static enum reading read_once(struct iso_tcp_link *link, struct iso_tcp_peer *peer)
 {
     struct iso_tcp_reader *reader = &peer->reader;
-    bool expects_payload = reader->frame.lengths[1] > 0;
     struct iovec rooms[] = {
         {NULL, 0},
-        {link->read_buffer, expects_payload ? SHORT_READ_AHEAD : ISO_TCP_READ_BUFFER},
+        {link->read_buffer, expects_payload(peer) ? SHORT_READ_AHEAD : ISO_TCP_READ_BUFFER},
     };
     ssize_t got;
     if (reader->stage == ISO_TCP_IN_FRAME) {
@@ -106,30 +131,58 @@ static bool read_once(struct iso_tcp_link *link, struct iso_tcp_peer *peer)
         rooms[0] = iso_tcp_reader_room(reader);
         got = recvmsg(peer->connection.fd, &(struct msghdr){.msg_iov = rooms, .msg_iovlen = 2}, 0);
     }
+    if (got < 0 && (errno == EAGAIN || errno == EINTR))
+        return NOTHING;
     if (got <= 0) {
-        if (got == 0 || (errno != EAGAIN && errno != EINTR))
-            fail(link, peer, got ? errno : 0);
-        return false;
+        fail(link, peer, got ? errno : 0);
+        return ALL;
     }
     size_t direct = iso_min((size_t)got, rooms[0].iov_len);
     peer->has_read = true;
-    link->receiving = peer;
+    link->receiving = link->latest = peer;
     bool is_valid = (direct == 0 || iso_tcp_reader_advance(reader, direct)) &&
                     iso_tcp_reader_feed(reader, link->read_buffer, (size_t)got - direct);
     link->receiving = NULL;
     if (!is_valid)
         fail(link, peer, EBADMSG);
-    return is_valid && (size_t)got == rooms[0].iov_len + rooms[1].iov_len;
+    return is_valid && (size_t)got == rooms[0].iov_len + rooms[1].iov_len ? PERHAPS_NOT_ALL : ALL;
+}
+
+/* Returns whether there was anything. */
+static bool read_some(struct iso_tcp_link *link, struct iso_tcp_peer *peer)
+{
+    enum reading first = read_once(link, peer);
+    enum reading last = first;
+    for (unsigned reads = 1; last == PERHAPS_NOT_ALL && reads < READS_PER_POLL; reads++)
+        last = read_once(link, peer);
+    return first != NOTHING;
 }
 
 void iso_tcp_serve(struct iso_tcp_link *link, struct iso_tcp_watch *watch, uint32_t events)
 {
     struct iso_tcp_peer *peer = (struct iso_tcp_peer *)watch;
-    for (unsigned reads = 0; (events & ~EPOLLOUT) && reads < READS_PER_POLL; reads++)
-        if (!read_once(link, peer))
-            break;
+    if (events & ~EPOLLOUT)
+        read_some(link, peer);
     if ((events & EPOLLOUT) && peer->awaits_room)
         iso_tcp_write(link, peer);
+}
+
+/* A PE that waits most often waits for its latest peer. Reading from that one without asking epoll
+ * first takes a tenth off a round trip; but amid payloads it would keep the socket's lock from the
+ * packets that arrive. */
+bool iso_tcp_poll(struct iso_link *base)
+{
+    struct iso_tcp_link *link = iso_tcp_link_of(base);
+    struct iso_tcp_peer *peer = link->latest;
+    int programs_errno = errno;
+    bool happened =
+        peer && peer->connection.fd >= 0 && !expects_payload(peer) && read_some(link, peer);
+    if (!happened || peer->awaits_room || ++link->short_polls > MOST_SHORT_POLLS) {
+        link->short_polls = 0;
+        happened |= iso_tcp_descriptors_poll(&link->descriptors, link);
+    }
+    errno = programs_errno;
+    return happened;
 }
 
 bool iso_tcp_is_moving(struct iso_link *base, int pe)
