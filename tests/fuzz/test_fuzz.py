@@ -22,7 +22,8 @@ def frame(head, payload=b"", tail=b""):
 
 
 WIDE, FAR = 0x20, 0x80
-BASE = ["base/log.c", "base/os.c", "base/size.c", "base/status.c", "tests/fuzz/no_routines.c"]
+BASE = ["base/own_calls.c", "base/log.c", "base/os.c", "base/size.c", "base/status.c",
+        "tests/fuzz/no_routines.c"]
 TCP_LINK = [*sorted(ROOT.glob("transport/tcp/*.c")),
             "transport/host.c", "transport/motion.c", "transport/site.c"]
 
@@ -47,7 +48,7 @@ TARGETS = {
     "tcp_handshake": (
         [*TCP_LINK, *BASE, "tests/unit/tcp_job.c", '-DISO_UCX_FOLDER=""', "-lsodium"],
         [b"\x00", b"\xff", *(bytes([start, way, at, 1]) for start in (6, 201) for way in (0, 1)
-                              for at in range(0, 132, 4))],
+                             for at in range(0, 132, 4))],
         1000,
     ),
     "wire": (

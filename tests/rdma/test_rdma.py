@@ -62,8 +62,9 @@ def test_traffic_goes_over_verbs(job, result):
 
 
 def listing_ports(**env):
-    script = '"$0" a_signal_follows_its_data 0 & while [ -d /proc/$! ]; do ss -Hltunp | grep pid=$!,; done'
-    return job("1+1", lambda: ["bash", "-c", script + "; wait $!", program("rdma/pinning.c")], **env)
+    script = """"$0" a_signal_follows_its_data 0 &
+                while [ -d /proc/$! ]; do ss -Hltunp | grep pid=$!,; done; wait $!"""
+    return job("1+1", lambda: ["bash", "-c", script, program("rdma/pinning.c")], **env)
 
 
 @for_jobs(default=listing_ports(), site=listing_ports(UCX_TLS="rc,tcp,self"),

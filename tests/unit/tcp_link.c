@@ -215,7 +215,7 @@ TEST(both_ends_agree_after_any_run_of_reconnections)
     for (int round = 0; round < 100; round++) {
         for (int step = 0; step < 12; step++) {
             uint64_t choice = iso_mix(++seed);
-            int pe = choice & 1;
+            int pe = (int)(choice % 2);
             if (choice / 2 % 4 == 0)
                 pes[pe].link->ops->reconnect(pes[pe].link, !pe, ++generations[pe], true);
             if (choice / 2 % 4 < 2)
