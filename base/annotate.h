@@ -12,6 +12,8 @@
 #define RUNNING_ON_VALGRIND 0
 #define VALGRIND_MAKE_MEM_NOACCESS(start, bytes) 0
 #define VALGRIND_MAKE_MEM_DEFINED(start, bytes) 0
+#define VALGRIND_STACK_REGISTER(start, end) 0
+#define VALGRIND_STACK_DEREGISTER(id) (void)(id)
 #define VALGRIND_DISABLE_ERROR_REPORTING
 #define VALGRIND_ENABLE_ERROR_REPORTING
 #endif
@@ -24,7 +26,15 @@ void __asan_unpoison_memory_region(const volatile void *start, size_t bytes) ISO
 void __lsan_ignore_object(const void *block) ISO_IF_LINKED;
 int __sanitizer_install_malloc_and_free_hooks(void (*on_malloc)(const volatile void *, size_t),
                                               void (*on_free)(const volatile void *)) ISO_IF_LINKED;
+void __sanitizer_start_switch_fiber(void **fake_stack, const void *stack,
+                                    size_t size) ISO_IF_LINKED;
+void __sanitizer_finish_switch_fiber(void *fake_stack, const void **old_stack,
+                                     size_t *old_size) ISO_IF_LINKED;
 void __tsan_init(void) ISO_IF_LINKED;
+void *__tsan_get_current_fiber(void) ISO_IF_LINKED;
+void *__tsan_create_fiber(unsigned flags) ISO_IF_LINKED;
+void __tsan_destroy_fiber(void *fiber) ISO_IF_LINKED;
+void __tsan_switch_to_fiber(void *fiber, unsigned flags) ISO_IF_LINKED;
 void AnnotateIgnoreWritesBegin(const char *file, int line) ISO_IF_LINKED;
 void AnnotateIgnoreWritesEnd(const char *file, int line) ISO_IF_LINKED;
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

@@ -32,6 +32,8 @@ enum iso_setting {
     ISO_SET_PEER_TIMEOUT,
     ISO_SET_EXIT_TIMEOUT,
     ISO_SET_POLL,
+    ISO_SET_TASKS,
+    ISO_SET_TASK_STACK,
     ISO_SET_CC,
     ISO_SET_CXX,
     ISO_SET_FC,

@@ -72,7 +72,7 @@ struct row {
 /* Each table ends with a row that has no name. */
 extern const struct row word_rows[], stream_rows[], block_rows[], atomic_rows[], barrier_rows[];
 extern const struct row reduction_rows[], exchange_rows[], lock_rows[], allocation_rows[];
-extern const struct row message_rows[];
+extern const struct row message_rows[], loop_rows[];
 
 /* Every row in turn, then NULL. */
 const struct row *row_at(size_t index);

@@ -4,7 +4,7 @@
 static const struct row *const tables[] = {
     word_rows,      stream_rows,   block_rows, atomic_rows,     barrier_rows,
 #ifndef BENCH_FLOOR
-    reduction_rows, exchange_rows, lock_rows,  allocation_rows, message_rows,
+    reduction_rows, exchange_rows, lock_rows,  allocation_rows, message_rows, loop_rows,
 #endif
 };
 

@@ -31,6 +31,10 @@ typedef struct isoheap_am *shmemx_am_t;
 #define SHMEMX_AM_INVALID ISOHEAP_CAST(shmemx_am_t, 0)
 #define SHMEMX_AM_MAX_SIZE 4096
 
+/* One iteration of shmemx_forall. The macro is for programs that can do without. */
+#define SHMEMX_FORALL 1
+typedef void (*shmemx_body_t)(size_t i, void *arg);
+
 /* A non-blocking collective that has been started, until a test or a wait has seen it finish. */
 typedef struct isoheap_request *shmemx_req_h;
 
@@ -41,5 +45,9 @@ typedef struct isoheap_request *shmemx_req_h;
 #endif
 
 #include "isoheap/extensions.h"
+
+#if defined(__cplusplus) && __cplusplus >= 201103L
+#include "isoheap/forall.hpp"
+#endif
 
 #endif

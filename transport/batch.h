@@ -38,6 +38,7 @@ struct iso_batch {
     uint32_t in_flight; /* the bytes that it ties up, at both ends */
     uint32_t answers;   /* those of them that the target copies */
 
+    uint64_t *completions; /* NULL, or a count that tickets wait for, and that it adds one to */
     struct iso_sources *sources; /* or NULL */
     LIST_ENTRY(iso_batch) source_entry;
     bool owns_payload; /* which is then a copy */

@@ -31,6 +31,8 @@ void iso_lane_destroy(struct iso_lane *lane)
     if (!lane)
         return;
     ISO_ASSERT(lane->sender.open_count == 0 && iso_completion_is_empty(&lane->completion));
+    for (unsigned path = 0; path < lane->channel_count; path++)
+        free(lane->channels[path].awaited);
     free(lane->channels);
     free(lane->listed);
     free(lane);
@@ -77,7 +79,6 @@ struct iso_channel *iso_lane_channel(struct iso_lane *lane, unsigned path,
     } else {
         *channel = (struct iso_channel){.stream = iso_stream_to(&engine->streams, to.receiver),
                                         .receiver = to.receiver,
-                                        .answer_window = to.answer_window,
                                         .is_to_own_node = to.node == routes->own_node};
         if (channel->is_to_own_node)
             __atomic_store_n(&lane->reaches_own_node, true, __ATOMIC_RELAXED);
@@ -95,6 +96,39 @@ bool iso_lane_add_word(struct iso_lane *lane, int pe, struct iso_place place, un
                                          operand, answer);
     iso_biased_unlock(&lane->lock);
     return appended;
+}
+
+struct iso_ticket iso_channel_ticket(struct iso_channel *channel, int pe)
+{
+    if (ISO_UNLIKELY(!channel->batch->completions)) {
+        if (!channel->awaited)
+            channel->awaited = iso_net_zeroed(sizeof *channel->awaited);
+        channel->batch->completions = &channel->awaited->completed;
+        channel->awaited->opened++;
+    }
+    return (struct iso_ticket){&channel->awaited->completed, channel->awaited->opened,
+                               ISO_TICKET_ANSWER, pe};
+}
+
+bool iso_lane_add_awaited_get(struct iso_lane *lane, int pe, void *dest, struct iso_place source,
+                              size_t width, struct iso_ticket *ticket)
+{
+    if (!iso_biased_enter(&lane->lock))
+        return false;
+    struct iso_channel *channel = iso_lane_append_word(lane, lane->lanes->routes->table, pe, source,
+                                                       ISO_WIRE_GET_WORD, width, 0, dest);
+    if (channel)
+        *ticket = iso_channel_ticket(channel, pe);
+    iso_biased_leave(&lane->lock);
+    return channel;
+}
+
+bool iso_lane_holds_batches(struct iso_lane *lane)
+{
+    iso_biased_lock(&lane->lock);
+    bool holds = lane->sender.open_count > 0;
+    iso_biased_unlock(&lane->lock);
+    return holds;
 }
 
 bool iso_lane_add_put(struct iso_lane *lane, int pe, struct iso_place dest, const void *source,
@@ -202,7 +236,7 @@ bool iso_lane_open_batch(struct iso_lane *lane, struct iso_channel *channel, siz
     ISO_ASSERT(!channel->batch && channel->stream);
     unsigned least = iso_batch_order_for(room);
     unsigned order = is_alone ? least : (unsigned)iso_max(least, channel->order);
-    if (!iso_stream_claim_credit(channel->stream, order, channel->answer_window))
+    if (!iso_stream_claim_credit(channel->stream, order, iso_lane_answer_window(lane, channel)))
         return false;
     if (!can_afford(lane->lanes, least))
         ship_the_fullest(lane);
@@ -230,6 +264,7 @@ bool iso_lane_grow_batch(struct iso_lane *lane, struct iso_channel *channel, siz
         iso_wire_write(channel->cursor, old.batch->body, (size_t)(old.cursor - old.batch->body));
     channel->limit = memcpy(channel->limit - awaited, old.limit, awaited);
     channel->batch->in_flight += old.batch->in_flight - (uint32_t)iso_batch_size(old.batch);
+    channel->batch->completions = old.batch->completions;
     channel->batch->asks = old.batch->asks;
     channel->batch->answers = old.batch->answers;
     memcpy(channel->batch->parts, old.batch->parts, sizeof old.batch->parts);

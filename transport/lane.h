@@ -9,16 +9,22 @@
 
 struct iso_rma;
 
+/* A batch gets its number only as it leaves, so those that tasks wait for are counted apart. */
+struct iso_awaited_batches {
+    uint64_t opened;
+    uint64_t completed;
+};
+
 /* A lane's end of one path. */
 struct iso_channel {
     _Alignas(ISO_CACHE_LINE) char *cursor; /* for the next record */
     char *limit; /* the last awaited answer; both are NULL with no batch */
     struct iso_batch *batch;
-    struct iso_stream *stream; /* NULL until the lane has used the path */
+    struct iso_stream *stream;           /* NULL until the lane has used the path */
+    struct iso_awaited_batches *awaited; /* NULL until a task has waited for one */
+    uint64_t shipped; /* the number of its last batch; before it has a stream, of its node's */
+    uint64_t fences;  /* the lane's count when the channel was last known to be complete */
     int receiver;
-    unsigned answer_window;
-    uint64_t shipped;    /* the number of its last batch; before it has a stream, of its node's */
-    uint64_t fences;     /* the lane's count when the channel was last known to be complete */
     unsigned char order; /* that its last batch needed */
     bool is_listed;
     bool is_to_own_node;
@@ -84,8 +90,9 @@ static inline void iso_channel_await(struct iso_channel *channel, struct iso_awa
 }
 
 /* Adds a record for one word, if that takes no more than the writing. `kind` has one operand or,
- * as a get, none; `answer` is NULL or where its answer goes. The caller holds the lock. */
-static inline __attribute__((always_inline)) bool
+ * as a get, none; `answer` is NULL or where its answer goes. Returns the channel, or NULL. The
+ * caller holds the lock. */
+static inline __attribute__((always_inline)) struct iso_channel *
 iso_lane_append_word(struct iso_lane *lane, const uint32_t *routes, int pe, struct iso_place place,
                      unsigned kind, size_t width, uint64_t operand, void *answer)
 {
@@ -93,13 +100,13 @@ iso_lane_append_word(struct iso_lane *lane, const uint32_t *routes, int pe, stru
     size_t room = 2 * sizeof(uint64_t) + (answer ? sizeof(struct iso_awaited) : 0);
     struct iso_channel *channel = iso_lane_continue(lane, route, pe, place, room);
     if (!channel)
-        return false;
+        return NULL;
     char *at =
         iso_wire_write_near(channel->cursor, iso_wire_word_kind(kind, width), route.rank, place);
     channel->cursor = kind == ISO_WIRE_GET_WORD ? at : iso_wire_write_word(at, operand, width);
     if (answer)
         iso_channel_await(channel, (struct iso_awaited){{answer}, (uint32_t)width, 0});
-    return true;
+    return channel;
 }
 
 /* The same for the lane's usual thread, which is spared a call. The table of routes is the
@@ -121,12 +128,27 @@ bool iso_lane_add_word(struct iso_lane *lane, int pe, struct iso_place place, un
 bool iso_lane_add_put(struct iso_lane *lane, int pe, struct iso_place dest, const void *source,
                       size_t bytes);
 
+/* For the lane's usual thread: a get of a word, with a ticket for its answer. */
+bool iso_lane_add_awaited_get(struct iso_lane *lane, int pe, void *dest, struct iso_place source,
+                              size_t width, struct iso_ticket *ticket);
+
+bool iso_lane_holds_batches(struct iso_lane *lane);
+
 /* The rest is for the transport's own files, which hold the lane's lock. */
 
 /* The path's channel, with a stream. NULL, with a ticket, until what was sent to a detached target
  * by its node's path is complete. */
 struct iso_channel *iso_lane_channel(struct iso_lane *lane, unsigned path,
                                      struct iso_ticket *ticket);
+
+/* For the answers to the channel's open batch, whenever that leaves. */
+struct iso_ticket iso_channel_ticket(struct iso_channel *channel, int pe);
+
+static inline unsigned iso_lane_answer_window(const struct iso_lane *lane,
+                                              const struct iso_channel *channel)
+{
+    return lane->lanes->routes->paths[channel - lane->channels].answer_window;
+}
 
 /* These need the engine's lock too, and leave the transmitting to the caller. */
 

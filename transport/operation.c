@@ -15,7 +15,8 @@ static bool is_large(const struct iso_lanes *lanes, size_t bytes, unsigned flags
 static bool is_lone_transfer(struct iso_lane *lane, const struct iso_operation *op)
 {
     bool is_get = op->kind == ISO_OPERATION_GET;
-    if (!(is_get ? !(op->flags & ISO_NET_NONBLOCKING) : op->is_alone && !op->atomic) ||
+    if (!(is_get ? !(op->flags & (ISO_NET_NONBLOCKING | ISO_NET_IN_TASK))
+                 : op->is_alone && !op->atomic) ||
         op->parts[0].remote.region == ISO_REGION_ARENA || lane->sender.open_count > 0 ||
         !iso_completion_is_all_unordered(&lane->completion))
         return false;

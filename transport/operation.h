@@ -28,6 +28,7 @@ enum iso_net_flags {
     ISO_NET_UNTRACKED = 4,   /* the library's own signal: quiet need not wait for it */
     ISO_NET_RECLAIMED = 8,   /* beside NONBLOCKING: a put's source is in use until a reclaim */
     ISO_NET_SIGNAL = 16,     /* a peer is likely to wait for the atomic */
+    ISO_NET_IN_TASK = 32,    /* even if it blocks, other tasks will add to its batch */
 };
 
 #define ISO_NET_ALL_PES (-1)

@@ -256,6 +256,8 @@ static void retire_oldest(struct iso_stream *stream)
     stream->answers -= batch->answers;
     streams->in_flight -= batch->in_flight;
     free_source(batch);
+    if (batch->completions)
+        __atomic_store_n(batch->completions, *batch->completions + 1, __ATOMIC_RELEASE);
     iso_completion_remove(&batch->pending);
     __atomic_store_n(&stream->completed, stream->completed + 1, __ATOMIC_RELEASE);
     batch->is_retired = true;

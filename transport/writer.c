@@ -25,7 +25,7 @@ static enum iso_counter reason_to_leave(const struct writer *writer)
     const struct iso_operation *op = writer->op;
     if (op->flags & ISO_NET_UNTRACKED)
         return ISO_LEFT_LIBRARY;
-    if (writer->is_awaited)
+    if (writer->is_awaited && !(op->flags & ISO_NET_IN_TASK))
         return ISO_LEFT_WAIT;
     if (op->is_alone || !writer->lane->lanes->batching)
         return ISO_LEFT_ALONE;
@@ -40,16 +40,18 @@ static void ship(const struct writer *writer, enum iso_counter reason)
 }
 
 /* A batch of requests is small, and its answers need not be. Several share a window. */
-static bool asks_enough(const struct iso_channel *channel)
+static bool asks_enough(const struct iso_lane *lane, const struct iso_channel *channel)
 {
     return channel->batch->in_flight > ISO_WINDOW / 4 ||
-           channel->batch->answers > channel->answer_window / 4;
+           channel->batch->answers > iso_lane_answer_window(lane, channel) / 4;
 }
 
-static bool has_room(const struct iso_channel *channel, size_t room, bool for_payload)
+static bool has_room(const struct writer *writer, size_t room, bool for_payload)
 {
+    const struct iso_channel *channel = writer->channel;
     return channel->batch && (size_t)(channel->limit - channel->cursor) >= room &&
-           !asks_enough(channel) && !(for_payload && iso_batch_payload(channel->batch) > 0);
+           !asks_enough(writer->lane, channel) &&
+           !(for_payload && iso_batch_payload(channel->batch) > 0);
 }
 
 /* Returns false if the lane's lock was dropped, and the channel must be found again. */
@@ -57,8 +59,7 @@ static bool grow_or_ship(struct writer *writer, size_t room, bool for_payload)
 {
     struct iso_lane *lane = writer->lane;
     iso_engine_lock(writer->engine);
-    if (has_room(writer->channel, 0, for_payload) &&
-        iso_lane_grow_batch(lane, writer->channel, room)) {
+    if (has_room(writer, 0, for_payload) && iso_lane_grow_batch(lane, writer->channel, room)) {
         iso_engine_unlock(writer->engine);
         return true;
     }
@@ -103,7 +104,7 @@ static bool reserve(struct writer *writer, unsigned region, size_t room, bool fo
         writer->owns_batch &= channel == writer->channel;
         writer->channel = channel;
         writer->rank = route.rank;
-    } while (channel && channel->batch && !has_room(channel, room, for_payload) &&
+    } while (channel && channel->batch && !has_room(writer, room, for_payload) &&
              !grow_or_ship(writer, room, for_payload));
     return channel && (channel->batch || open_batch(writer, room));
 }
@@ -287,6 +288,8 @@ bool iso_lane_write(struct iso_lane *lane, struct iso_operation *op)
         ((op->flags & ISO_NET_SIGNAL) || lane->follows_fence) &&
         iso_sender_takes_flag(&lane->sender))
         reason = ISO_LEFT_FLAG;
+    if (is_open && reason == ISO_REASONS && writer.is_awaited)
+        op->ticket = iso_channel_ticket(writer.channel, op->pe);
 
     if (reason != ISO_REASONS || writer.has_opened || iso_sender_is_due(&lane->sender)) {
         iso_engine_lock(writer.engine);

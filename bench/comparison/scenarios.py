@@ -49,6 +49,7 @@ def _rows(names: str) -> tuple[Row, ...]:
 
 _BARRIERS = _rows("barrier barrier-set barrier-team sum-8-set sum-8-team")
 _MESSAGES = _rows("histogram-buffers histogram-am insert-atomics insert-am gather-am")
+_LOOPS = _rows("loop-get loop-get-nbi forall-get loop-chain forall-chain loop-insert forall-insert")
 _SWEEP = tuple(Row(name.format(size)) for name in SWEPT for size in SIZES)
 
 SCENARIOS = (
@@ -59,6 +60,7 @@ SCENARIOS = (
         *_rows("sum-1m-set sum-1m-team broadcast-8-team alltoall-4k-set alltoall-4k-team lock "
                "malloc-free malloc-fill"),
         *_MESSAGES,
+        *_LOOPS,
     )),
     Scenario("crowded", "One node, 8 PEs on 2 cores", Layout((8,)), (*_BARRIERS, Row("lock"))),
     Scenario("crowded-hosts", "Two hosts of 2 PEs, all on 2 cores", Layout((2, 2)), _BARRIERS),
@@ -70,6 +72,7 @@ SCENARIOS = (
         *_rows("sum-4k-team sum-1m-set sum-1m-team broadcast-8-team broadcast-1m-team "
                "broadcast-overlap"),
         *_MESSAGES,
+        *_LOOPS,
     )),
     Scenario("startup", "An empty job of 2 PEs (the floor is bare PMIx)", Layout((2,)),
              _rows("empty"), has_floor=True, whole_programs=True, launches=3),

@@ -49,6 +49,13 @@ extern ISOHEAP_EXPORT struct isoheap_fast_table isoheap_fast;
 #define ISOHEAP_INLINE_CONTEXTS 512
 extern ISOHEAP_EXPORT uintptr_t isoheap_contexts[ISOHEAP_INLINE_CONTEXTS];
 
+/* 0 outside the body of shmemx_forall. Inside, it counts fetching atomics down to 1, and then the
+ * library makes them, which lets other iterations run in case this one spins. */
+#ifdef __GNUC__
+extern ISOHEAP_EXPORT __thread unsigned isoheap_atomics_left
+    __attribute__((__tls_model__("initial-exec")));
+#endif
+
 #ifdef __cplusplus
 }
 #endif

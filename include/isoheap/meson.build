@@ -1,5 +1,5 @@
 header_folder = get_option('includedir') / 'isoheap'
-install_headers('deprecated.h', 'fast_table.h', subdir: 'isoheap')
+install_headers('deprecated.h', 'fast_table.h', 'forall.hpp', subdir: 'isoheap')
 version_header = configure_file(
   input: 'version.h.in',
   output: 'version.h',

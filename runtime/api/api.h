@@ -125,6 +125,9 @@ int iso_api_am_poll(void);
 void iso_api_am_drain(shmem_team_t handle);
 void iso_api_am_destroy(shmemx_am_t handle);
 
+/* forall.c */
+void iso_api_forall(size_t count, void (*body)(size_t i, void *arg), void *arg);
+
 /* collectives.c. The participants are a team or an active set. */
 struct iso_participants {
     shmem_team_t team;

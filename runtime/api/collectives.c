@@ -65,7 +65,7 @@ static uint32_t announce(struct iso_event *event, const struct iso_participants 
 /* NULL on a PE that is no member. */
 static struct iso_team *join_active_set(const struct iso_participants *who)
 {
-    iso_am_allow_collective();
+    iso_allow_collective();
     int shift = who->size == 1 && who->log_stride > 0 ? 0 : who->log_stride;
     if (who->start < 0 || who->size < 1 || shift < 0 || shift > 30 ||
         who->start + (((long)who->size - 1) << shift) >= iso_facts->n_pes)

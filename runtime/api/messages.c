@@ -32,7 +32,7 @@ static void run_observed(const void *message, size_t bytes, int source, void *ar
     const struct iso_am *am = arg;
     unsigned routine = iso_routine;
     const void *caller = iso_caller;
-    struct iso_event call = {ISO_EVENT_CALL, .call.is_for_handler = true};
+    struct iso_event call = {ISO_EVENT_CALL, .call.is_pause = true};
     struct iso_event event = event_of(ISO_MESSAGE_HANDLE, am, message, bytes, source);
     iso_event_after(&call);
     iso_event_before(&event);
@@ -46,7 +46,7 @@ static void run_observed(const void *message, size_t bytes, int source, void *ar
 /* A member may need this one's handlers to run before it can start a non-blocking collective. */
 static void begin_collective(struct iso_team *team)
 {
-    iso_am_allow_collective();
+    iso_allow_collective();
     iso_am_begin_serving();
     iso_team_enter(team);
     iso_am_end_serving();

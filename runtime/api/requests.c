@@ -28,7 +28,7 @@ int iso_api_finish_request(shmemx_req_h *request, bool block)
                       "was never set by a non-blocking collective",
                       (void *)*request);
         if (block)
-            iso_am_allow_collective();
+            iso_allow_collective();
         result = !iso_task_advance(task, block);
         if (result == 0) {
             if (iso_events_on()) {

@@ -80,7 +80,7 @@ void iso_team_finish_tasks(const struct iso_team *team);
 /* Begins a non-blocking collective call. */
 static inline void iso_team_hold(struct iso_team *team)
 {
-    iso_am_allow_collective();
+    iso_allow_collective();
     if (ISO_UNLIKELY(team->strict ? __atomic_exchange_n(&team->busy, true, __ATOMIC_ACQUIRE)
                                   : team->busy))
         iso_report_busy();

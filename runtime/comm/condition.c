@@ -89,7 +89,7 @@ static void describe(const void *subject, struct iso_wait_details *details)
 /* Even a wait that is over at once ends a burst of operations, so the next one leaves alone. */
 static inline struct iso_wait begin(const struct iso_condition *condition, bool block)
 {
-    if (block)
+    if (block && !iso_forall_task) /* whose batches leave when all tasks wait */
         iso_flush();
     return (struct iso_wait){.describe = describe, .subject = condition};
 }

@@ -61,6 +61,7 @@ static void issue_due(const struct iso_context *context, enum iso_late_occasion 
 {
     size_t kept = 0;
     bool keeps_writes = false;
+    struct iso_forall_task *task = iso_forall_hold();
     is_issuing = true;
     for (size_t i = 0; i < iso_late_count; i++) {
         const struct iso_late_operation *op = &late.held[i];
@@ -72,6 +73,7 @@ static void issue_due(const struct iso_context *context, enum iso_late_occasion 
         }
     }
     is_issuing = false;
+    iso_forall_release(task);
     late.since = keeps_writes ? late.since : 0;
     __atomic_store_n(&iso_late_count, kept, __ATOMIC_RELEASE);
 }

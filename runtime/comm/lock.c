@@ -38,7 +38,7 @@ _Static_assert(MOST_TICKETS < 1 << (LENGTH_SHIFT - TURN_SHIFT), "tickets that ar
 
 static bool is_strict;
 
-/* Which thread last asked for a lock, by a hash of its place. */
+/* Which thread or task last asked for a lock, by a hash of its place. */
 static struct {
     _Alignas(ISO_CACHE_LINE) uintptr_t mark;
 } askers[16];
@@ -50,9 +50,21 @@ static uintptr_t *asker_of(struct iso_place lock)
     return &askers[lock.offset / sizeof(long) % ISO_COUNT(askers)].mark;
 }
 
+static uintptr_t mark_of(const void *asker, struct iso_place lock)
+{
+    return (uintptr_t)asker + (iso_place_number(lock) << 24);
+}
+
 static uintptr_t own_mark(struct iso_place lock)
 {
-    return (uintptr_t)&this_thread + (iso_place_number(lock) << 24);
+    return mark_of(iso_forall_task ? (const void *)iso_forall_task : &this_thread, lock);
+}
+
+/* A task waits for the thread's other tasks, but not for itself or for the loop's caller. */
+static bool is_held_by_caller(struct iso_place lock)
+{
+    uintptr_t mark = __atomic_load_n(asker_of(lock), __ATOMIC_RELAXED);
+    return mark == own_mark(lock) || mark == mark_of(&this_thread, lock);
 }
 
 void iso_locks_open(bool strict)
@@ -197,6 +209,12 @@ static inline bool claim_node(const struct entry *entry)
     return node == 0;
 }
 
+static inline void free_node(const struct entry *entry)
+{
+    __atomic_store_n(asker_of(entry->lock), 0, __ATOMIC_RELAXED);
+    __atomic_store_n(entry->node, 0, __ATOMIC_RELEASE);
+}
+
 static _Noreturn void already_held(struct iso_place lock)
 {
     iso_fatal("this PE already holds the lock at %p, or waits for it; locks are not recursive, "
@@ -207,7 +225,8 @@ static _Noreturn void already_held(struct iso_place lock)
 /* The standard does not allow a second thread to ask, but waiting its turn is what it wants. */
 static ISO_COLD void wait_for_node(struct entry entry)
 {
-    if (is_strict || iso_threads_level() < SHMEM_THREAD_MULTIPLE)
+    if (iso_forall_task ? is_held_by_caller(entry.lock)
+                        : is_strict || iso_threads_level() < SHMEM_THREAD_MULTIPLE)
         already_held(entry.lock);
     struct iso_wait wait = {.describe = describe, .subject = &entry};
     while (!claim_node(&entry)) {
@@ -325,8 +344,8 @@ bool iso_lock_try(struct iso_place lock, size_t width)
             check_tickets(lock, queue, entry.home);
         else
             pe_in(&entry, queue, entry.home);
-        __atomic_store_n(entry.node, 0, __ATOMIC_RELEASE);
-    } else if (is_strict) {
+        free_node(&entry);
+    } else if (is_strict && (!iso_forall_task || is_held_by_caller(lock))) {
         already_held(lock);
     }
     entry_end(&entry);
@@ -345,7 +364,7 @@ void iso_lock_clear(struct iso_place lock, size_t width)
         serve_next_ticket(lock, entry.home);
     else
         leave_list(&entry, node);
-    __atomic_store_n(entry.node, 0, __ATOMIC_RELEASE);
+    free_node(&entry);
     entry_end(&entry);
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/comm/remote.h"
 
 #include "base/assert.h"
+#include "runtime/comm/forall/forall.h"
 
 void iso_remote_put(struct iso_lane *lane, int pe, struct iso_place dest, const void *source,
                     size_t bytes, unsigned flags)
@@ -12,14 +13,35 @@ void iso_remote_put(struct iso_lane *lane, int pe, struct iso_place dest, const 
                              ISO_OPERATION_PUT, pe, flags, {{dest, (char *)source, bytes}}});
 }
 
+/* A blocking get of a word in a task, which is most of what they wait for. */
+static bool get_word_in_task(struct iso_lane *lane, int pe, void *dest, struct iso_place source,
+                             size_t bytes)
+{
+    struct iso_ticket ticket;
+    if (!iso_lane_add_awaited_get(lane, pe, dest, source, bytes, &ticket))
+        return false;
+    iso_forall_sleep(&ticket);
+    return true;
+}
+
+static __attribute__((noinline)) void issue_get(struct iso_lane *lane, int pe, void *dest,
+                                                struct iso_place source, size_t bytes,
+                                                unsigned flags)
+{
+    iso_wait_issue(lane,
+                   &(struct iso_operation){ISO_OPERATION_GET, pe, flags, {{source, dest, bytes}}});
+}
+
 void iso_remote_get(struct iso_lane *lane, int pe, void *dest, struct iso_place source,
                     size_t bytes, unsigned flags)
 {
-    if (bytes == 0 || (iso_wire_is_word(bytes) && (flags & ISO_NET_NONBLOCKING) &&
-                       iso_lane_add_word(lane, pe, source, ISO_WIRE_GET_WORD, bytes, 0, dest)))
-        return;
-    iso_wait_issue(lane,
-                   &(struct iso_operation){ISO_OPERATION_GET, pe, flags, {{source, dest, bytes}}});
+    bool is_done = bytes == 0;
+    if (iso_wire_is_word(bytes) && (flags & ISO_NET_NONBLOCKING))
+        is_done = iso_lane_add_word(lane, pe, source, ISO_WIRE_GET_WORD, bytes, 0, dest);
+    else if (iso_wire_is_word(bytes) && iso_forall_task)
+        is_done = get_word_in_task(lane, pe, dest, source, bytes);
+    if (!is_done)
+        issue_get(lane, pe, dest, source, bytes, flags);
 }
 
 /* Blocks that would have a record each are better off as transfers of their own. */

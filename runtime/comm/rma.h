@@ -6,6 +6,7 @@
 
 #include "base/assert.h"
 #include "runtime/comm/context.h"
+#include "runtime/comm/forall/forall.h"
 #include "runtime/comm/late.h"
 #include "runtime/comm/network.h"
 #include "runtime/comm/remote.h"
@@ -81,8 +82,10 @@ static inline void iso_atomic(struct iso_context *context, int pe, struct iso_pl
     }
     __builtin_prefetch(mapped, 1, 3); /* as in isoheap_claim */
     uint64_t old = iso_atomic_apply(mapped, atomic);
-    if (fetched)
-        iso_word_store(fetched, atomic->width, old);
+    if (!fetched)
+        return;
+    iso_word_store(fetched, atomic->width, old);
+    iso_forall_count_atomic();
 }
 
 /* Waits for the old value of a 32-bit word, the width that the library's own protocols use. */

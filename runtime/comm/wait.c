@@ -14,12 +14,17 @@
 /* A thread that stays inside a lane this long was stopped there by a signal. */
 #define LONGEST_IN_LANE (20 * ISO_MS)
 
+void iso_wait_details_name_call(struct iso_wait_details *details, unsigned routine,
+                                const void *caller)
+{
+    details->routine = routine;
+    details->caller = (uintptr_t)caller - (uintptr_t)iso_facts->regions[ISO_REGION_GLOBALS].base;
+}
+
 static struct iso_wait_details details_of(const struct iso_wait *wait)
 {
-    struct iso_wait_details details = {
-        .routine = iso_routine,
-        .caller = (uintptr_t)iso_caller - (uintptr_t)iso_facts->regions[ISO_REGION_GLOBALS].base,
-    };
+    struct iso_wait_details details = {0};
+    iso_wait_details_name_call(&details, iso_routine, iso_caller);
     wait->describe(wait->subject, &details);
     return details;
 }
@@ -70,6 +75,13 @@ static bool run_callback(struct iso_backoff *backoff)
 
 void iso_wait_slowly(struct iso_wait *wait)
 {
+    if (iso_forall_task && !wait->is_for_transport) {
+        wait->polled = wait->took_turns = true;
+        if (iso_wait_callback && iso_wait_callback())
+            iso_forall_end_turns();
+        iso_forall_take_turns(wait);
+        return;
+    }
     if (wait->backoff.waited - wait->reported_at >= REPORT_EVERY && wait->describe)
         report(wait);
     bool happened = iso_facts->networked && drive_network(wait) && !wait->polls_remotely;
@@ -83,6 +95,10 @@ void iso_wait_slowly(struct iso_wait *wait)
 
 void iso_wait_end_slowly(const struct iso_wait *wait)
 {
+    if (wait->took_turns) {
+        iso_forall_end_turns();
+        return;
+    }
     iso_backoff_end(&wait->backoff);
     if (wait->polled)
         iso_net_end_wait(iso_network);
@@ -90,7 +106,7 @@ void iso_wait_end_slowly(const struct iso_wait *wait)
         iso_wait_report_end(wait->world_call);
 }
 
-static void describe_ticket(const void *subject, struct iso_wait_details *details)
+void iso_wait_describe_ticket(const void *subject, struct iso_wait_details *details)
 {
     static const char *const phrases[] = {
         [ISO_TICKET_ROOM] = "for room to send to",
@@ -105,13 +121,24 @@ static void describe_ticket(const void *subject, struct iso_wait_details *detail
 void iso_wait_issue(struct iso_lane *lane, struct iso_operation *operation)
 {
     const struct iso_ticket *ticket = &operation->ticket;
+    if (iso_forall_task && operation->kind <= ISO_OPERATION_GET)
+        operation->flags |= ISO_NET_MORE | ISO_NET_IN_TASK;
+    else if (iso_forall_task && iso_lane_holds_batches(lane))
+        iso_forall_sleep_until_sent();
     bool is_accepted = iso_lane_issue(lane, operation);
     if (is_accepted && !ticket->counter)
         return;
     /* The library's own threads, which have no caller, must not replace the program's report. */
-    struct iso_wait wait = {iso_caller ? describe_ticket : NULL, ticket, .is_for_transport = true};
+    struct iso_wait wait = {iso_caller ? iso_wait_describe_ticket : NULL, ticket,
+                            .is_for_transport = true};
     for (;; is_accepted = iso_lane_issue(lane, operation)) {
         wait.keeps_batches = ticket->kind <= ISO_TICKET_SOURCE;
+        /* Other tasks would find no room either. */
+        if (iso_forall_task && !wait.keeps_batches && !iso_ticket_is_due(ticket)) {
+            iso_wait_end(&wait);
+            wait = (struct iso_wait){wait.describe, ticket, .is_for_transport = true};
+            iso_forall_sleep(ticket);
+        }
         while (!iso_ticket_is_due(ticket))
             iso_wait_step(&wait);
         if (is_accepted)
@@ -153,6 +180,10 @@ static ISO_COLD void stop_polling(const struct iso_wait *wait)
 void iso_wait_poll_for(const struct iso_wait *wait)
 {
     static ISO_THREAD_LOCAL unsigned polls;
+    if (iso_forall_task) {
+        iso_forall_take_turns(NULL);
+        return;
+    }
     if (iso_facts->networked) {
         iso_net_flush(iso_network, true);
         iso_net_poll(iso_network, false);

@@ -1,5 +1,6 @@
 /* The one way to wait, for another PE or for the transport: send what is batched, poll, back off,
  * and, if it lasts, publish what is being waited for, so that a stalled job can explain itself.
+ * In a task (forall/forall.h), a step lets the other tasks run instead.
  *
  *     struct iso_wait wait = {.describe = ..., .subject = ...};
  *     while (!ready())
@@ -11,6 +12,7 @@
 
 #include "base/backoff.h"
 #include "runtime/comm/facts.h"
+#include "runtime/comm/forall/forall.h"
 #include "runtime/comm/wait_report.h"
 
 struct iso_wait {
@@ -26,6 +28,7 @@ struct iso_wait {
     uint64_t reported_at; /* in time waited, or 0 */
     bool flushed;
     bool polled;
+    bool took_turns;      /* with other tasks */
     bool in_flight;       /* something was, at the last report */
     bool callback_worked; /* since the last report */
 };
@@ -39,7 +42,8 @@ void iso_wait_end_slowly(const struct iso_wait *wait);
 
 static inline void iso_wait_step(struct iso_wait *wait)
 {
-    if (ISO_UNLIKELY(iso_facts->networked || wait->backoff.began || iso_wait_callback))
+    if (ISO_UNLIKELY(iso_facts->networked || wait->backoff.began || iso_wait_callback ||
+                     iso_forall_task))
         iso_wait_slowly(wait);
     else
         iso_backoff_step(&wait->backoff);
@@ -50,6 +54,10 @@ static inline void iso_wait_end(const struct iso_wait *wait)
     if (ISO_UNLIKELY(wait->backoff.began || wait->polled))
         iso_wait_end_slowly(wait);
 }
+
+void iso_wait_describe_ticket(const void *subject, struct iso_wait_details *details);
+void iso_wait_details_name_call(struct iso_wait_details *details, unsigned routine,
+                                const void *caller);
 
 /* Completes what all lanes have issued so far, but for one that a thread never leaves. */
 void iso_wait_for_all_lanes(void);

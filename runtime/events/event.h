@@ -24,9 +24,9 @@ struct iso_extent {
 /* Brackets every routine that needs a running job; its other events come in between. */
 struct iso_call_event {
     bool any_thread; /* any thread may call it, at any thread level */
-    /* The routine is not ending or beginning, but pausing for a message's handler (`after`) or
-     * going on (`before`). The handler's own calls come in between. */
-    bool is_for_handler;
+    /* The routine is not ending or beginning, but pausing (`after`) or going on (`before`). The
+     * calls of a message's handler, or of a loop's other iterations, come in between. */
+    bool is_pause;
 };
 
 /* A put, get or atomic. When the call returns, the local side is complete unless `nonblocking`, and

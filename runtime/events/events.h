@@ -13,6 +13,7 @@
 #ifndef ISO_EVENTS_H
 #define ISO_EVENTS_H
 
+#include "runtime/comm/forall/forall.h"
 #include "runtime/events/listener.h"
 
 #define ISO_MAX_LISTENERS 7
@@ -38,11 +39,19 @@ iso_status iso_events_open(struct iso_listener_needs *needs);
 void iso_events_start(void);
 void iso_events_close(void);
 
+/* A listener may wait while it holds a lock. */
+static inline void iso_event_tell(iso_event_handler **handlers, const struct iso_event *event)
+{
+    struct iso_forall_task *task = iso_forall_hold();
+    for (; *handlers; handlers++)
+        (*handlers)(event);
+    iso_forall_release(task);
+}
+
 static inline void iso_event_before(const struct iso_event *event)
 {
     ISO_ASSERT(event->kind < ISO_EVENT_KINDS);
-    for (iso_event_handler **each = iso_event_handlers.before[event->kind]; *each; each++)
-        (*each)(event);
+    iso_event_tell(iso_event_handlers.before[event->kind], event);
 }
 
 static inline void iso_event_after(const struct iso_event *event)
@@ -50,8 +59,7 @@ static inline void iso_event_after(const struct iso_event *event)
     /* The analyzer supposes that iso_events_on can change during a call. */
     /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult) */
     ISO_ASSERT(event->kind < ISO_EVENT_KINDS);
-    for (iso_event_handler **each = iso_event_handlers.after[event->kind]; *each; each++)
-        (*each)(event);
+    iso_event_tell(iso_event_handlers.after[event->kind], event);
 }
 
 /* Announces ISO_EVENT_TOLERATED, which the checker turns into a warning or an error. */

@@ -5,6 +5,7 @@
 #include "base/backtrace.h"
 #include "base/os.h"
 #include "base/routine.h"
+#include "runtime/comm/forall/forall.h"
 #include "runtime/exit/monitor.h"
 #include "runtime/exit/signals.h"
 
@@ -93,8 +94,10 @@ void iso_crash_report(int signal, const siginfo_t *info)
         return;
     }
     iso_text_add(&crash.heading, "isoheap: PE %d: crashed with %s", iso_facts->pe, name_of(signal));
-    if (info && info->si_code > 0 && (signal == SIGSEGV || signal == SIGBUS))
+    if (info && info->si_code > 0 && (signal == SIGSEGV || signal == SIGBUS)) {
         iso_text_add(&crash.heading, " at address %#lx", (uintptr_t)info->si_addr);
+        iso_forall_explain_fault(info->si_addr, &crash.heading);
+    }
     unwind();
     compose(&crash.plain, NULL);
 

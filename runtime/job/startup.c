@@ -17,6 +17,7 @@
 #include "runtime/coll/tasks.h"
 #include "runtime/comm/am/am.h"
 #include "runtime/comm/arena.h"
+#include "runtime/comm/forall/forall.h"
 #include "runtime/comm/late.h"
 #include "runtime/comm/lock.h"
 #include "runtime/comm/network.h"
@@ -243,6 +244,7 @@ static void close_modules(struct iso_boot *boot)
     iso_threads_exclude(boot->threads); /* first, or the program would seem to have too few */
     iso_ending_close();
     iso_late_close();
+    iso_forall_close();
     iso_fast_table_empty();
     iso_events_close();
     iso_memory_close_gpu();
@@ -318,6 +320,7 @@ static iso_status start(struct startup *startup, iso_status status)
     if (status == ISO_OK)
         status = open_before_heap(startup);
 
+    iso_forall_open((unsigned)setting(ISO_SET_TASKS), setting(ISO_SET_TASK_STACK));
     iso_network_prepare(boot);
     iso_addresses_publish(boot);
     struct iso_handshake_input input = {

@@ -13,6 +13,8 @@ EXTENSIONS = {
     "shmemx_alltoallv",
     "shmemx_device_ptr",
     *(f"shmemx_am_{verb}" for verb in ("create", "send", "poll", "drain", "destroy")),
+    "shmemx_forall",
+    "shmemx_forall_stop",
     "shmemx_heap_info",
     "shmemx_wtime",
     "shmemx_req_test",

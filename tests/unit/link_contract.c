@@ -246,7 +246,11 @@ TEST(messages_arrive_over_new_connections)
 
 TEST(disconnecting_ends_every_request)
 {
-    for (uint32_t number = 0; number < 3; number++)
+    for (int from = 0; from < PES; from++) { /* UCX 1.13 aborts if it is still connecting */
+        send_short(from, 0);
+        await(&pes[!from].received, 1);
+    }
+    for (uint32_t number = 1; number < 3; number++)
         send_sized(0, (struct head){number, {16, (uint32_t)pes[0].link->limits.payload}});
     pes[0].link->ops->disconnect(pes[0].link);
     assert_int_equal(pes[0].ended, 3);

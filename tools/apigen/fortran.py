@@ -150,6 +150,9 @@ def define_routines(source: str, numbers: dict[str, int]) -> str:
 
 
 def declarations(argument: Argument, passing: Passing) -> list[str]:
+    if argument.c_type == "iso_fortran_body":
+        return ["interface", f"  subroutine {argument.name}(i)", "    integer, intent(in) :: i",
+                "  end subroutine", "end interface"]
     if not argument.by_reference:
         return [f"{FORTRAN_TYPES[argument.c_type]}, value :: {argument.name}"]
     checked = argument.is_typed_buffer and passing != Passing.ADDRESS

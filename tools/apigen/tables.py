@@ -148,6 +148,8 @@ KERNELS = [
     + operations(ARITHMETIC, f"{INTEGERS} {REAL} quad {COMPLEX}")
 ]
 
+ATOMIC_LOAD = {"ORDER": "isoheap_full_fence(), ", "COUNTED": " && isoheap_may_fetch()"}
+
 LISTS: dict[str, list[Row]] = {
     "contexts": [NO_CONTEXT, CONTEXT],
     "directions": [{"VERB": "put"}, {"VERB": "get"}],
@@ -246,9 +248,9 @@ LISTS: dict[str, list[Row]] = {
         typed(OLD_EXTENDED_AMO, VERB="set"),
     ),
     "scalar_loads": all_spellings(
-        typed(WORDS, VERB="g", ORDER="")
-        + typed(EXTENDED_AMO, VERB="atomic_fetch", ORDER="isoheap_full_fence(), "),
-        typed(OLD_EXTENDED_AMO, VERB="fetch", ORDER="isoheap_full_fence(), "),
+        typed(WORDS, VERB="g", ORDER="", COUNTED="")
+        + typed(EXTENDED_AMO, VERB="atomic_fetch", **ATOMIC_LOAD),
+        typed(OLD_EXTENDED_AMO, VERB="fetch", **ATOMIC_LOAD),
     ),
     "swaps": all_spellings(
         typed(EXTENDED_AMO, VERB="atomic_swap"), typed(OLD_EXTENDED_AMO, VERB="swap")

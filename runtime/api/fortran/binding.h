@@ -8,6 +8,8 @@
 
 typedef int iso_logical; /* a default LOGICAL: 0 or 1 */
 
+typedef void (*iso_fortran_body)(const int *i); /* of shmemx_forall */
+
 /* A CFI_cdesc_t. The Fortran standard fixes its first three members, and the rest is gfortran's. */
 struct iso_descriptor {
     void *base;

@@ -94,6 +94,7 @@ static bool serve(bool is_thorough)
         return false;
     unsigned routine = iso_routine;
     const void *caller = iso_caller;
+    struct iso_forall_task *task = iso_forall_hold();
     iso_am_in_handler = true;
     size_t count = iso_am_inbox_serve(is_thorough);
     iso_am_in_handler = false;
@@ -103,6 +104,7 @@ static bool serve(bool is_thorough)
 
     bool has_sent = iso_am_work_off_backlog();
     iso_am_inbox_lift_holds();
+    iso_forall_release(task);
     __atomic_store_n(&state.is_serving, false, __ATOMIC_RELEASE);
     return count > 0 || has_sent;
 }
@@ -204,8 +206,11 @@ size_t iso_am_poll(void)
     return handled_here - before;
 }
 
-void iso_am_refuse_collective(void)
+void iso_refuse_collective(void)
 {
+    if (!iso_am_in_handler)
+        iso_fatal("this collective was called in the body of shmemx_forall, whose iterations reach "
+                  "it in another order on each PE; call it before or after the loop");
     iso_fatal("this collective was called inside the handler of an active message, where the other "
               "PEs cannot join it; let the handler set a flag, and call it afterwards");
 }

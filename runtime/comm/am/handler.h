@@ -1,20 +1,20 @@
-/* What collectives need to know of active messages: a handler may not call one. */
+/* Where a collective may not be called: in the handler of an active message, or a loop's body. */
 #ifndef ISO_AM_HANDLER_H
 #define ISO_AM_HANDLER_H
 
 #include <stdbool.h>
 
-#include "base/compiler.h"
+#include "runtime/comm/forall/forall.h"
 
 /* Whether the calling thread is inside a handler. Only am.c writes it. */
 extern ISO_THREAD_LOCAL bool iso_am_in_handler ISO_HIDDEN;
 
-_Noreturn void iso_am_refuse_collective(void) ISO_COLD;
+_Noreturn void iso_refuse_collective(void) ISO_COLD;
 
-static inline void iso_am_allow_collective(void)
+static inline void iso_allow_collective(void)
 {
-    if (ISO_UNLIKELY(iso_am_in_handler))
-        iso_am_refuse_collective();
+    if (ISO_UNLIKELY(iso_am_in_handler || iso_forall_task))
+        iso_refuse_collective();
 }
 
 #endif

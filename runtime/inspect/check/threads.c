@@ -7,10 +7,12 @@
 
 static pthread_t main_thread;
 static int threads_inside;
+static ISO_THREAD_LOCAL char this_thread;
 
 /* By iso_context_index. */
 static struct context_record {
-    int users;          /* threads now in a call on it */
+    const void *user;   /* the thread that is in a call on it, or NULL */
+    int calls;          /* several, if they are in its tasks */
     uint64_t orderings; /* quiets and fences so far */
 } * records;
 
@@ -62,14 +64,22 @@ void iso_check_finalizing_thread(void)
                   "from that thread");
 }
 
+static bool try_to_enter(struct context_record *record)
+{
+    const void *user = __sync_val_compare_and_swap(&record->user, NULL, (const void *)&this_thread);
+    if (user && user != &this_thread)
+        return false;
+    record->calls++;
+    return true;
+}
+
 void iso_check_context_enter(const struct iso_context *context)
 {
     if ((context->options & SHMEM_CTX_PRIVATE) && !pthread_equal(pthread_self(), context->creator))
         iso_found(ISO_FINDING_CONTEXT, ISO_ERROR,
                   "the context is SHMEM_CTX_PRIVATE to the thread that created it, and this is "
                   "another; create one for each thread, or drop the option");
-    if ((context->options & SHMEM_CTX_SERIALIZED) &&
-        __atomic_fetch_add(&record_of(context)->users, 1, __ATOMIC_ACQUIRE) > 0)
+    if ((context->options & SHMEM_CTX_SERIALIZED) && !try_to_enter(record_of(context)))
         iso_found(
             ISO_FINDING_CONTEXT, ISO_ERROR,
             "the context is SHMEM_CTX_SERIALIZED, and another thread is using it; take turns, "
@@ -78,8 +88,9 @@ void iso_check_context_enter(const struct iso_context *context)
 
 void iso_check_context_leave(const struct iso_context *context)
 {
-    if (context->options & SHMEM_CTX_SERIALIZED)
-        __atomic_fetch_sub(&record_of(context)->users, 1, __ATOMIC_RELEASE);
+    struct context_record *record = record_of(context);
+    if (__atomic_load_n(&record->user, __ATOMIC_RELAXED) == &this_thread && --record->calls == 0)
+        __atomic_store_n(&record->user, NULL, __ATOMIC_RELEASE);
 }
 
 uint64_t iso_check_orderings_of(const struct iso_context *context)

@@ -95,7 +95,7 @@ static void end_call(const struct iso_event *event)
 {
     if (!call.is_counted)
         return;
-    if (ISO_UNLIKELY(event->kind == ISO_EVENT_CALL && event->call.is_for_handler))
+    if (ISO_UNLIKELY(event->kind == ISO_EVENT_CALL && event->call.is_pause))
         put_wait_on_timeline(event);
     call.is_counted = false;
     struct iso_call_counts *counts = &call.site->counts.by_reach[call.reach];
@@ -213,7 +213,7 @@ static void begin_call(const struct iso_event *event)
     call.is_on_timeline = false;
     call.reach = ISO_REACH_NEITHER;
     call.began = call.weight = 0;
-    site->counts.by_reach[ISO_REACH_NEITHER].calls += !event->call.is_for_handler;
+    site->counts.by_reach[ISO_REACH_NEITHER].calls += !event->call.is_pause;
     if (ISO_UNLIKELY(--site->countdown == 0) && !profile.untimed[iso_routine]) {
         site->countdown = 1; /* in case the call is cut short */
         call.weight = site->stride;
@@ -225,7 +225,7 @@ static void begin_call(const struct iso_event *event)
 static void begin_end(const struct iso_event *event)
 {
     if (event->end.cause == ISO_END_FINALIZE)
-        begin_call(&(struct iso_event){ISO_EVENT_CALL, .call.is_for_handler = true});
+        begin_call(&(struct iso_event){ISO_EVENT_CALL, .call.is_pause = true});
 }
 
 static void put_on_timeline(enum iso_habit habit)

@@ -161,9 +161,10 @@ static const char *advise(const struct site *site, struct iso_text *text)
         remote.bytes / remote.calls < 16 * ISO_KIB) {
         iso_text_add(
             text,
-            "%" PRIu64 " blocking remote calls each wait for a round trip. Issue many with "
-            "the _nbi form and call shmem_quiet once; or, if each depends on the last, send "
-            "the work to the data with an active message.",
+            "%" PRIu64
+            " blocking remote calls each wait for a round trip. If the loop's iterations are "
+            "independent, run it with shmemx_forall. Or issue many with the _nbi form and call "
+            "shmem_quiet once, or send the work to the data with an active message.",
             remote.calls);
         return "blocking-remote";
     }

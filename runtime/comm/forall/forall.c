@@ -1,0 +1,415 @@
+#include "runtime/comm/forall/forall.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/queue.h>
+
+#include "base/annotate.h"
+#include "base/routine.h"
+#include "base/size.h"
+#include "runtime/comm/am/handler.h"
+#include "runtime/comm/forall/stacks.h"
+#include "runtime/comm/wait.h"
+
+#define LEAST_STACK (64 * ISO_KIB)
+
+/* More than a probe of a hash table makes, and under a microsecond of spinning. */
+#define ATOMICS_PER_TURN 64
+
+/* Of the tasks that take turns, so many have one for each poll. A lock that thousands wait for then
+ * changes hands as fast as with a few. */
+#define TURNS_PER_POLL 64
+
+/* Counters that share a queue only make their tasks wait for each other. */
+#define QUEUES 256
+
+#define PREFETCHED_LINES 6 /* of the next task's stack, which is about what a get's frames take */
+
+struct queue {
+    struct iso_forall_task *first;
+    struct iso_forall_task *last;
+};
+
+struct loop {
+    struct iso_forall_loop wanted;
+    size_t next; /* iteration */
+    unsigned tasks;
+    struct iso_forall_task *parent; /* which called it, and waits */
+    bool is_listed;
+    LIST_ENTRY(loop) entry;
+};
+
+struct iso_forall_task {
+    struct iso_stack stack; /* first */
+    struct iso_forall_task *next;
+    struct loop *loop;
+
+    /* While it waits. */
+    struct iso_ticket ticket;
+    const struct iso_wait *wait; /* or NULL */
+    const void *caller;
+    unsigned routine;
+};
+
+_Static_assert(sizeof(struct iso_forall_task) <= ISO_STACK_HEADER, "it lies above its stack");
+
+/* What the C++ ABI keeps for each thread. */
+struct exceptions {
+    void *caught;
+    unsigned uncaught;
+};
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the ABI's name */
+struct exceptions *__cxa_get_globals(void) ISO_IF_LINKED;
+
+/* One for each thread that is in a loop, on that thread's own stack. */
+struct scheduler {
+    struct iso_forall_task *current;
+    struct queue ready;
+    unsigned unsent; /* tasks that have gone to sleep since the batches last left */
+    unsigned limit;
+    unsigned tasks;
+    unsigned sleepers;
+    void (*note_pause)(bool is_paused);
+    int *error;                    /* the thread's errno */
+    struct exceptions *exceptions; /* or NULL */
+    LIST_HEAD(, loop) loops;       /* that may have iterations left, the innermost first */
+    struct queue turns;
+    struct iso_stack *ended;
+    uint64_t sendings;
+    struct iso_forall_task root; /* the thread's own stack */
+    struct iso_wait wait;        /* the root's */
+    uint64_t used[QUEUES / 64];  /* a bit for each queue; the others are not initialized */
+    struct queue *queues;
+};
+
+ISO_THREAD_LOCAL struct iso_forall_task *iso_forall_task;
+ISO_THREAD_LOCAL unsigned isoheap_atomics_left;
+
+static ISO_THREAD_LOCAL struct scheduler *scheduler;
+
+static struct {
+    unsigned tasks;
+    size_t stack_bytes;
+} limits;
+
+void iso_forall_open(unsigned tasks, size_t stack_bytes)
+{
+    limits.tasks = tasks;
+    limits.stack_bytes = iso_max(stack_bytes, LEAST_STACK);
+    iso_stacks_open(limits.stack_bytes);
+}
+
+void iso_forall_close(void)
+{
+    iso_stacks_close();
+}
+
+static void push(struct queue *queue, struct iso_forall_task *task)
+{
+    task->next = NULL;
+    *(queue->first ? &queue->last->next : &queue->first) = task;
+    queue->last = task;
+}
+
+static struct iso_forall_task *pop(struct queue *queue)
+{
+    struct iso_forall_task *task = queue->first;
+    if (task)
+        queue->first = task->next;
+    return task;
+}
+
+static void describe(const void *subject, struct iso_wait_details *details)
+{
+    const struct scheduler *self = subject;
+    const struct iso_forall_task *task = self->turns.first;
+    for (size_t i = 0; i < ISO_COUNT(self->used); i++)
+        if (self->used[i])
+            task = self->queues[64 * i + (size_t)__builtin_ctzl(self->used[i])].first;
+    if (!task)
+        return;
+    iso_wait_details_name_call(details, task->routine, task->caller);
+    if (task->wait && task->wait->describe)
+        task->wait->describe(task->wait->subject, details);
+    else if (task->ticket.counter && task->ticket.counter != &self->sendings)
+        iso_wait_describe_ticket(&task->ticket, details);
+    size_t length = strlen(details->text);
+    snprintf(details->text + length, sizeof details->text - length,
+             ", as one of %u iteration%s of shmemx_forall", self->tasks,
+             self->tasks == 1 ? "" : "s");
+}
+
+/* The program's code is about to run, so the thread is no longer blocked. */
+static void end_root_wait(struct scheduler *self)
+{
+    if (!self->wait.polled && !self->wait.backoff.began && !self->wait.backoff.spins)
+        return;
+    iso_wait_end(&self->wait);
+    self->wait = (struct iso_wait){describe, self};
+}
+
+static void run_iterations(void);
+
+static struct iso_forall_task *start_task(struct scheduler *self, struct loop *loop)
+{
+    struct iso_stack *stack = self->ended;
+    if (stack) {
+        self->ended = stack->next;
+        iso_fiber_finish(&stack->fiber);
+    } else if (!(stack = iso_stack_take(loop->tasks == 0))) {
+        if (loop->tasks == 0)
+            iso_fatal("there is no memory for a task's stack of %s; lower ISOHEAP_TASK_STACK",
+                      iso_size_format(limits.stack_bytes).chars);
+        self->limit = self->tasks;
+        return NULL;
+    }
+    struct iso_forall_task *task = (struct iso_forall_task *)stack;
+    task->loop = loop;
+    loop->tasks++;
+    self->tasks++;
+    iso_fiber_start(&stack->fiber, run_iterations);
+    end_root_wait(self);
+    return task;
+}
+
+static void unlist(struct loop *loop)
+{
+    if (loop->is_listed)
+        LIST_REMOVE(loop, entry);
+    loop->is_listed = false;
+}
+
+/* NULL if no task can run. */
+static struct iso_forall_task *next_task(struct scheduler *self)
+{
+    struct iso_forall_task *task = pop(&self->ready);
+    if (ISO_LIKELY(task)) {
+        const struct iso_forall_task *after = self->ready.first;
+        if (after) {
+            __builtin_prefetch(after->next);
+            for (size_t line = 0; line < PREFETCHED_LINES; line++)
+                __builtin_prefetch((char *)after->stack.fiber.stack_pointer +
+                                   line * ISO_CACHE_LINE);
+        }
+        return task;
+    }
+    for (struct loop *loop; self->tasks < self->limit && (loop = LIST_FIRST(&self->loops));
+         unlist(loop))
+        if (loop->next < loop->wanted.count)
+            return start_task(self, loop);
+    return NULL;
+}
+
+/* Half of the tasks' requests are on the wire while the other half run. */
+static struct iso_forall_task *next_or_root(struct scheduler *self)
+{
+    struct iso_forall_task *task = self->unsent > self->limit / 2 ? NULL : next_task(self);
+    return task ? task : &self->root;
+}
+
+/* What the C library, C++ and this library keep for a thread belongs to the task. */
+static inline void switch_to(struct scheduler *self, struct iso_forall_task *next)
+{
+    struct iso_forall_task *task = self->current;
+    bool (*callback)(void) = iso_wait_callback;
+    int error = *self->error;
+    struct exceptions exceptions = self->exceptions ? *self->exceptions : (struct exceptions){0};
+    task->routine = iso_routine;
+    task->caller = iso_caller;
+    if (ISO_UNLIKELY(self->note_pause))
+        self->note_pause(true);
+    iso_wait_callback = NULL;
+    self->current = next;
+
+    iso_fiber_switch(&task->stack.fiber, &next->stack.fiber, false);
+
+    iso_forall_task = task == &self->root ? NULL : task;
+    isoheap_atomics_left = task == &self->root ? 0 : ATOMICS_PER_TURN;
+    iso_wait_callback = callback;
+    iso_routine = task->routine;
+    iso_caller = task->caller;
+    if (ISO_UNLIKELY(self->note_pause))
+        self->note_pause(false);
+    if (self->exceptions)
+        *self->exceptions = exceptions;
+    *self->error = error;
+}
+
+static void run_iterations(void)
+{
+    struct scheduler *self = scheduler;
+    struct iso_forall_task *task = iso_forall_task = self->current;
+    struct loop *loop = task->loop;
+    void (*body)(size_t, void *) = loop->wanted.body;
+    void *arg = loop->wanted.arg;
+    if (self->exceptions)
+        *self->exceptions = (struct exceptions){0};
+    while (loop->next < loop->wanted.count) {
+        isoheap_atomics_left = ATOMICS_PER_TURN;
+        body(loop->next++, arg);
+    }
+    self->tasks--;
+    if (--loop->tasks == 0 && loop->parent != &self->root)
+        push(&self->ready, loop->parent);
+    struct iso_forall_task *next = self->current = next_or_root(self);
+    task->stack.next = self->ended; /* only now, or it could be started on while it is in use */
+    self->ended = &task->stack;
+    iso_fiber_switch(&task->stack.fiber, &next->stack.fiber, true);
+}
+
+static void wake_tasks(struct scheduler *self)
+{
+    unsigned sleepers = self->sleepers;
+    for (size_t i = 0; i < ISO_COUNT(self->used); i++) {
+        for (uint64_t bits = self->used[i]; bits; bits &= bits - 1) {
+            struct queue *queue = &self->queues[64 * i + (size_t)__builtin_ctzl(bits)];
+            for (; queue->first && iso_ticket_is_due(&queue->first->ticket); self->sleepers--)
+                push(&self->ready, pop(queue));
+            self->used[i] &= queue->first ? ~0UL : ~(bits & -bits);
+        }
+    }
+    if (self->sleepers < sleepers)
+        end_root_wait(self);
+    for (unsigned i = 0; i < TURNS_PER_POLL && self->turns.first; i++)
+        push(&self->ready, pop(&self->turns));
+}
+
+static void run_root(struct scheduler *self, struct iso_forall_task *first)
+{
+    for (struct iso_forall_task *task = first;; task = next_task(self)) {
+        if (task) {
+            iso_backoff_pause(&self->wait.backoff);
+            switch_to(self, task);
+            iso_backoff_resume(&self->wait.backoff);
+        }
+        if (self->tasks == 0)
+            break;
+        self->unsent = 0;
+        self->sendings++;
+        self->wait.flushed = false;
+        self->wait.is_for_transport = self->sleepers > 0;
+        iso_wait_step(&self->wait);
+        wake_tasks(self);
+    }
+    end_root_wait(self);
+}
+
+/* Every loop gets one task, beyond the limit if need be, or its parent could wait for ever. */
+static struct iso_forall_task *begin_loop(struct scheduler *self, struct loop *loop)
+{
+    loop->parent = self->current;
+    loop->is_listed = true;
+    LIST_INSERT_HEAD(&self->loops, loop, entry);
+    return start_task(self, loop);
+}
+
+static __attribute__((noinline)) void run_outermost(struct loop *loop)
+{
+    struct queue queues[QUEUES];
+    struct scheduler self = {
+        .current = &self.root,
+        .limit = (unsigned)iso_min(limits.tasks, iso_stacks_begin_use()),
+        .note_pause = loop->wanted.note_pause,
+        .error = &errno,
+        .exceptions = __cxa_get_globals ? __cxa_get_globals() : NULL,
+        .wait = {describe, &self},
+        .queues = queues,
+    };
+    scheduler = &self;
+    run_root(&self, begin_loop(&self, loop));
+    unlist(loop);
+    scheduler = NULL;
+    iso_stacks_end_use(self.ended);
+}
+
+/* The innermost loop that runs on the caller's stack, as it may not switch. */
+static ISO_THREAD_LOCAL struct loop *plain_loop;
+
+static void run_plainly(struct loop *loop)
+{
+    struct loop *outer = plain_loop;
+    unsigned routine = iso_routine;
+    const void *caller = iso_caller;
+    plain_loop = loop;
+    if (loop->wanted.note_pause)
+        loop->wanted.note_pause(true);
+    while (loop->next < loop->wanted.count)
+        loop->wanted.body(loop->next++, loop->wanted.arg);
+    plain_loop = outer;
+    iso_routine = routine;
+    iso_caller = caller;
+    if (loop->wanted.note_pause)
+        loop->wanted.note_pause(false);
+}
+
+void iso_forall(const struct iso_forall_loop *wanted)
+{
+    struct loop loop = {*wanted};
+    if (wanted->count == 0)
+        return;
+    if (iso_forall_task) {
+        switch_to(scheduler, begin_loop(scheduler, &loop));
+        unlist(&loop);
+    } else if (scheduler || iso_am_in_handler) {
+        run_plainly(&loop);
+    } else {
+        run_outermost(&loop);
+    }
+}
+
+void iso_forall_stop(void)
+{
+    struct loop *loop = iso_forall_task ? iso_forall_task->loop : plain_loop;
+    if (loop)
+        loop->next = loop->wanted.count;
+}
+
+void iso_forall_sleep(const struct iso_ticket *ticket)
+{
+    struct scheduler *self = scheduler;
+    struct iso_forall_task *task = self->current;
+    size_t index = (uintptr_t)ticket->counter * 0x9e3779b97f4a7c15 >> 32 & (QUEUES - 1);
+    uint64_t bit = 1UL << index % 64;
+    if (!(self->used[index / 64] & bit))
+        self->queues[index].first = NULL;
+    self->used[index / 64] |= bit;
+    task->ticket = *ticket;
+    task->wait = NULL;
+    push(&self->queues[index], task);
+    self->sleepers++;
+    self->unsent++;
+    switch_to(self, next_or_root(self));
+}
+
+void iso_forall_sleep_until_sent(void)
+{
+    iso_forall_sleep(&(struct iso_ticket){&scheduler->sendings, scheduler->sendings + 1});
+}
+
+void iso_forall_take_turns(const struct iso_wait *wait)
+{
+    struct scheduler *self = scheduler;
+    self->current->ticket.counter = NULL;
+    self->current->wait = wait;
+    push(&self->turns, self->current);
+    switch_to(self, next_or_root(self));
+    if (!wait)
+        end_root_wait(self);
+}
+
+void iso_forall_end_turns(void)
+{
+    end_root_wait(scheduler);
+}
+
+void iso_forall_explain_fault(const void *address, struct iso_text *text)
+{
+    const struct scheduler *self = scheduler;
+    if (self && self->current != &self->root &&
+        iso_stack_is_overflowed_at(&self->current->stack, address))
+        iso_text_add(text,
+                     ": the body of shmemx_forall has overflowed its stack of %zu KiB; raise "
+                     "ISOHEAP_TASK_STACK, or keep large arrays elsewhere",
+                     limits.stack_bytes / ISO_KIB);
+}
