@@ -1,5 +1,6 @@
-/* Searches a random graph breadth first, twice: with atomics, where claiming a vertex and queueing
- * it are a round trip each, and with active messages, where its owner does both.
+/* Searches a random graph breadth first, three times: with atomics, where claiming a vertex and
+ * queueing it are a round trip each; with the same in shmemx_forall, where edges overlap; and with
+ * active messages, where the vertex's owner does both.
  *
  *     bfs [VERTICES]
  */
@@ -61,8 +62,28 @@ static void end_level_of_messages(void)
     shmemx_am_drain(SHMEM_TEAM_WORLD);
 }
 
+/* This PE's part of a level. */
+struct frontier {
+    const long *vertices;
+    long level;
+    void (*visit)(long vertex, long level);
+};
+
+static void follow_edge(size_t i, void *arg)
+{
+    const struct frontier *frontier = arg;
+    frontier->visit(neighbour(frontier->vertices[i / DEGREE], (int)(i % DEGREE)), frontier->level);
+}
+
+static void plain_loop(size_t count, shmemx_body_t body, void *arg)
+{
+    for (size_t i = 0; i < count; i++)
+        body(i, arg);
+}
+
 /* From vertex 0. Returns the seconds that it took. */
-static double search(void (*visit)(long vertex, long level), void (*end_level)(void))
+static double search(void (*loop)(size_t count, shmemx_body_t body, void *arg),
+                     void (*visit)(long vertex, long level), void (*end_level)(void))
 {
     for (long vertex = me; vertex < vertices; vertex += pes)
         levels[vertex / pes] = UNSEEN;
@@ -78,9 +99,9 @@ static double search(void (*visit)(long vertex, long level), void (*end_level)(v
         shmem_long_sum_reduce(SHMEM_TEAM_WORLD, &found_anywhere, &found_anywhere, 1);
         if (found_anywhere == 0)
             return shmemx_wtime() - began;
-        for (; first < end; first++)
-            for (int edge = 0; edge < DEGREE; edge++)
-                visit(neighbour(queue[first], edge), level);
+        loop((size_t)(end - first) * DEGREE, follow_edge,
+             &(struct frontier){queue + first, level, visit});
+        first = end;
     }
 }
 
@@ -132,14 +153,17 @@ int main(int argc, char **argv)
     queue = levels + each;
 
     long *expected = search_alone();
-    const double plain = search(visit_with_atomics, shmem_barrier_all);
+    const double plain = search(plain_loop, visit_with_atomics, shmem_barrier_all);
     compare_with(expected);
-    const double messages = search(visit_with_messages, end_level_of_messages);
+    const double forall = search(shmemx_forall, visit_with_atomics, shmem_barrier_all);
+    compare_with(expected);
+    const double messages = search(plain_loop, visit_with_messages, end_level_of_messages);
     compare_with(expected);
     shmem_long_sum_reduce(SHMEM_TEAM_WORLD, &wrong, &wrong, 1);
     if (me == 0)
-        printf("bfs: %ld vertices, %.3f s with atomics, %.3f s with messages, %d PEs: %s\n",
-               vertices, plain, messages, pes, wrong ? "WRONG" : "verified");
+        printf("bfs: %ld vertices, %.3f s with atomics, %.3f s with forall, %.3f s with messages, "
+               "%d PEs: %s\n",
+               vertices, plain, forall, messages, pes, wrong ? "WRONG" : "verified");
     free(expected);
     shmemx_am_destroy(visits);
     shmem_free(levels);

@@ -1,5 +1,6 @@
-/* Counts the k-mers of a genome in a distributed hash table, twice: with atomics, where each step
- * of an insert is a round trip, and with active messages, where the owner makes the whole insert.
+/* Counts the k-mers of a genome in a distributed hash table, three times: with atomics, where each
+ * step of an insert is a round trip; with the same in shmemx_forall, where inserts overlap; and
+ * with active messages, where the owner makes the whole insert.
  *
  *     kmers [BASES]
  */
@@ -50,16 +51,33 @@ static long first_slot_of(long key)
     return (long)(hash((uint64_t)key) % (uint64_t)slots);
 }
 
+/* Counts this PE's i-th k-mer. */
+static void insert_with_atomics(size_t i, void *unused)
+{
+    (void)unused;
+    const long key = key_at((long)i * shmem_n_pes() + shmem_my_pe());
+    long at = first_slot_of(key), found;
+    while ((found = shmem_long_atomic_compare_swap(&table[at].key, 0, key, owner_of(key))) &&
+           found != key)
+        at = (at + 1) % slots;
+    shmem_long_atomic_inc(&table[at].count, owner_of(key));
+}
+
+static size_t share_of(long bases)
+{
+    return (size_t)((bases - shmem_my_pe() + shmem_n_pes() - 1) / shmem_n_pes());
+}
+
 static void count_with_atomics(long bases)
 {
-    for (long i = shmem_my_pe(); i < bases; i += shmem_n_pes()) {
-        const long key = key_at(i);
-        long at = first_slot_of(key), found;
-        while ((found = shmem_long_atomic_compare_swap(&table[at].key, 0, key, owner_of(key))) &&
-               found != key)
-            at = (at + 1) % slots;
-        shmem_long_atomic_inc(&table[at].count, owner_of(key));
-    }
+    for (size_t i = 0; i < share_of(bases); i++)
+        insert_with_atomics(i, NULL);
+    shmem_barrier_all();
+}
+
+static void count_with_forall(long bases)
+{
+    shmemx_forall(share_of(bases), insert_with_atomics, NULL);
     shmem_barrier_all();
 }
 
@@ -129,11 +147,13 @@ int main(int argc, char **argv)
         shmem_global_exit(1);
 
     const double plain = count_and_check(count_with_atomics, bases);
+    const double forall = count_and_check(count_with_forall, bases);
     const double messages = count_and_check(count_with_messages, bases);
     shmem_long_sum_reduce(SHMEM_TEAM_WORLD, &wrong, &wrong, 1);
     if (shmem_my_pe() == 0)
-        printf("kmers: %ld bases, %.3f s with atomics, %.3f s with messages, %d PEs: %s\n", bases,
-               plain, messages, shmem_n_pes(), wrong ? "WRONG" : "verified");
+        printf("kmers: %ld bases, %.3f s with atomics, %.3f s with forall, %.3f s with messages, "
+               "%d PEs: %s\n",
+               bases, plain, forall, messages, shmem_n_pes(), wrong ? "WRONG" : "verified");
     shmem_free(table);
     shmem_finalize();
     return wrong != 0;

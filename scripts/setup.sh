@@ -71,7 +71,7 @@ need_quick_test_packages() { # [PACKAGE...]
 }
 
 need_test_packages() {
-  need_quick_test_packages autoconf clang cmake git libclang-rt-dev libomp-dev libopenmpi-dev \
+  need_quick_test_packages autoconf clang cmake gdb git libclang-rt-dev libomp-dev libopenmpi-dev \
     locales make man-db nftables valgrind xz-utils
 }
 

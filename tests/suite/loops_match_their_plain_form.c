@@ -11,6 +11,7 @@ enum {
     STEPS = 5,
     WORDS = 40,
     THREADS = 3,
+    OWN_ERRORS = 1000,
     LONG_WORDS = 9000
 };
 
@@ -125,6 +126,8 @@ static void compare_with_plain_loops(void)
         if (i >= 2)
             shmem_ctx_destroy(runs[i].ctx);
     }
+    for (int i = 0; i <= THREADS; i++)
+        shmem_free(runs[i].cells);
 }
 
 static void count_message(const void *message, size_t bytes, int source, void *unused)
@@ -154,7 +157,7 @@ static void wait_for_next(size_t i, void *unused)
 {
     (void)unused;
     long turn = 5 - (long)i;
-    errno = (int)i;
+    errno = OWN_ERRORS + (int)i;
     if (i == 0)
         shmem_long_wait_until(&flag, SHMEM_CMP_EQ, turn);
     while (i == 1 && !shmem_long_test(&flag, SHMEM_CMP_EQ, turn)) {
@@ -165,7 +168,7 @@ static void wait_for_next(size_t i, void *unused)
     }
     while (i == 4 && shmem_long_atomic_fetch_add(&flag, 0, me) != turn) {
     }
-    CHECK_EQUAL(errno, i);
+    CHECK(errno == OWN_ERRORS + (int)i || errno < OWN_ERRORS); /* the library may have set it */
     shmem_long_atomic_inc(&flag, me);
 }
 
@@ -207,6 +210,7 @@ int main(void)
     shmemx_forall(SIZE_MAX, stop_at_ten, &ended);
     CHECK_EQUAL(ended, 11);
     shmemx_forall(0, NULL, NULL);
+    shmem_free(constants);
     shmem_finalize();
     return 0;
 }

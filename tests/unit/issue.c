@@ -5,7 +5,11 @@
 
 #include "runtime/comm/remote.h"
 
-void iso_wait_issue(struct iso_lane *lane, struct iso_operation *operation)
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's name */
+__typeof__(iso_wait_issue) __wrap_iso_wait_issue;
+
+void __wrap_iso_wait_issue(struct iso_lane *lane, struct iso_operation *operation)
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 {
     struct iso_engine *engine = lane->lanes->engine;
     for (bool is_accepted = false; !is_accepted;) {

@@ -9,6 +9,7 @@ unit_tests = {
   'bitset': [],
   'capacity': [],
   'events': [],
+  'forall_model': ['cluster.c', 'fabric.c'],
   'link_contract': ['fabric.c'],
   'page_sizes': [],
   'placement': ['forked_group.c'],
@@ -26,7 +27,13 @@ unit_tests = {
   'wire': ['wire_model.c'],
 }
 foreach name, others : unit_tests
-  program = executable(name, name + '.c', others, dependencies: [internals_dep, cmocka])
+  program = executable(
+    name,
+    name + '.c',
+    others,
+    dependencies: [internals_dep, cmocka],
+    link_args: 'issue.c' in others ? ['-Wl,--wrap=iso_wait_issue'] : [],
+  )
   test(name, program, timeout: 120)
 endforeach
 

@@ -1,6 +1,7 @@
 #include "runtime/comm/forall/fiber.h"
 
 #include <stdint.h>
+#include <string.h>
 
 #include "base/annotate.h"
 #include "base/arith.h"
