@@ -110,15 +110,22 @@ struct iso_ticket iso_channel_ticket(struct iso_channel *channel, int pe)
                                ISO_TICKET_ANSWER, pe};
 }
 
-bool iso_lane_add_awaited_get(struct iso_lane *lane, int pe, void *dest, struct iso_place source,
-                              size_t width, struct iso_ticket *ticket)
+bool iso_lane_add_awaited(struct iso_lane *lane, int pe, struct iso_place word,
+                          const struct iso_atomic *atomic, unsigned kind, void *answer,
+                          struct iso_ticket *ticket)
 {
     if (!iso_biased_enter(&lane->lock))
         return false;
-    struct iso_channel *channel = iso_lane_append_word(lane, lane->lanes->routes->table, pe, source,
-                                                       ISO_WIRE_GET_WORD, width, 0, dest);
-    if (channel)
+    struct iso_route route = iso_route_to(lane->lanes->routes, pe);
+    struct iso_channel *channel = iso_lane_continue(
+        lane, route, pe, word, ISO_WIRE_MAX_OVERHEAD + sizeof(struct iso_awaited));
+    if (channel) {
+        char *at = iso_wire_write_near(channel->cursor, iso_wire_word_kind(kind, atomic->width),
+                                       route.rank, word);
+        channel->cursor = iso_wire_write_operands(at, atomic);
+        iso_channel_await(channel, (struct iso_awaited){{answer}, atomic->width, 0});
         *ticket = iso_channel_ticket(channel, pe);
+    }
     iso_biased_leave(&lane->lock);
     return channel;
 }

@@ -90,9 +90,9 @@ static inline void iso_channel_await(struct iso_channel *channel, struct iso_awa
 }
 
 /* Adds a record for one word, if that takes no more than the writing. `kind` has one operand or,
- * as a get, none; `answer` is NULL or where its answer goes. Returns the channel, or NULL. The
+ * as a get, none; `answer` is NULL or where its answer goes. The
  * caller holds the lock. */
-static inline __attribute__((always_inline)) struct iso_channel *
+static inline __attribute__((always_inline)) bool
 iso_lane_append_word(struct iso_lane *lane, const uint32_t *routes, int pe, struct iso_place place,
                      unsigned kind, size_t width, uint64_t operand, void *answer)
 {
@@ -100,13 +100,13 @@ iso_lane_append_word(struct iso_lane *lane, const uint32_t *routes, int pe, stru
     size_t room = 2 * sizeof(uint64_t) + (answer ? sizeof(struct iso_awaited) : 0);
     struct iso_channel *channel = iso_lane_continue(lane, route, pe, place, room);
     if (!channel)
-        return NULL;
+        return false;
     char *at =
         iso_wire_write_near(channel->cursor, iso_wire_word_kind(kind, width), route.rank, place);
     channel->cursor = kind == ISO_WIRE_GET_WORD ? at : iso_wire_write_word(at, operand, width);
     if (answer)
         iso_channel_await(channel, (struct iso_awaited){{answer}, (uint32_t)width, 0});
-    return channel;
+    return true;
 }
 
 /* The same for the lane's usual thread, which is spared a call. The table of routes is the
@@ -128,9 +128,11 @@ bool iso_lane_add_word(struct iso_lane *lane, int pe, struct iso_place place, un
 bool iso_lane_add_put(struct iso_lane *lane, int pe, struct iso_place dest, const void *source,
                       size_t bytes);
 
-/* For the lane's usual thread: a get of a word, with a ticket for its answer. */
-bool iso_lane_add_awaited_get(struct iso_lane *lane, int pe, void *dest, struct iso_place source,
-                              size_t width, struct iso_ticket *ticket);
+/* For the lane's usual thread: a fetching atomic, or with ISO_WIRE_GET_WORD a plain fetch, and a
+ * ticket for its answer. */
+bool iso_lane_add_awaited(struct iso_lane *lane, int pe, struct iso_place word,
+                          const struct iso_atomic *atomic, unsigned kind, void *answer,
+                          struct iso_ticket *ticket);
 
 bool iso_lane_holds_batches(struct iso_lane *lane);
 

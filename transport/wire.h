@@ -134,6 +134,15 @@ static inline char *iso_wire_write_word(char *at, uint64_t value, size_t width)
     return width == 8 ? iso_wire_write(at, &value, 8) : iso_wire_write(at, &narrow, 4);
 }
 
+static inline char *iso_wire_write_operands(char *at, const struct iso_atomic *atomic)
+{
+    if (atomic->op != ISO_ATOMIC_FETCH)
+        at = iso_wire_write_word(at, atomic->operand, atomic->width);
+    if (atomic->op == ISO_ATOMIC_COMPARE_SWAP)
+        at = iso_wire_write_word(at, atomic->expected, atomic->width);
+    return at;
+}
+
 static inline char *iso_wire_write_range(char *at, unsigned kind, unsigned rank,
                                          struct iso_place place, size_t bytes)
 {

@@ -146,11 +146,7 @@ static char *write_atomic(struct writer *writer)
     const struct iso_atomic *atomic = op->atomic;
     unsigned kind = (op->fetched ? ISO_WIRE_FETCH : ISO_WIRE_UPDATE) + atomic->op;
     char *at = start_word(writer, kind, op->word, atomic->width, op->fetched);
-    if (at && atomic->op != ISO_ATOMIC_FETCH)
-        at = iso_wire_write_word(at, atomic->operand, atomic->width);
-    if (at && atomic->op == ISO_ATOMIC_COMPARE_SWAP)
-        at = iso_wire_write_word(at, atomic->expected, atomic->width);
-    return at;
+    return at ? iso_wire_write_operands(at, atomic) : NULL;
 }
 
 /* A bad source should fault here, where a debugger shows it, and not fail the connection. */

@@ -13,12 +13,13 @@ void iso_remote_put(struct iso_lane *lane, int pe, struct iso_place dest, const 
                              ISO_OPERATION_PUT, pe, flags, {{dest, (char *)source, bytes}}});
 }
 
-/* A blocking get of a word in a task, which is most of what they wait for. */
-static bool get_word_in_task(struct iso_lane *lane, int pe, void *dest, struct iso_place source,
-                             size_t bytes)
+/* A blocking call for one word, in a task and in the middle of a batch. With no operation on its
+ * stack, the task has fewer cache lines to come back to. */
+static inline bool fetch_in_task(struct iso_lane *lane, int pe, struct iso_place word,
+                                 const struct iso_atomic *atomic, unsigned kind, void *answer)
 {
     struct iso_ticket ticket;
-    if (!iso_lane_add_awaited_get(lane, pe, dest, source, bytes, &ticket))
+    if (!iso_forall_task || !iso_lane_add_awaited(lane, pe, word, atomic, kind, answer, &ticket))
         return false;
     iso_forall_sleep(&ticket);
     return true;
@@ -38,8 +39,10 @@ void iso_remote_get(struct iso_lane *lane, int pe, void *dest, struct iso_place 
     bool is_done = bytes == 0;
     if (iso_wire_is_word(bytes) && (flags & ISO_NET_NONBLOCKING))
         is_done = iso_lane_add_word(lane, pe, source, ISO_WIRE_GET_WORD, bytes, 0, dest);
-    else if (iso_wire_is_word(bytes) && iso_forall_task)
-        is_done = get_word_in_task(lane, pe, dest, source, bytes);
+    else if (iso_wire_is_word(bytes))
+        is_done =
+            fetch_in_task(lane, pe, source, &(struct iso_atomic){ISO_ATOMIC_FETCH, (unsigned)bytes},
+                          ISO_WIRE_GET_WORD, dest);
     if (!is_done)
         issue_get(lane, pe, dest, source, bytes, flags);
 }
@@ -77,16 +80,27 @@ void iso_remote_get_strided(struct iso_lane *lane, int pe, void *dest, struct is
         iso_remote_quiet(lane, pe);
 }
 
+static __attribute__((noinline)) void issue_atomic(struct iso_lane *lane, int pe,
+                                                   struct iso_place word,
+                                                   const struct iso_atomic *atomic, void *fetched,
+                                                   unsigned flags)
+{
+    iso_wait_issue(lane, &(struct iso_operation){ISO_OPERATION_PUT, pe, flags, .atomic = atomic,
+                                                 .word = word, .fetched = fetched});
+}
+
 void iso_remote_atomic(struct iso_lane *lane, int pe, struct iso_place word,
                        const struct iso_atomic *atomic, void *fetched, unsigned flags)
 {
-    bool is_held = fetched ? flags & ISO_NET_NONBLOCKING : !(flags & ISO_NET_UNTRACKED);
-    if (is_held && atomic->op != ISO_ATOMIC_COMPARE_SWAP && atomic->op != ISO_ATOMIC_FETCH &&
-        iso_lane_add_word(lane, pe, word, (fetched ? ISO_WIRE_FETCH : ISO_WIRE_UPDATE) + atomic->op,
-                          atomic->width, atomic->operand, fetched))
-        return;
-    iso_wait_issue(lane, &(struct iso_operation){ISO_OPERATION_PUT, pe, flags, .atomic = atomic,
-                                                 .word = word, .fetched = fetched});
+    unsigned kind = (fetched ? ISO_WIRE_FETCH : ISO_WIRE_UPDATE) + atomic->op;
+    bool is_done = false;
+    if (fetched && !(flags & ISO_NET_NONBLOCKING))
+        is_done = fetch_in_task(lane, pe, word, atomic, kind, fetched);
+    else if (!(flags & ISO_NET_UNTRACKED) && atomic->op != ISO_ATOMIC_COMPARE_SWAP &&
+             atomic->op != ISO_ATOMIC_FETCH)
+        is_done = iso_lane_add_word(lane, pe, word, kind, atomic->width, atomic->operand, fetched);
+    if (!is_done)
+        issue_atomic(lane, pe, word, atomic, fetched, flags);
 }
 
 void iso_remote_put_signal(struct iso_lane *lane, int pe, const struct iso_piece *pieces,

@@ -49,8 +49,7 @@ static void report(struct iso_wait *wait)
     wait->callback_worked = false;
 }
 
-/* Returns whether anything happened. */
-static bool drive_network(struct iso_wait *wait)
+bool iso_wait_drive(struct iso_wait *wait)
 {
     uint64_t before = wait->polled ? wait->events : iso_net_events(iso_network);
     if (!wait->flushed && !wait->keeps_batches) {
@@ -84,7 +83,7 @@ void iso_wait_slowly(struct iso_wait *wait)
     }
     if (wait->backoff.waited - wait->reported_at >= REPORT_EVERY && wait->describe)
         report(wait);
-    bool happened = iso_facts->networked && drive_network(wait) && !wait->polls_remotely;
+    bool happened = iso_facts->networked && iso_wait_drive(wait) && !wait->polls_remotely;
     if (iso_wait_callback && !wait->is_for_transport && run_callback(&wait->backoff))
         happened = wait->callback_worked = true;
     if (happened)

@@ -37,6 +37,10 @@ struct iso_wait {
  * returns whether there was any. */
 extern ISO_THREAD_LOCAL bool (*iso_wait_callback)(void) ISO_HIDDEN;
 
+/* The part of a step that sends and polls, in a job with a network. Returns whether anything
+ * happened. */
+bool iso_wait_drive(struct iso_wait *wait);
+
 void iso_wait_slowly(struct iso_wait *wait);
 void iso_wait_end_slowly(const struct iso_wait *wait);
 

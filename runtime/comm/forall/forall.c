@@ -23,11 +23,25 @@
 /* Counters that share a queue only make their tasks wait for each other. */
 #define QUEUES 256
 
-#define PREFETCHED_LINES 6 /* of the next task's stack, which is about what a get's frames take */
+/* A round trip and the peer's time between polls take about as long as running all but one of these
+ * groups of tasks, so their requests are sent group by group. */
+#define GROUPS 4
+
+/* Tasks wake in the order in which they went to sleep. So each prefetches the stack of one that
+ * came this much later, which covers a miss in the TLB; and at most so many lines, about a get's
+ * frames. */
+#define LOOK_AHEAD 4
+#define PREFETCHED_LINES 12
 
 struct queue {
     struct iso_forall_task *first;
     struct iso_forall_task *last;
+};
+
+/* Of tasks that sleep. Those in a row that have the same ticket are a *run*, and wake together. */
+struct sleepers {
+    struct queue queue;
+    struct iso_forall_task *last_run; /* its first */
 };
 
 struct loop {
@@ -42,13 +56,16 @@ struct loop {
 struct iso_forall_task {
     struct iso_stack stack; /* first */
     struct iso_forall_task *next;
-    struct loop *loop;
+    const struct iso_forall_task *ahead; /* only a hint */
 
     /* While it waits. */
-    struct iso_ticket ticket;
-    const struct iso_wait *wait; /* or NULL */
     const void *caller;
     unsigned routine;
+    const struct iso_wait *wait; /* or NULL */
+    struct iso_ticket ticket;    /* these two only for the first of a run */
+    struct iso_forall_task *end_of_run;
+
+    struct loop *loop;
 };
 
 _Static_assert(sizeof(struct iso_forall_task) <= ISO_STACK_HEADER, "it lies above its stack");
@@ -69,7 +86,7 @@ struct scheduler {
     unsigned unsent; /* tasks that have gone to sleep since the batches last left */
     unsigned limit;
     unsigned tasks;
-    unsigned sleepers;
+    struct iso_forall_task *recent[LOOK_AHEAD]; /* sleepers, by their count */
     void (*note_pause)(bool is_paused);
     int *error;                    /* the thread's errno */
     struct exceptions *exceptions; /* or NULL */
@@ -80,7 +97,7 @@ struct scheduler {
     struct iso_forall_task root; /* the thread's own stack */
     struct iso_wait wait;        /* the root's */
     uint64_t used[QUEUES / 64];  /* a bit for each queue; the others are not initialized */
-    struct queue *queues;
+    struct sleepers *queues;
 };
 
 ISO_THREAD_LOCAL struct iso_forall_task *iso_forall_task;
@@ -126,7 +143,7 @@ static void describe(const void *subject, struct iso_wait_details *details)
     const struct iso_forall_task *task = self->turns.first;
     for (size_t i = 0; i < ISO_COUNT(self->used); i++)
         if (self->used[i])
-            task = self->queues[64 * i + (size_t)__builtin_ctzl(self->used[i])].first;
+            task = self->queues[64 * i + (size_t)__builtin_ctzl(self->used[i])].queue.first;
     if (!task)
         return;
     iso_wait_details_name_call(details, task->routine, task->caller);
@@ -166,6 +183,7 @@ static struct iso_forall_task *start_task(struct scheduler *self, struct loop *l
     }
     struct iso_forall_task *task = (struct iso_forall_task *)stack;
     task->loop = loop;
+    task->ahead = NULL;
     loop->tasks++;
     self->tasks++;
     iso_fiber_start(&stack->fiber, run_iterations);
@@ -185,13 +203,12 @@ static struct iso_forall_task *next_task(struct scheduler *self)
 {
     struct iso_forall_task *task = pop(&self->ready);
     if (ISO_LIKELY(task)) {
-        const struct iso_forall_task *after = self->ready.first;
-        if (after) {
-            __builtin_prefetch(after->next);
-            for (size_t line = 0; line < PREFETCHED_LINES; line++)
-                __builtin_prefetch((char *)after->stack.fiber.stack_pointer +
-                                   line * ISO_CACHE_LINE);
-        }
+        const char *ahead = (const char *)task->ahead;
+        size_t depth = (size_t)((char *)task - (char *)task->stack.fiber.stack_pointer);
+        for (size_t at = 0;
+             ahead && at < iso_min(depth + 3 * ISO_CACHE_LINE, PREFETCHED_LINES * ISO_CACHE_LINE);
+             at += ISO_CACHE_LINE)
+            __builtin_prefetch(ahead + ISO_CACHE_LINE - at, 1);
         return task;
     }
     for (struct loop *loop; self->tasks < self->limit && (loop = LIST_FIRST(&self->loops));
@@ -201,10 +218,9 @@ static struct iso_forall_task *next_task(struct scheduler *self)
     return NULL;
 }
 
-/* Half of the tasks' requests are on the wire while the other half run. */
 static struct iso_forall_task *next_or_root(struct scheduler *self)
 {
-    struct iso_forall_task *task = self->unsent > self->limit / 2 ? NULL : next_task(self);
+    struct iso_forall_task *task = self->unsent > self->limit / GROUPS ? NULL : next_task(self);
     return task ? task : &self->root;
 }
 
@@ -258,21 +274,26 @@ static void run_iterations(void)
     iso_fiber_switch(&task->stack.fiber, &next->stack.fiber, true);
 }
 
-static void wake_tasks(struct scheduler *self)
+/* Returns whether any task still sleeps. */
+static bool wake_tasks(struct scheduler *self)
 {
-    unsigned sleepers = self->sleepers;
+    uint64_t any_used = 0;
     for (size_t i = 0; i < ISO_COUNT(self->used); i++) {
         for (uint64_t bits = self->used[i]; bits; bits &= bits - 1) {
-            struct queue *queue = &self->queues[64 * i + (size_t)__builtin_ctzl(bits)];
-            for (; queue->first && iso_ticket_is_due(&queue->first->ticket); self->sleepers--)
-                push(&self->ready, pop(queue));
+            struct queue *queue = &self->queues[64 * i + (size_t)__builtin_ctzl(bits)].queue;
+            for (struct iso_forall_task *run;
+                 (run = queue->first) && iso_ticket_is_due(&run->ticket);) {
+                queue->first = run->end_of_run->next;
+                run->end_of_run->next = NULL;
+                *(self->ready.first ? &self->ready.last->next : &self->ready.first) = run;
+                self->ready.last = run->end_of_run;
+                end_root_wait(self);
+            }
             self->used[i] &= queue->first ? ~0UL : ~(bits & -bits);
         }
+        any_used |= self->used[i];
     }
-    if (self->sleepers < sleepers)
-        end_root_wait(self);
-    for (unsigned i = 0; i < TURNS_PER_POLL && self->turns.first; i++)
-        push(&self->ready, pop(&self->turns));
+    return any_used;
 }
 
 static void run_root(struct scheduler *self, struct iso_forall_task *first)
@@ -285,12 +306,18 @@ static void run_root(struct scheduler *self, struct iso_forall_task *first)
         }
         if (self->tasks == 0)
             break;
+        bool has_sent = self->unsent > 0;
         self->unsent = 0;
         self->sendings++;
         self->wait.flushed = false;
-        self->wait.is_for_transport = self->sleepers > 0;
-        iso_wait_step(&self->wait);
-        wake_tasks(self);
+        if (has_sent) /* others may be able to run */
+            iso_wait_drive(&self->wait);
+        else
+            iso_wait_step(&self->wait);
+        bool has_sleepers = wake_tasks(self);
+        self->wait.is_for_transport = has_sleepers;
+        for (unsigned i = 0; i < TURNS_PER_POLL && self->turns.first; i++)
+            push(&self->ready, pop(&self->turns));
     }
     end_root_wait(self);
 }
@@ -306,7 +333,7 @@ static struct iso_forall_task *begin_loop(struct scheduler *self, struct loop *l
 
 static __attribute__((noinline)) void run_outermost(struct loop *loop)
 {
-    struct queue queues[QUEUES];
+    struct sleepers queues[QUEUES];
     struct scheduler self = {
         .current = &self.root,
         .limit = (unsigned)iso_min(limits.tasks, iso_stacks_begin_use()),
@@ -371,14 +398,23 @@ void iso_forall_sleep(const struct iso_ticket *ticket)
     struct iso_forall_task *task = self->current;
     size_t index = (uintptr_t)ticket->counter * 0x9e3779b97f4a7c15 >> 32 & (QUEUES - 1);
     uint64_t bit = 1UL << index % 64;
+    struct sleepers *sleepers = &self->queues[index];
     if (!(self->used[index / 64] & bit))
-        self->queues[index].first = NULL;
+        *sleepers = (struct sleepers){0};
     self->used[index / 64] |= bit;
-    task->ticket = *ticket;
-    task->wait = NULL;
-    push(&self->queues[index], task);
-    self->sleepers++;
-    self->unsent++;
+    const struct iso_forall_task *run = sleepers->last_run;
+    if (!run || run->ticket.counter != ticket->counter || run->ticket.value != ticket->value) {
+        sleepers->last_run = task;
+        task->ticket = *ticket;
+        task->wait = NULL;
+    }
+    sleepers->last_run->end_of_run = task;
+    push(&sleepers->queue, task);
+
+    struct iso_forall_task **earlier = &self->recent[self->unsent++ % LOOK_AHEAD];
+    if (*earlier)
+        (*earlier)->ahead = task;
+    *earlier = task;
     switch_to(self, next_or_root(self));
 }
 
