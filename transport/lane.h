@@ -90,8 +90,7 @@ static inline void iso_channel_await(struct iso_channel *channel, struct iso_awa
 }
 
 /* Adds a record for one word, if that takes no more than the writing. `kind` has one operand or,
- * as a get, none; `answer` is NULL or where its answer goes. The
- * caller holds the lock. */
+ * as a get, none; `answer` is NULL or where its answer goes. The caller holds the lock. */
 static inline __attribute__((always_inline)) bool
 iso_lane_append_word(struct iso_lane *lane, const uint32_t *routes, int pe, struct iso_place place,
                      unsigned kind, size_t width, uint64_t operand, void *answer)

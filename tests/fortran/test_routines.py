@@ -85,7 +85,8 @@ def test_the_symbols_are_the_standards_and_have_twins():
     exported = symbols(next(PREFIX.rglob("libisoheap.so")), "--defined-only")
     fortran = {name for name in exported if name.endswith("_")}
     assert {name.removesuffix("_").removesuffix("_cfi") for name in fortran} == {
-        twin + name for name in families.ROUTINES + OLDER_NAMES for twin in ("", "p")
+        twin + name for twin in ("", "p")
+        for name in [*families.ROUTINES, *OLDER_NAMES, "shmemx_forall", "shmemx_forall_stop"]
     }
 
 

@@ -9,8 +9,13 @@ HEADERS = [f"{folder}{name}.h" for folder in ("", "mpp/") for name in ("shmem", 
 DIALECTS = ["c99", "c11", "c17", "c++11", "c++14", "c++17", "c++20"]
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
 EVERY_HEADER = "".join(f"#include <{header}>\n" for header in HEADERS)
-# What the headers need from the C library, and may therefore bring along.
-BASELINE = "#include <stddef.h>\n#include <stdint.h>\n"
+# What the headers need from the standard library, and may therefore bring along.
+BASELINE = """#include <stddef.h>
+#include <stdint.h>
+#ifdef __cplusplus
+#include <exception>
+#endif
+"""
 
 OWN_NAME = re.compile(r"p?shmemx?_|_?SHMEMX?_|isoheap_|ISOHEAP_|_[_A-Z]")
 OLD_NAME = re.compile(r"p?(_my_pe|_num_pes|start_pes|shmalloc|shfree|shrealloc|shmemalign)$")
