@@ -63,7 +63,13 @@ def test_traffic_goes_over_verbs(job, result):
 
 def listing_ports(**env):
     script = """"$0" a_signal_follows_its_data 0 &
-                while [ -d /proc/$! ]; do ss -Hltunp | grep pid=$!,; done; wait $!"""
+                pid=$!
+                while files=$(readlink /proc/$pid/fd/*); [[ $files ]] || kill -0 $pid 2>&-; do
+                  while read -r _ address _ state _ _ _ _ _ inode _; do
+                    [[ $state != 0A || $files != *"socket:[$inode]"* ]] || echo LISTEN $address
+                  done < <(cat /proc/net/tcp*)
+                  sleep 0.2
+                done; wait $pid"""
     return job("1+1", lambda: ["bash", "-c", script, program("rdma/pinning.c")], **env)
 
 
@@ -72,6 +78,12 @@ def listing_ports(**env):
 def test_no_pe_listens_on_a_port(job, result):
     assert_finished(result)
     assert "LISTEN" not in result.out
+
+
+@for_jobs(tcp=listing_ports(ISOHEAP_LINK="tcp"))
+def test_a_pe_that_is_told_to_use_sockets_does(job, result):
+    assert_finished(result)
+    assert "LISTEN" in result.out
 
 
 @for_jobs(no_such_card=pinning("a_signal_follows_its_data", UCX_NET_DEVICES="mlx5_9:1"))

@@ -114,7 +114,8 @@ static iso_status start(struct iso_tcp_link *link)
 {
     const struct iso_link_config *config = &link->config;
     link->peers = calloc((size_t)config->n_pes, sizeof(struct iso_tcp_peer *));
-    link->read_buffer = malloc(ISO_TCP_READ_BUFFER);
+    /* malloc would put it just past the start of a page, which is slow; see padding_for. */
+    link->read_buffer = aligned_alloc(iso_page_size(), ISO_TCP_READ_BUFFER);
     if (!link->peers || !link->read_buffer)
         return iso_fail("malloc has no memory for a table of %d PEs", config->n_pes);
     if (config->secret_key)
