@@ -61,29 +61,32 @@ def test_traffic_goes_over_verbs(job, result):
     assert re.search(r"traffic to PE 1 goes over .*rc_verbs/rxe0", result.ok().err), result.err
 
 
+LIST_PORTS = """
+cd "$(mktemp -d)"
+"$0" & pid=$!
+until [[ -e pid.$pid || ! -d /proc/$pid ]]; do sleep 0.1; done
+files=$(readlink /proc/$pid/fd/*)
+cat /proc/net/tcp* | while read -r _ address _ state _ _ _ _ _ inode _; do
+  [[ $state != 0A || $files != *"socket:[$inode]"* ]] || echo "LISTEN $address"
+done
+touch stop
+wait $pid
+"""
+
+
 def listing_ports(**env):
-    script = """"$0" a_signal_follows_its_data 0 &
-                pid=$!
-                while files=$(readlink /proc/$pid/fd/*); [[ $files ]] || kill -0 $pid 2>&-; do
-                  while read -r _ address _ state _ _ _ _ _ inode _; do
-                    [[ $state != 0A || $files != *"socket:[$inode]"* ]] || echo LISTEN $address
-                  done < <(cat /proc/net/tcp*)
-                  sleep 0.2
-                done; wait $pid"""
-    return job("1+1", lambda: ["bash", "-c", script, program("rdma/pinning.c")], **env)
+    return job("1+1", lambda: ["bash", "-c", LIST_PORTS, build("network/exchanging.c")], **env)
 
 
 @for_jobs(default=listing_ports(), site=listing_ports(UCX_TLS="rc,tcp,self"),
           named=listing_ports(ISOHEAP_LINK="ucx"))
 def test_no_pe_listens_on_a_port(job, result):
-    assert_finished(result)
-    assert "LISTEN" not in result.out
+    assert result.ok().messages == [] and "LISTEN" not in result.out
 
 
 @for_jobs(tcp=listing_ports(ISOHEAP_LINK="tcp"))
 def test_a_pe_that_is_told_to_use_sockets_does(job, result):
-    assert_finished(result)
-    assert "LISTEN" in result.out
+    assert result.ok().messages == [] and "LISTEN" in result.out
 
 
 @for_jobs(no_such_card=pinning("a_signal_follows_its_data", UCX_NET_DEVICES="mlx5_9:1"))
