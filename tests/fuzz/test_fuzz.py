@@ -23,7 +23,7 @@ def frame(head, payload=b"", tail=b""):
 
 WIDE, FAR = 0x20, 0x80
 BASE = ["base/own_calls.c", "base/log.c", "base/os.c", "base/size.c", "base/status.c",
-        "tests/fuzz/no_routines.c"]
+        "base/annotate.c", "tests/fuzz/no_routines.c"]
 TCP_LINK = [*sorted(ROOT.glob("transport/tcp/*.c")),
             "transport/host.c", "transport/motion.c", "transport/site.c"]
 

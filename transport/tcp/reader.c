@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/annotate.h"
 #include "base/arith.h"
 #include "transport/allocate.h"
 
@@ -107,7 +108,9 @@ bool iso_tcp_reader_feed(struct iso_tcp_reader *reader, const char *data, size_t
             continue;
         struct iovec room = iso_tcp_reader_room(reader);
         taken = iso_min(room.iov_len, bytes);
+        iso_annotate_ignore_writes(true); /* what orders a payload happened in another process */
         memcpy(room.iov_base, data, taken);
+        iso_annotate_ignore_writes(false);
         if (!iso_tcp_reader_advance(reader, taken))
             return false;
     }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 
+#include "base/annotate.h"
 #include "base/arith.h"
 #include "transport/tcp/state.h"
 
@@ -129,7 +130,9 @@ static enum reading read_once(struct iso_tcp_link *link, struct iso_tcp_peer *pe
         got = recv(peer->connection.fd, rooms[1].iov_base, rooms[1].iov_len, 0);
     } else {
         rooms[0] = iso_tcp_reader_room(reader);
+        iso_annotate_ignore_writes(true); /* what orders a payload happened in another process */
         got = recvmsg(peer->connection.fd, &(struct msghdr){.msg_iov = rooms, .msg_iovlen = 2}, 0);
+        iso_annotate_ignore_writes(false);
     }
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return NOTHING;
