@@ -62,6 +62,10 @@ int iso_foreign_thread_count(void);
 /* For a forked child, which has none of them. */
 void iso_threads_forget_own(void);
 
+/* glibc's way to destroy a C++ thread_local. An exit does that before anything else. `library` is
+ * any address in this one. */
+int iso_at_thread_exit(void (*)(void *), void *, void *library) __asm__("__cxa_thread_atexit_impl");
+
 /* Asks that the calling thread take the core at once when it wakes, in return for short turns. */
 void iso_thread_favour_waking(void);
 

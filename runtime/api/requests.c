@@ -20,6 +20,11 @@ int iso_api_finish_request(shmemx_req_h *request, bool block)
 {
     iso_call_begin();
     iso_arg_pointer("request", request);
+    if (block && *request != SHMEMX_REQ_INVALID)
+        iso_allow_collective();
+    if (iso_forall_task) /* first, as another iteration may finish the same request */
+        iso_forall_take_turns(NULL);
+    struct iso_forall_task *held = iso_forall_hold();
     int result = -1;
     if (*request != SHMEMX_REQ_INVALID) {
         struct iso_task *task = iso_task_find(*request);
@@ -27,8 +32,6 @@ int iso_api_finish_request(shmemx_req_h *request, bool block)
             iso_fatal("request (%p) is not outstanding: it is a copy of one that has finished, or "
                       "was never set by a non-blocking collective",
                       (void *)*request);
-        if (block)
-            iso_allow_collective();
         result = !iso_task_advance(task, block);
         if (result == 0) {
             if (iso_events_on()) {
@@ -39,6 +42,7 @@ int iso_api_finish_request(shmemx_req_h *request, bool block)
             *request = SHMEMX_REQ_INVALID;
         }
     }
+    iso_forall_release(held);
     iso_call_end();
     return result;
 }

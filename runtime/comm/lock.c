@@ -60,11 +60,11 @@ static uintptr_t own_mark(struct iso_place lock)
     return mark_of(iso_forall_task ? (const void *)iso_forall_task : &this_thread, lock);
 }
 
-/* A task waits for the thread's other tasks, but not for itself or for the loop's caller. */
+/* A task waits for the thread's other tasks, but not for itself or for its loops' callers. */
 static bool is_held_by_caller(struct iso_place lock)
 {
     uintptr_t mark = __atomic_load_n(asker_of(lock), __ATOMIC_RELAXED);
-    return mark == own_mark(lock) || mark == mark_of(&this_thread, lock);
+    return mark == mark_of(&this_thread, lock) || iso_forall_is_within(mark - mark_of(NULL, lock));
 }
 
 void iso_locks_open(bool strict)
@@ -366,6 +366,7 @@ void iso_lock_clear(struct iso_place lock, size_t width)
         leave_list(&entry, node);
     free_node(&entry);
     entry_end(&entry);
+    iso_forall_count_atomic(); /* an iteration may poll under a lock */
 }
 
 static uint32_t fetch(int pe, struct iso_place word)

@@ -167,19 +167,19 @@ void iso_wait_end_rounds(void)
     iso_net_end_wait(iso_network);
 }
 
-static ISO_COLD void stop_polling(const struct iso_wait *wait)
+static void leave_sample(const struct iso_wait *wait)
 {
     if (wait && __atomic_load_n(&iso_polls_per_stop, __ATOMIC_RELAXED) == 0) {
         struct iso_wait_details details = details_of(wait);
         iso_wait_report_sample(&details);
     }
-    sched_yield();
 }
 
 void iso_wait_poll_for(const struct iso_wait *wait)
 {
     static ISO_THREAD_LOCAL unsigned polls;
     if (iso_forall_task) {
+        leave_sample(wait);
         iso_forall_take_turns(NULL);
         return;
     }
@@ -191,6 +191,7 @@ void iso_wait_poll_for(const struct iso_wait *wait)
     if (++polls >= iso_min(iso_backoff_policy.spins + 16,
                            __atomic_load_n(&iso_polls_per_stop, __ATOMIC_RELAXED))) {
         polls = 0;
-        stop_polling(wait);
+        leave_sample(wait);
+        sched_yield();
     }
 }

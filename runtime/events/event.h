@@ -199,6 +199,7 @@ enum iso_event_kind {
     ISO_EVENT_CONTEXT,
     ISO_EVENT_TEAM,
     ISO_EVENT_MESSAGE,
+    ISO_EVENT_STACK,
     ISO_EVENT_END,
     ISO_EVENT_TOLERATED,
     ISO_EVENT_KINDS
@@ -217,6 +218,7 @@ struct iso_event {
         struct iso_context_event context;
         struct iso_team_event team;
         struct iso_message_event message;
+        struct iso_region stack; /* that a task takes, and another thread may have had */
         struct iso_end_event end;
         struct iso_tolerated_event tolerated;
     };

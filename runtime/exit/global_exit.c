@@ -13,14 +13,12 @@
 #include "runtime/exit/monitor.h"
 #include "runtime/exit/streams.h"
 
-#define HALT_TIME (500 * ISO_MS)        /* after which the exit runs beside the main thread */
-#define LATE_HALT_TIME (2 * ISO_SECOND) /* not for ever: a thread that gets signals is not parked  \
-                                         */
+#define HALT_TIME (500 * ISO_MS) /* after which the exit runs beside the main thread */
+#define LATE_HALT_TIME                                                                             \
+    (2 * ISO_SECOND) /* not for ever: a thread that gets signals is not parked                     \
+                      */
 #define WATCH_EVERY (250 * ISO_MS)
 #define DEADLOCK_TIME (2 * ISO_SECOND)
-
-/* glibc's way to destroy a C++ thread_local. An exit does that before anything else. */
-int at_thread_exit(void (*)(void *), void *, void *library) __asm__("__cxa_thread_atexit_impl");
 
 static struct {
     pid_t thread; /* that exits, or 0 */
@@ -82,7 +80,7 @@ static void note_exit_of_main(void *unused)
 void iso_global_exit_follow_main(void)
 {
     if (syscall(SYS_gettid) == getpid())
-        at_thread_exit(note_exit_of_main, NULL, &exiting);
+        iso_at_thread_exit(note_exit_of_main, NULL, &exiting);
 }
 
 void iso_global_exit_begin(int status)

@@ -167,7 +167,6 @@ void iso_finalize(void)
 void iso_exit_here(int status)
 {
     iso_exiting_here = true;
-    iso_forall_hold(); /* for good: no iteration runs among the exit handlers */
     exit(status);
 }
 
@@ -223,7 +222,6 @@ __attribute__((destructor(101))) static void at_exit(void)
 {
     if (getpid() != life.process)
         return;
-    iso_forall_hold();
     iso_global_exit_claim();
     if (life.finalize_at_exit && life.exit_status == 0 && !iso_global_exit_is_known() &&
         !iso_world()->busy && !iso_am_in_handler && !iso_comm_is_held_here() &&

@@ -5,6 +5,7 @@
 #include <shmemx.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 static long word, lock, cells[64];
 static int last;
@@ -39,6 +40,44 @@ static void lock_twice(size_t i, void *unused)
     (void)i, (void)unused;
     shmem_set_lock(&lock);
     shmem_set_lock(&lock);
+}
+
+static void lock_in_an_inner_loop(size_t i, void *is_inner)
+{
+    (void)i;
+    shmem_set_lock(&lock);
+    if (is_inner != &lock)
+        shmemx_forall(1, lock_in_an_inner_loop, &lock);
+}
+
+static void finalize(void)
+{
+    printf("%ld\n", shmem_long_g(&word, last));
+    shmem_finalize();
+}
+
+static void call_exit(size_t i, void *unused)
+{
+    (void)unused;
+    if (shmem_long_g(&word, last) == 0 && i == 5 && atexit(finalize) == 0)
+        exit(0);
+    CHECK(i < 5);
+}
+
+static void use_a_local(size_t i, void *unused)
+{
+    (void)unused;
+    long values[4];
+    shmem_long_get(values, cells, 4, last);
+    CHECK(values[i % 4] == 0);
+}
+
+/* Nothing that the race detector can see orders the two threads. */
+static void *loop_after(void *delay)
+{
+    usleep((unsigned)(uintptr_t)delay);
+    shmemx_forall(10, use_a_local, NULL);
+    return NULL;
 }
 
 static void wait_in_vain(size_t i, void *unused)
@@ -133,7 +172,8 @@ int main(int argc, char **argv)
                  {"wait", wait_in_vain, 5}, {"overflow", use_a_megabyte, 3},
                  {"overrun", overrun, 3},   {"race", put_to_one_word, 3},
                  {"leave", leave, 100},     {"trap", trap, 100},
-                 {"few_gets", get, 300}};
+                 {"few_gets", get, 300},    {"lock_within", lock_in_an_inner_loop, 1},
+                 {"exit", call_exit, 100}};
     CHECK(argc == 2);
     shmem_init();
     last = shmem_n_pes() - 1;
@@ -146,6 +186,11 @@ int main(int argc, char **argv)
         reuse();
     if (shmem_my_pe() == 0 && strcmp(argv[1], "overflow_in_a_thread") == 0)
         CHECK(pthread_create(&thread, NULL, overflow, NULL) == 0 && !pthread_join(thread, NULL));
+    if (strcmp(argv[1], "threads") == 0) {
+        CHECK(pthread_create(&thread, NULL, loop_after, (void *)200000) == 0);
+        loop_after(NULL);
+        CHECK(pthread_join(thread, NULL) == 0);
+    }
     shmem_finalize();
     return 0;
 }

@@ -45,6 +45,7 @@ MISTAKES = {
     "allocate": "shmem_malloc: this collective was called in the body of shmemx_forall",
     "null": "shmemx_forall: body is NULL",
     "lock_twice": "shmem_set_lock: this PE already holds the lock",
+    "lock_within": "shmem_set_lock: this PE already holds the lock",
     "overflow": OVERFLOW,
     "overflow_in_a_thread": OVERFLOW,
     "trap": r"crashed with SIGSEGV.*#\d trap at \S*scenes.c",
@@ -68,6 +69,11 @@ def test_a_body_can_end_the_job(layout):
     assert (result.status, result.messages) == (3, [])
 
 
+def test_no_iteration_runs_among_exit_handlers():
+    result = run(scenes(), "1+1", "exit").ok()
+    assert (result.out, result.messages) == ("0\n", [])
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_the_checker_names_the_line_at_which_iterations_are_stuck(layout):
     env = {"ISOHEAP_CHECK": "1", "ISOHEAP_DEADLOCK_TIMEOUT": "1"}
@@ -78,7 +84,8 @@ def test_the_checker_names_the_line_at_which_iterations_are_stuck(layout):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_the_race_detector_sees_into_a_body(layout):
-    assert run(scenes("--race"), layout, "few_gets").ok().messages == []
+    for scene in ("few_gets", "threads"):
+        assert run(scenes("--race"), layout, scene).ok().messages == []
     assert re.search("data race on .*put_to_one_word", run(scenes("--race"), layout, "race").err,
                      re.S)
 

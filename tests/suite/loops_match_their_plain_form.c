@@ -11,6 +11,7 @@ enum {
     STEPS = 5,
     WORDS = 40,
     THREADS = 3,
+    WAYS_TO_WAIT = 7,
     OWN_ERRORS = 1000,
     LONG_WORDS = 9000
 };
@@ -152,11 +153,17 @@ static void count_under_lock(size_t i, void *inside)
     shmemx_am_poll();
 }
 
+static void probe(size_t i, void *seen)
+{
+    (void)i;
+    *(long *)seen = shmem_long_atomic_fetch(&flag, me);
+}
+
 /* Iteration i can end only after i + 1 has, and waits in a way of its own. */
 static void wait_for_next(size_t i, void *unused)
 {
     (void)unused;
-    long turn = 5 - (long)i;
+    long turn = WAYS_TO_WAIT - (long)i;
     errno = OWN_ERRORS + (int)i;
     if (i == 0)
         shmem_long_wait_until(&flag, SHMEM_CMP_EQ, turn);
@@ -168,6 +175,12 @@ static void wait_for_next(size_t i, void *unused)
     }
     while (i == 4 && shmem_long_atomic_fetch_add(&flag, 0, me) != turn) {
     }
+    for (long seen = -1; i == 5 && seen != turn;)
+        shmemx_forall(1, probe, &seen);
+    for (long seen = -1; i == 6 && seen != turn; shmem_clear_lock(&lock)) {
+        shmem_set_lock(&lock);
+        seen = shmem_long_g(&flag, me);
+    }
     CHECK(errno == OWN_ERRORS + (int)i || errno < OWN_ERRORS); /* the library may have set it */
     shmem_long_atomic_inc(&flag, me);
 }
@@ -175,7 +188,14 @@ static void wait_for_next(size_t i, void *unused)
 static void nest(size_t i, void *unused)
 {
     (void)i;
-    shmemx_forall(6, wait_for_next, unused);
+    shmemx_forall(WAYS_TO_WAIT + 1, wait_for_next, unused);
+}
+
+static void test_request(size_t i, void *request)
+{
+    (void)i;
+    while (shmemx_req_test((shmemx_req_h *)request) > 0) {
+    }
 }
 
 static void stop_at_ten(size_t i, void *ended)
@@ -204,7 +224,12 @@ int main(void)
     CHECK_EQUAL(shmem_long_g(&guarded, npes - 1), 20 * npes);
 
     shmemx_forall(1, nest, NULL);
-    CHECK_EQUAL(flag, 6);
+    CHECK_EQUAL(flag, WAYS_TO_WAIT + 1);
+
+    shmemx_req_h request;
+    CHECK(shmemx_team_sync_nb(SHMEM_TEAM_WORLD, &request) == 0);
+    shmemx_forall(5, test_request, &request);
+    CHECK(request == SHMEMX_REQ_INVALID);
 
     size_t ended = 0;
     shmemx_forall(SIZE_MAX, stop_at_ten, &ended);

@@ -25,7 +25,7 @@ static struct {
     struct iso_am_sorter sorter; /* under the network's lock; opened by the first batch */
 } state = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static ISO_THREAD_LOCAL size_t handled_here;
+ISO_THREAD_LOCAL size_t iso_am_handled_here;
 
 size_t iso_am_arena_size(bool shares_heap)
 {
@@ -100,7 +100,7 @@ static bool serve(bool is_thorough)
     iso_am_in_handler = false;
     iso_routine = routine;
     iso_caller = caller;
-    handled_here += count;
+    iso_am_handled_here += count;
 
     bool has_sent = iso_am_work_off_backlog();
     iso_am_inbox_lift_holds();
@@ -200,10 +200,10 @@ size_t iso_am_poll(void)
         iso_wait_poll();
     else if (iso_facts->networked && ++busy_polls % BUSY_POLLS_PER_LOOK == 0)
         iso_net_poll(iso_network, true);
-    size_t before = handled_here;
+    size_t before = iso_am_handled_here;
     serve(true);
     iso_am_settle();
-    return handled_here - before;
+    return iso_am_handled_here - before;
 }
 
 void iso_refuse_collective(void)

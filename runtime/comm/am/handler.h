@@ -9,6 +9,9 @@
 /* Whether the calling thread is inside a handler. Only am.c writes it. */
 extern ISO_THREAD_LOCAL bool iso_am_in_handler ISO_HIDDEN;
 
+/* How many handlers it, or its task, has run. */
+extern ISO_THREAD_LOCAL size_t iso_am_handled_here ISO_HIDDEN;
+
 _Noreturn void iso_refuse_collective(void) ISO_COLD;
 
 static inline void iso_allow_collective(void)

@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "base/annotate.h"
+#include "base/os.h"
 #include "base/routine.h"
 #include "base/size.h"
 #include "runtime/comm/am/handler.h"
@@ -94,6 +95,7 @@ struct scheduler {
     struct queue turns;
     struct iso_stack *ended;
     uint64_t sendings;
+    unsigned inner_loops;        /* that have ended */
     struct iso_forall_task root; /* the thread's own stack */
     struct iso_wait wait;        /* the root's */
     uint64_t used[QUEUES / 64];  /* a bit for each queue; the others are not initialized */
@@ -174,7 +176,10 @@ static struct iso_forall_task *start_task(struct scheduler *self, struct loop *l
     if (stack) {
         self->ended = stack->next;
         iso_fiber_finish(&stack->fiber);
-    } else if (!(stack = iso_stack_take(loop->tasks == 0))) {
+    } else if ((stack = iso_stack_take(loop->tasks == 0))) {
+        if (loop->wanted.note_stack)
+            loop->wanted.note_stack(stack->fiber.stack, stack->fiber.stack_size);
+    } else {
         if (loop->tasks == 0)
             iso_fatal("there is no memory for a task's stack of %s; lower ISOHEAP_TASK_STACK",
                       iso_size_format(limits.stack_bytes).chars);
@@ -229,6 +234,7 @@ static inline void switch_to(struct scheduler *self, struct iso_forall_task *nex
 {
     struct iso_forall_task *task = self->current;
     bool (*callback)(void) = iso_wait_callback;
+    size_t handled = iso_am_handled_here;
     int error = *self->error;
     struct exceptions exceptions = self->exceptions ? *self->exceptions : (struct exceptions){0};
     task->routine = iso_routine;
@@ -243,6 +249,7 @@ static inline void switch_to(struct scheduler *self, struct iso_forall_task *nex
     iso_forall_task = task == &self->root ? NULL : task;
     isoheap_atomics_left = task == &self->root ? 0 : ATOMICS_PER_TURN;
     iso_wait_callback = callback;
+    iso_am_handled_here = handled;
     iso_routine = task->routine;
     iso_caller = task->caller;
     if (ISO_UNLIKELY(self->note_pause))
@@ -331,8 +338,18 @@ static struct iso_forall_task *begin_loop(struct scheduler *self, struct loop *l
     return start_task(self, loop);
 }
 
+/* No iteration may run among the exit handlers of one that has called exit. */
+static void hold_for_good(void *unused)
+{
+    (void)unused;
+    iso_forall_hold();
+}
+
 static __attribute__((noinline)) void run_outermost(struct loop *loop)
 {
+    static ISO_THREAD_LOCAL bool watches_exit;
+    if (!watches_exit)
+        watches_exit = iso_at_thread_exit(hold_for_good, NULL, &limits) == 0;
     struct sleepers queues[QUEUES];
     struct scheduler self = {
         .current = &self.root,
@@ -378,6 +395,8 @@ void iso_forall(const struct iso_forall_loop *wanted)
     if (iso_forall_task) {
         switch_to(scheduler, begin_loop(scheduler, &loop));
         unlist(&loop);
+        if (++scheduler->inner_loops % ATOMICS_PER_TURN == 0) /* the spin may be around them */
+            iso_forall_take_turns(NULL);
     } else if (scheduler || iso_am_in_handler) {
         run_plainly(&loop);
     } else {
@@ -390,6 +409,14 @@ void iso_forall_stop(void)
     struct loop *loop = iso_forall_task ? iso_forall_task->loop : plain_loop;
     if (loop)
         loop->next = loop->wanted.count;
+}
+
+bool iso_forall_is_within(uintptr_t task)
+{
+    const struct iso_forall_task *each = iso_forall_task;
+    while (each != &scheduler->root && (uintptr_t)each != task)
+        each = each->loop->parent;
+    return each != &scheduler->root;
 }
 
 void iso_forall_sleep(const struct iso_ticket *ticket)

@@ -32,6 +32,7 @@ struct iso_forall_loop {
 
     /* NULL, or told whenever a call on this thread stops for others' code to run, and goes on. */
     void (*note_pause)(bool is_paused);
+    void (*note_stack)(const void *stack, size_t bytes); /* that the thread takes over; or NULL */
 };
 
 void iso_forall(const struct iso_forall_loop *wanted);
@@ -53,6 +54,9 @@ static inline void iso_forall_release(struct iso_forall_task *task)
 }
 
 /* These are for a task. */
+
+/* Whether that is the task, or one that waits for its loop. */
+bool iso_forall_is_within(uintptr_t task);
 
 /* Until the ticket is due, which must not depend on another task. */
 void iso_forall_sleep(const struct iso_ticket *ticket);

@@ -6,6 +6,7 @@
 #include "base/symbols.h"
 #include "heap/globals.h"
 #include "runtime/coll/team.h"
+#include "runtime/comm/forall/forall.h"
 #include "runtime/inspect/race/cells.h"
 #include "runtime/inspect/race/hooks.h"
 #include "runtime/inspect/race/shadow.h"
@@ -182,6 +183,19 @@ static void access_flag(const void *address, size_t bytes, enum isoheap_race_acc
         iso_race_release(-1, (uintptr_t)address);
 }
 
+/* These hooks may wait for an answer, but are no calls at which a loop's iterations may switch. */
+static struct iso_forall_task *enter(void)
+{
+    iso_race_enter();
+    return iso_forall_hold();
+}
+
+static void leave(struct iso_forall_task *task)
+{
+    iso_forall_release(task);
+    iso_race_leave();
+}
+
 __attribute__((noinline)) void isoheap_race_access(const volatile void *where, size_t bytes,
                                                    enum isoheap_race_access kind, const void *site)
 {
@@ -192,7 +206,7 @@ __attribute__((noinline)) void isoheap_race_access(const volatile void *where, s
     if (!keep && bytes <= 8 && !iso_shadow_covers(address))
         return;
     int cause = errno;
-    iso_race_enter();
+    struct iso_forall_task *task = enter();
     if (ISO_UNLIKELY(holds(flags, address)) && kind == ISOHEAP_RACE_LOAD && bytes <= 8)
         kind = ISOHEAP_RACE_VOLATILE_LOAD;
     if (kind != ISOHEAP_RACE_VOLATILE_LOAD || address != iso_race_polled.base)
@@ -203,7 +217,7 @@ __attribute__((noinline)) void isoheap_race_access(const volatile void *where, s
         access_neighbour(address, bytes, kind, site);
     else
         check(address, bytes, traits_of(kind, bytes), site, keep);
-    iso_race_leave();
+    leave(task);
     errno = cause;
 }
 
@@ -241,10 +255,10 @@ void isoheap_race_forget(const void *address, size_t bytes, const void *site)
     if (!is_set(&plain.has_started))
         return;
     if (site && is_set(&plain.is_running) && is_programs_thread && iso_race_caller.depth == 0) {
-        iso_race_enter();
+        struct iso_forall_task *task = enter();
         iso_race_settle();
         check(address, bytes, traits_of(ISOHEAP_RACE_STORE, bytes), site, false);
-        iso_race_leave();
+        leave(task);
     }
     iso_shadow_forget(address, bytes);
 }
@@ -255,10 +269,10 @@ static void synchronise(void (*act)(int home, uint64_t object), uintptr_t object
         iso_race_caller.depth > 0)
         return;
     int cause = errno;
-    iso_race_enter();
+    struct iso_forall_task *task = enter();
     iso_race_settle();
     act(-1, object);
-    iso_race_leave();
+    leave(task);
     errno = cause;
 }
 

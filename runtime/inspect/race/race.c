@@ -242,6 +242,11 @@ static void after_message(const struct iso_event *event)
     iso_race_leave();
 }
 
+static void forget_stack(const struct iso_event *event)
+{
+    iso_shadow_forget(event->stack.base, event->stack.size);
+}
+
 static void before_end(const struct iso_event *event)
 {
     iso_race_enter();
@@ -282,6 +287,7 @@ const struct iso_listener iso_race_detector = {
     .after[ISO_EVENT_TEAM] = after_team,
     .before[ISO_EVENT_MESSAGE] = before_message,
     .after[ISO_EVENT_MESSAGE] = after_message,
+    .before[ISO_EVENT_STACK] = forget_stack,
     .before[ISO_EVENT_END] = before_end,
     .after[ISO_EVENT_END] = after_end,
 };
