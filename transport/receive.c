@@ -58,10 +58,8 @@ static void make_room(struct iso_answers *answers, size_t bytes)
 static void add_payload(struct iso_answers *answers, const void *data, size_t bytes)
 {
     struct replies *replies = (struct replies *)answers;
-    if (!replies->batch) {
-        replies->expected = 0;
-        make_room(answers, 0);
-    }
+    replies->expected = 0;
+    make_room(answers, 0); /* a batch of its own, so that it can be read straight into place */
     iso_batch_set_payload(replies->batch, answers->cursor, data, bytes);
     close_replies(replies);
 }

@@ -1,9 +1,18 @@
 #include "runtime/comm/network.h"
 
 #include "runtime/comm/context.h"
+#include "runtime/comm/wait.h"
 #include "transport/net.h"
 
 struct iso_net *iso_network;
+
+void iso_comm_await_delivery(void)
+{
+    struct iso_wait wait = {.is_for_transport = true};
+    while (iso_network && iso_net_is_moving(iso_network))
+        iso_wait_step(&wait);
+    iso_wait_end(&wait);
+}
 
 void iso_comm_expect_silence(void)
 {

@@ -12,6 +12,9 @@
 /* NULL while all symmetric memory is mapped, and outside a job. */
 extern struct iso_net *iso_network ISO_HIDDEN;
 
+/* Waits until all that this PE has sent has arrived, the library's own signals included. */
+void iso_comm_await_delivery(void);
+
 /* From now on, other PEs may go away. Takes no lock. */
 void iso_comm_expect_silence(void);
 

@@ -14,9 +14,8 @@
 #include "runtime/exit/streams.h"
 
 #define HALT_TIME (500 * ISO_MS) /* after which the exit runs beside the main thread */
-#define LATE_HALT_TIME                                                                             \
-    (2 * ISO_SECOND) /* not for ever: a thread that gets signals is not parked                     \
-                      */
+/* Not for ever: a thread that gets signals is not parked. */
+#define LATE_HALT_TIME (2 * ISO_SECOND)
 #define WATCH_EVERY (250 * ISO_MS)
 #define DEADLOCK_TIME (2 * ISO_SECOND)
 

@@ -432,8 +432,9 @@ struct iso_event iso_end_event_of(enum iso_end_cause cause)
 
 void iso_stop_job(struct iso_boot *boot)
 {
-    /* A peer may still need this PE's last messages, or a listener there its arena. */
+    iso_comm_await_delivery(); /* as a connection that fails after this is not replaced */
     iso_comm_expect_silence();
+    /* A peer may still need an acknowledgement, or a listener there this PE's arena. */
     if (facts->networked || iso_events_on())
         iso_boot_barrier(boot);
     close_modules(boot);
