@@ -8,6 +8,7 @@ base_sources = files(
   'log.c',
   'mappings.c',
   'memory.c',
+  'next_function.c',
   'os.c',
   'own_calls.c',
   'parked.c',

@@ -1,8 +1,8 @@
 #include "heap/raw_fork.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 
+#include "base/next_function.h"
 #include "heap/children.h"
 
 /* With an older C library, programs must not find the name. */
@@ -13,7 +13,7 @@ static pid_t (*next)(void);
 /* Ahead of time, as dlsym is not safe in a signal handler. */
 __attribute__((constructor(101))) static void find_next(void)
 {
-    next = (pid_t(*)(void))dlsym(RTLD_NEXT, "_Fork");
+    next = (pid_t(*)(void))iso_next_function("_Fork");
 }
 
 __attribute__((visibility("default"), weak)) pid_t iso_raw_fork(void)

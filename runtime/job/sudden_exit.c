@@ -1,6 +1,5 @@
 #include "runtime/job/sudden_exit.h"
 
-#include <dlfcn.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/next_function.h"
 #include "base/os.h"
 #include "runtime/comm/threads.h"
 
@@ -85,7 +85,7 @@ bool iso_sudden_exit_forbid(void)
 
 static void find(const char *name, void *function)
 {
-    void *found = dlsym(RTLD_NEXT, name);
+    void *found = iso_next_function(name);
     memcpy(function, (const void *)&found, sizeof found);
 }
 

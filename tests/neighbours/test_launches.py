@@ -1,7 +1,7 @@
 """Scripts, children and PEs that never start."""
 
 import pytest
-from harness import build, run
+from harness import TESTS, build, execute, run
 
 LAUNCHERS = pytest.mark.parametrize("launcher", ["mpirun", "prterun"])
 
@@ -90,6 +90,15 @@ def test_a_pe_that_has_finalized_may_end_as_it_likes(how, layout, launcher, flag
 def test_pes_that_have_finalized_may_become_another_program(launcher):
     words = build("neighbours/sudden_exit.c"), "2+1", "all", build("neighbours/plain.c"), 3
     assert run(*words, launcher=launcher).ok().out == "ok\n"
+
+
+@pytest.mark.parametrize("layout", ["alone", "3"])
+def test_a_job_can_end_though_the_c_library_is_searched_first(layout, tmp_path):
+    source = "neighbours/behind_a_library.c"
+    library = build(source, "-DLIBRARY", "-shared", "-fPIC")
+    execute(["cc", TESTS / source, library, "-o", tmp_path / "program"]).ok()
+    job = run(tmp_path / "program", layout, timeout=30)
+    assert job.status == 5 and job.messages == [], job.err
 
 
 def test_a_pe_cannot_start_again_after_an_exec_has_failed():
