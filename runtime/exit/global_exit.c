@@ -114,9 +114,11 @@ bool iso_global_exit_advance(void)
         exiting.known_since = iso_now();
         iso_threads_raise_level(SHMEM_THREAD_MULTIPLE, false); /* one may wait while one exits */
     }
+    uint64_t waited = iso_now() - exiting.known_since;
+    if (waited >= ISO_LONGEST_HALT)
+        iso_halt_release();
     if (exiting_thread() && !exiting.has_own_thread)
         return false;
-    uint64_t waited = iso_now() - exiting.known_since;
     bool is_trying = waited < LATE_HALT_TIME && iso_halt_try();
     if (exiting.has_own_thread || (is_trying && waited < HALT_TIME))
         return is_trying;
@@ -166,7 +168,8 @@ static void flush_and_end(int own_status, void *unused)
 {
     (void)unused;
     int status = iso_global_exit_status();
-    if (iso_streams_flush(DEADLOCK_TIME))
+    if (iso_streams_flush(DEADLOCK_TIME) ||
+        (iso_halt_release() && iso_streams_flush(DEADLOCK_TIME)))
         _exit(status == 0 && exiting.may_fail ? own_status : status);
     iso_say("after shmem_global_exit, another thread keeps a stream locked, so its buffered output "
             "is lost");
@@ -176,6 +179,7 @@ static void flush_and_end(int own_status, void *unused)
 void iso_global_exit_finish(bool came_of_it)
 {
     exiting.may_fail = came_of_it;
+    iso_halt_limit();
     /* One that is registered now runs when the destructors have. */
     if (on_exit(flush_and_end, NULL) != 0)
         flush_and_end(0, NULL);

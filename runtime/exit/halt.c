@@ -56,9 +56,11 @@ static void handle(int signal, siginfo_t *info, void *context)
     (void)signal, (void)info;
     int cause = errno;
     if (syscall(SYS_gettid) == getpid() && may_halt(context) &&
-        __sync_bool_compare_and_swap(&halt.state, TRYING, HALTED))
-        while (sem_wait(&halt.released) != 0) {
+        __sync_bool_compare_and_swap(&halt.state, TRYING, HALTED)) {
+        while (sem_wait(&halt.released) != 0) { /* with no limit, so that it counts as parked */
         }
+        iso_futex_wait(&halt.state, HALTED, ISO_LONGEST_HALT);
+    }
     errno = cause;
 }
 
@@ -84,6 +86,14 @@ bool iso_halt_try(void)
 
 bool iso_halt_release(void)
 {
-    return __atomic_exchange_n(&halt.state, LEFT_ALONE, __ATOMIC_ACQ_REL) == HALTED &&
-           sem_post(&halt.released) == 0;
+    if (__atomic_exchange_n(&halt.state, LEFT_ALONE, __ATOMIC_ACQ_REL) != HALTED)
+        return false;
+    iso_futex_wake(&halt.state);
+    return sem_post(&halt.released) == 0;
+}
+
+void iso_halt_limit(void)
+{
+    if (iso_flag(&halt.state) == HALTED)
+        sem_post(&halt.released);
 }

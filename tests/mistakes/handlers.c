@@ -159,6 +159,36 @@ void main_holds_the_handlers_lock(void)
     CHECK(pthread_mutex_unlock(&mutex) == 0);
 }
 
+static volatile int is_busy = 1;
+
+static void poll_for_main(void)
+{
+    while (!odd && is_busy)
+        nap(1);
+}
+
+void handler_polls_for_main(void)
+{
+    end_job(poll_for_main);
+    nap(1000);
+    is_busy = 0;
+    for (;;)
+        nap(1000);
+}
+
+void main_holds_a_stream(void)
+{
+    FILE *file = fopen("/dev/null", "w");
+    CHECK(file != NULL);
+    flockfile(file);
+    fputs("pending", file);
+    end_job(NULL);
+    nap(1000);
+    funlockfile(file);
+    for (;;)
+        nap(1000);
+}
+
 static volatile char *page;
 
 static void *use_page(void *unused)

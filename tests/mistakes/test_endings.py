@@ -44,6 +44,7 @@ def test_global_exit_flushes_every_pe_and_returns_its_status(job, result):
 @for_jobs(
     [Job(HANDLERS, "caller_is_slow", "3"), Job(HANDLERS, "another_is_slow", "2+1")],
     [Job(HANDLERS, "handler_joins_a_writer", "2+1", number=3)],
+    [Job(HANDLERS, "handler_polls_for_main", "3"), Job(HANDLERS, "main_holds_a_stream", "2+1")],
     everywhere(HANDLERS, "others_sleep", prterun=True),
     everywhere(HANDLERS, "others_are_held_still", number=4),
     everywhere(HANDLERS, "others_block_signals"),
