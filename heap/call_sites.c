@@ -36,10 +36,12 @@ static inline uintptr_t displaced(struct iso_region code, uintptr_t field)
 }
 
 /* 0 unless there is a call or a tail call here. */
-static inline uintptr_t slot_called_at(struct iso_region code, uintptr_t at)
+static inline uintptr_t slot_called_at(struct iso_region code, uintptr_t at, bool is_for_stub)
 {
     uint32_t opcode = word_at(code, at);
     if ((opcode & 0xffff) == 0x15ff) /* call *slot(%rip) */
+        return displaced(code, at + 2);
+    if ((opcode & 0xffff) == 0x25ff && !is_for_stub) /* jmp *slot(%rip) */
         return displaced(code, at + 2);
     if ((opcode & 0xfe) != 0xe8) /* call, jmp */
         return 0;
@@ -61,8 +63,9 @@ static bool loads_argument(struct iso_region code, uintptr_t at, int argument, u
 #define STEP 4
 
 /* 0 unless there is a call or a tail call here. */
-static inline uintptr_t slot_called_at(struct iso_region code, uintptr_t at)
+static inline uintptr_t slot_called_at(struct iso_region code, uintptr_t at, bool is_for_stub)
 {
+    (void)is_for_stub;
     uint32_t branch = word_at(code, at);
     if ((branch & 0x7c000000) != 0x14000000) /* bl, b */
         return 0;
@@ -101,8 +104,8 @@ bool iso_code_has_call(struct iso_region code, const struct iso_call_pattern *pa
 {
     uintptr_t end = (uintptr_t)code.base + code.size;
     for (uintptr_t at = iso_round_up((uintptr_t)code.base, STEP); at < end; at += STEP)
-        if (slot_called_at(code, at) == pattern->slot && !iso_is_own_call(at) &&
-            (!pattern->matches || has_argument(code, at, pattern)))
+        if (slot_called_at(code, at, pattern->is_for_stub) == pattern->slot &&
+            !iso_is_own_call(at) && (!pattern->matches || has_argument(code, at, pattern)))
             return true;
     return false;
 }

@@ -15,6 +15,7 @@ struct iso_call_pattern {
     uintptr_t slot;                   /* where the loader puts the function's address */
     int argument;                     /* 0 or 3 */
     bool (*matches)(uint32_t number); /* of that argument; NULL for any call */
+    bool is_for_stub;                 /* only the linker's stub jumps through the slot */
 };
 
 /* Whether the code has such a call, other than the library's own. An argument that is computed does

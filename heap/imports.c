@@ -92,10 +92,11 @@ static bool has_call(const struct dl_phdr_info *loaded, const struct iso_call_pa
 /* Libraries such as libstdc++ are large and import mmap or syscall for their own ends, so only the
  * executable's code is read. */
 static bool can_call(struct object object, bool is_executable, const struct function *function,
-                     uintptr_t slot)
+                     uintptr_t slot, bool is_for_stub)
 {
     struct iso_call_pattern pattern = function->calls;
     pattern.slot = slot;
+    pattern.is_for_stub = is_for_stub;
     if (!pattern.matches && !holds(object.loaded, functions))
         return true;
     return is_executable && has_call(object.loaded, &pattern);
@@ -116,7 +117,7 @@ static const struct function *search_relocations(struct object object, bool is_e
         for (const struct function *each = functions; each < functions + ISO_COUNT(functions);
              each++)
             if (strcmp(names + symbol->st_name, each->name) == 0 &&
-                can_call(object, is_executable, each, slot))
+                can_call(object, is_executable, each, slot, table_tag == DT_JMPREL))
                 return each;
     }
     return NULL;

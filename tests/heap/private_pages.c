@@ -18,6 +18,9 @@ static _Alignas(SIZE) char pages[SIZE];
 int clear(void *start, size_t bytes);
 
 #ifndef LIBRARY_ADVISES
+#ifdef TAIL_CALL
+__attribute__((noinline))
+#endif
 int clear(void *start, size_t bytes)
 {
 #ifdef ADVISES

@@ -73,6 +73,7 @@ def test_harmless_calls_of_mmap_and_syscall_leave_statics_shared(flags):
 
 @pytest.mark.parametrize("way, flags", [
     *((way, flags) for way in ("ADVISES", "ADVISES_BY_NUMBER", "MAPS_AFTER") for flags in BUILDS),
+    ("ADVISES_BY_NUMBER", "-DTAIL_CALL -fno-plt"),
     *((way, "") for way in (
         "CLONES", "CLONES_BY_NUMBER", "MAPS_BEFORE", "MAPS_PRIVATELY_BEFORE", "PINS")),
 ])
