@@ -1,7 +1,8 @@
 /* The parent copies the data before it forks, up to a few MiB. Long runs beyond that are deferred:
  * the child maps them copy-on-write, and the parent stays in fork, since its stores would show
  * through, until the child calls exec or exits. If it does neither soon, a thread of the child's
- * writes to each page, which copies it, and then lets the parent go. */
+ * writes to each page, which copies it, and then lets the parent go. Nothing is deferred if another
+ * thread could write meanwhile, or if the child could disturb its own thread. */
 #include "heap/children.h"
 
 #include <errno.h>
@@ -16,6 +17,8 @@
 #include "base/mappings.h"
 #include "base/os.h"
 #include "base/own_calls.h"
+#include "base/parked.h"
+#include "heap/imports.h"
 #include "heap/lease.h"
 #include "heap/locking.h"
 #include "heap/remap.h"
@@ -54,6 +57,7 @@ struct plan {
     size_t copied_bytes;
     size_t deferred_bytes;
     size_t page_size;
+    bool is_eager;    /* deferring has been tried, and refused */
     bool is_complete; /* the child has copied the runs */
     size_t run_count;
     size_t part_count;
@@ -66,11 +70,15 @@ static struct {
     struct iso_inheritance *ranges;
     struct plan *inherited; /* in a child whose thread may still be at work */
     bool has_handlers;
-} children = {PTHREAD_MUTEX_INITIALIZER};
+    bool has_read_imports;
+    bool may_defer; /* for all that the imports say */
+    int (*count_threads)(void);
+} children = {PTHREAD_MUTEX_INITIALIZER, .count_threads = iso_foreign_thread_count};
 
 static ISO_THREAD_LOCAL struct {
     struct plan *plan; /* NULL if there is nothing to copy */
     sigset_t signals;
+    int cancel_state;
 } forking;
 
 /* A huge page for each page in use would undo the sparseness. */
@@ -83,12 +91,30 @@ static void *map_zeros(size_t bytes)
     return zeros;
 }
 
+static bool other_threads_may_write(void)
+{
+    int others = children.count_threads() - 1;
+    if (others == 0)
+        return false;
+    uint64_t digest = 0;
+    iso_parked_threads(&digest);
+    return iso_parked_threads(&digest) != others;
+}
+
 /* The tools would not know the child's thread. */
+static bool begin_deferring(struct plan *plan)
+{
+    plan->is_eager = plan->is_eager || !children.may_defer || iso_under_valgrind() ||
+                     iso_under_thread_sanitizer() || other_threads_may_write() ||
+                     !iso_lease_open(&plan->lease);
+    return !plan->is_eager;
+}
+
 static bool defer(struct plan *plan, struct run run)
 {
     if (run.fd < 0 || run.size < SHORTEST_DEFERRED || plan->run_count == MOST_DEFERRED ||
-        plan->copied_bytes + run.size <= COPIED_AT_ONCE || iso_under_valgrind() ||
-        iso_under_thread_sanitizer() || (plan->run_count == 0 && !iso_lease_open(&plan->lease)))
+        plan->copied_bytes + run.size <= COPIED_AT_ONCE ||
+        (plan->run_count == 0 && !begin_deferring(plan)))
         return false;
     plan->runs[plan->run_count++] = run;
     plan->deferred_bytes += run.size;
@@ -166,6 +192,7 @@ void iso_children_before_fork(void)
 {
     int error = errno;
     forking.signals = iso_signals_block();
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &forking.cancel_state);
     pthread_mutex_lock(&children.lock);
     /* A grandchild would have no thread to finish the copy. */
     if (children.inherited && !__atomic_load_n(&children.inherited->is_complete, __ATOMIC_ACQUIRE))
@@ -179,6 +206,13 @@ void iso_children_before_fork(void)
     }
     iso_locking_resume(locks_future);
     errno = error;
+}
+
+static void end_fork(void)
+{
+    pthread_mutex_unlock(&children.lock);
+    pthread_setcancelstate(forking.cancel_state, NULL);
+    iso_signals_restore(&forking.signals);
 }
 
 /* A child that has stopped itself cannot copy, and may be waiting for its parent to continue it. */
@@ -213,8 +247,7 @@ void iso_children_in_parent(void)
             copy_runs_for(plan, stopped);
         munmap(plan, sizeof *plan);
     }
-    pthread_mutex_unlock(&children.lock);
-    iso_signals_restore(&forking.signals);
+    end_fork();
     errno = error;
 }
 
@@ -301,8 +334,7 @@ void iso_children_in_child(void)
     } else if (plan) {
         munmap(plan, sizeof *plan);
     }
-    pthread_mutex_unlock(&children.lock);
-    iso_signals_restore(&forking.signals);
+    end_fork();
     errno = error;
 }
 
@@ -314,10 +346,25 @@ __attribute__((constructor(101))) static void install_handlers(void)
                                            iso_children_in_child) == 0;
 }
 
+void iso_children_count_threads_with(int (*count)(void))
+{
+    children.count_threads = count;
+}
+
+static void read_imports(void)
+{
+    children.has_read_imports = true;
+    children.may_defer = iso_imports_allow_deferred_copy() == ISO_OK;
+    if (!children.may_defer)
+        iso_debug("fork copies the symmetric memory at once, as %s", iso_failure());
+}
+
 iso_status iso_children_add(struct iso_inheritance *range)
 {
     if (!children.has_handlers)
         return iso_fail("malloc has no memory for a fork handler");
+    if (!children.has_read_imports)
+        read_imports();
     sigset_t signals = iso_signals_block();
     pthread_mutex_lock(&children.lock);
     range->next = children.ranges;

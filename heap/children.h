@@ -19,7 +19,10 @@ struct iso_inheritance {
 iso_status iso_children_add(struct iso_inheritance *range);
 void iso_children_remove(const struct iso_inheritance *range); /* which need not have been added */
 
-/* The fork handlers. They are safe in a signal handler. */
+/* For the owner of threads that other libraries start for this one, which `count` leaves out. */
+void iso_children_count_threads_with(int (*count)(void));
+
+/* The fork handlers. In a program that imports _Fork they are safe in a signal handler. */
 void iso_children_before_fork(void);
 void iso_children_in_parent(void);
 void iso_children_in_child(void);

@@ -27,11 +27,14 @@ static bool is_harmful_system_call(uint32_t number)
     return number == SYS_clone || number == SYS_madvise || number == SYS_mmap;
 }
 
-static const struct function {
+/* Lists of these end with one that has no name. */
+struct function {
     const char *name;
     const char *use;
     struct iso_call_pattern calls;
-} functions[] = {
+};
+
+static const struct function against_sharing[] = {
     {"madvise", ""},
     {"process_madvise", ""},
     {"_Fork", ""},
@@ -39,11 +42,27 @@ static const struct function {
     {"mmap", " with MAP_FIXED", {.argument = 3, .matches = is_fixed_mapping}},
     {"mmap64", " with MAP_FIXED", {.argument = 3, .matches = is_fixed_mapping}},
     {"syscall", " for fork, clone, madvise or mmap", {.matches = is_harmful_system_call}},
+    {NULL},
+};
+
+static const struct function against_deferring[] = {
+    {"mprotect", ""},
+    {"pkey_mprotect", ""},
+    {"munmap", ""},
+    {"mremap", ""},
+    {"madvise", ""},
+    {"unshare", ""},
+    {"setns", ""},
+    {"_Fork", ""}, /* may be in a signal handler, where threads cannot be listed */
+    {"mmap", " with MAP_FIXED", {.argument = 3, .matches = is_fixed_mapping}},
+    {"mmap64", " with MAP_FIXED", {.argument = 3, .matches = is_fixed_mapping}},
+    {NULL},
 };
 
 struct object {
     const struct dl_phdr_info *loaded;
     const ElfW(Dyn) * dynamic;
+    const struct function *sought;
 };
 
 static uintptr_t number_in(const ElfW(Dyn) * entry, long tag)
@@ -97,7 +116,7 @@ static bool can_call(struct object object, bool is_executable, const struct func
     struct iso_call_pattern pattern = function->calls;
     pattern.slot = slot;
     pattern.is_for_stub = is_for_stub;
-    if (!pattern.matches && !holds(object.loaded, functions))
+    if (!pattern.matches && !holds(object.loaded, against_sharing))
         return true;
     return is_executable && has_call(object.loaded, &pattern);
 }
@@ -114,8 +133,7 @@ static const struct function *search_relocations(struct object object, bool is_e
         if (symbol == symbols || symbol->st_shndx != SHN_UNDEF)
             continue;
         uintptr_t slot = object.loaded->dlpi_addr + relocations[i].r_offset;
-        for (const struct function *each = functions; each < functions + ISO_COUNT(functions);
-             each++)
+        for (const struct function *each = object.sought; each->name; each++)
             if (strcmp(names + symbol->st_name, each->name) == 0 &&
                 can_call(object, is_executable, each, slot, table_tag == DT_JMPREL))
                 return each;
@@ -124,6 +142,7 @@ static const struct function *search_relocations(struct object object, bool is_e
 }
 
 struct search {
+    const struct function *sought;
     const void *allocator;    /* an address in the object that has malloc */
     const ElfW(Dyn) * needed; /* the executable's entries, and their names */
     const char *names;
@@ -154,7 +173,7 @@ static int inspect(struct dl_phdr_info *loaded, size_t size, void *argument)
 {
     (void)size;
     struct search *search = argument;
-    struct object object = {loaded, NULL};
+    struct object object = {loaded, NULL, search->sought};
     for (int i = 0; i < loaded->dlpi_phnum; i++)
         if (loaded->dlpi_phdr[i].p_type == PT_DYNAMIC)
             object.dynamic = (const ElfW(Dyn) *)region_of(loaded, i).base;
@@ -177,9 +196,19 @@ static int inspect(struct dl_phdr_info *loaded, size_t size, void *argument)
     return found || !search->needed;
 }
 
-iso_status iso_imports_allow_sharing(void)
+static iso_status search_for(const struct function *sought)
 {
-    struct search search = {dlsym(RTLD_DEFAULT, "malloc"), .status = ISO_OK};
+    struct search search = {sought, dlsym(RTLD_DEFAULT, "malloc"), .status = ISO_OK};
     dl_iterate_phdr(inspect, &search);
     return search.status;
+}
+
+iso_status iso_imports_allow_sharing(void)
+{
+    return search_for(against_sharing);
+}
+
+iso_status iso_imports_allow_deferred_copy(void)
+{
+    return search_for(against_deferring);
 }

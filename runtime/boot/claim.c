@@ -165,9 +165,12 @@ void iso_claim_settle(void)
 /* Or a child that outlives this PE would keep its locks. */
 static void let_go_in_child(void)
 {
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     if (claim.folder >= 0)
         close(claim.folder);
     claim.folder = -1;
+    pthread_setcancelstate(cancel_state, NULL);
 }
 
 void iso_claim_rank(void)

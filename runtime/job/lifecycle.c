@@ -1,4 +1,5 @@
 #include "runtime/job/lifecycle.h"
+#include "heap/children.h"
 
 #include <setjmp.h>
 #include <signal.h>
@@ -210,6 +211,7 @@ static bool may_be_in_signal_handler(void)
 
 __attribute__((constructor(101))) static void at_load(void)
 {
+    iso_children_count_threads_with(iso_threads_count);
     iso_last_thread_follow_main();
     iso_global_exit_follow_main();
     if (iso_boot_is_launched() && iso_program_can_start())

@@ -2,6 +2,7 @@
 #include "probe.h"
 
 #include <limits.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -124,6 +125,82 @@ static void execs(void)
     CHECK(least < 500 + (long)(LARGE / 4) / getpagesize());
 }
 
+static pthread_t start_thread(void *(*run)(void *), void *argument)
+{
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, run, argument) == 0);
+    return thread;
+}
+
+static void *stay_idle(void *mutex)
+{
+    CHECK(pthread_mutex_lock(mutex) == 0);
+    return NULL;
+}
+
+static void execs_beside_an_idle_thread(void)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    CHECK(pthread_mutex_lock(&mutex) == 0);
+    pthread_t thread = start_thread(stay_idle, &mutex);
+    execs();
+    CHECK(pthread_mutex_unlock(&mutex) == 0 && pthread_join(thread, NULL) == 0);
+}
+
+static void *count_up(void *counter)
+{
+    for (;; pthread_testcancel())
+        ++*(volatile long *)counter;
+    return NULL;
+}
+
+static void has_a_writing_thread(void)
+{
+    volatile long *counter = (volatile long *)(large + LARGE / 2);
+    pthread_t thread = start_thread(count_up, (void *)counter);
+    pid_t child = fork();
+    if (child == 0) {
+        long first = *counter;
+        usleep(100000);
+        _exit(*counter != first);
+    }
+    CHECK_EQUAL(status_of(child), 0);
+    CHECK(pthread_cancel(thread) == 0 && pthread_join(thread, NULL) == 0);
+}
+
+static void *fork_while_cancelled(void *child)
+{
+    pthread_cancel(pthread_self());
+    *(pid_t *)child = fork();
+    if (*(pid_t *)child == 0)
+        _exit(7);
+    pthread_testcancel();
+    return NULL;
+}
+
+static void is_cancelled(void)
+{
+    pid_t child = 0;
+    void *result;
+    CHECK(pthread_join(start_thread(fork_while_cancelled, &child), &result) == 0);
+    CHECK(result == PTHREAD_CANCELED && WEXITSTATUS(status_of(child)) == 7);
+}
+
+/* A program that imports these calls defers no copy, which the other cases are to test. */
+#ifdef REMAPS
+static void protect_and_unmap(void)
+{
+    char *pages = large + SMALL - (uintptr_t)large % SMALL;
+    pid_t child = fork();
+    if (child == 0) {
+        bool right = mprotect(pages + 8 * MIB, SMALL, PROT_READ) == 0 &&
+                     munmap(pages + 16 * MIB, SMALL) == 0;
+        usleep(100000);
+        _exit(!right);
+    }
+    CHECK_EQUAL(status_of(child), 0);
+}
+
 static void has_a_guard_page(void)
 {
     char *guard = shmem_align(SMALL, SMALL);
@@ -136,6 +213,7 @@ static void has_a_guard_page(void)
     CHECK(status_of(child) == 0 && write(go_ahead[1], guard, 1) == -1);
     CHECK(mprotect(guard, SMALL, PROT_READ | PROT_WRITE) == 0);
 }
+#endif
 
 int main(int argc, char **argv)
 {
@@ -160,8 +238,18 @@ int main(int argc, char **argv)
         stops_itself();
     else if (strcmp(argv[1], "execs") == 0)
         execs();
-    else
+    else if (strcmp(argv[1], "execs_beside_an_idle_thread") == 0)
+        execs_beside_an_idle_thread();
+    else if (strcmp(argv[1], "has_a_writing_thread") == 0)
+        has_a_writing_thread();
+#ifdef REMAPS
+    else if (strcmp(argv[1], "remaps") == 0)
+        protect_and_unmap();
+    else if (strcmp(argv[1], "has_a_guard_page") == 0)
         has_a_guard_page();
+#endif
+    else
+        is_cancelled();
     CHECK(resident(sparse, GIB) < 8 * MIB);
     check_ends(large, LARGE);
     shmem_finalize();
