@@ -339,8 +339,8 @@ void iso_children_in_child(void)
 }
 
 /* The first handlers registered run last before a fork and first after it, so other handlers'
- * writes land on the proper side of the copy. */
-__attribute__((constructor(101))) static void install_handlers(void)
+ * writes land on the proper side of the copy. Only those of the link over sockets come earlier. */
+__attribute__((constructor(102))) static void install_handlers(void)
 {
     children.has_handlers = pthread_atfork(iso_children_before_fork, iso_children_in_parent,
                                            iso_children_in_child) == 0;

@@ -263,7 +263,7 @@ static void close_modules(struct iso_boot *boot)
 }
 
 /* MPI_Init starts threads, which would then keep the globals from being moved. */
-__attribute__((constructor(102))) static void move_globals_before_mpi(void)
+__attribute__((constructor(103))) static void move_globals_before_mpi(void)
 {
     if (!iso_boot_is_launched() || !iso_boot_has_mpi() || iso_thread_count() != 1 ||
         iso_settings_read() != ISO_OK || !setting(ISO_SET_SHARE_GLOBALS) ||

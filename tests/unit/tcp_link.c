@@ -382,6 +382,31 @@ TEST(a_forked_child_has_none_of_the_descriptors)
     deliver(1, 0);
 }
 
+static bool connects_in_fork;
+
+static void connect_in_fork(void)
+{
+    if (connects_in_fork)
+        deliver(0, 1);
+}
+
+/* As early as the heap's, which may be slow. */
+__attribute__((constructor(102))) static void install_fork_handler(void)
+{
+    pthread_atfork(NULL, connect_in_fork, NULL);
+}
+
+TEST(connections_are_made_while_other_fork_handlers_run)
+{
+    connects_in_fork = true;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(0);
+    connects_in_fork = false;
+    assert_int_equal(waitpid(child, NULL, 0), child);
+    assert_int_equal(pes[1].received[0], 1);
+}
+
 TEST(no_socket_takes_the_place_of_a_standard_stream)
 {
     int saved = dup(STDIN_FILENO);
@@ -434,6 +459,7 @@ int main(void)
         OVER_BOTH(a_pe_with_a_key_of_its_own_is_looked_up),
         OVER_BOTH(a_thousand_idle_strangers_take_few_descriptors_and_keep_no_pe_out),
         OVER_TCP(a_forked_child_has_none_of_the_descriptors),
+        OVER_TCP(connections_are_made_while_other_fork_handlers_run),
         OVER_TCP(no_socket_takes_the_place_of_a_standard_stream),
         OVER_BOTH(sending_to_a_pe_that_has_gone_raises_no_signal),
         OVER_BOTH(probes_that_only_the_peers_host_takes_are_no_sign_of_life),

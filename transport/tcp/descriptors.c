@@ -20,19 +20,23 @@
 /* By how many the soft limit rises when the program has used up what start-up allowed for. */
 #define MORE_DESCRIPTORS 64
 
-/* Held across a fork, and while a descriptor is made or closed, so the child's tables are true. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct iso_tcp_descriptors *all_sets;
-static bool handles_fork;
+/* Not a variable of the library's, since a child may still share those with its parent when it runs
+ * the handler. NULL if there are no fork handlers. */
+static struct {
+    /* Held across a fork, and while a descriptor is made or closed, so the child's tables are true.
+     */
+    pthread_mutex_t lock;
+    struct iso_tcp_descriptors *sets;
+} * process;
 
 static void take_lock(void)
 {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&process->lock);
 }
 
 static void release_lock(void)
 {
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&process->lock);
 }
 
 static void close_all(struct iso_tcp_descriptors *set)
@@ -49,9 +53,21 @@ static void close_all(struct iso_tcp_descriptors *set)
 
 static void close_in_child(void)
 {
-    for (struct iso_tcp_descriptors *set = all_sets; set; set = set->next)
+    for (struct iso_tcp_descriptors *set = process->sets; set; set = set->next)
         close_all(set);
     release_lock();
+}
+
+/* Before all other handlers, and so closest to the system call: the progress thread needs the lock,
+ * and the heap's handlers can take as long as a copy of the heap. */
+__attribute__((constructor(101))) static void install_handlers(void)
+{
+    process = calloc(1, sizeof *process);
+    if (process && (pthread_mutex_init(&process->lock, NULL) != 0 ||
+                    pthread_atfork(take_lock, release_lock, close_in_child) != 0)) {
+        free(process);
+        process = NULL;
+    }
 }
 
 static void close_keeping_errno(int fd)
@@ -86,14 +102,13 @@ static bool make_room(struct iso_tcp_descriptors *set, size_t fd)
 
 iso_status iso_tcp_descriptors_open(struct iso_tcp_descriptors *set)
 {
-    if (!handles_fork && pthread_atfork(take_lock, release_lock, close_in_child) != 0)
-        return iso_fail("pthread_atfork has no memory");
-    handles_fork = true;
+    if (!process)
+        return iso_fail("malloc has no memory for a fork handler");
     take_lock();
     *set = (struct iso_tcp_descriptors){above_standard_streams(epoll_create1(EPOLL_CLOEXEC)),
-                                        .next = all_sets};
+                                        .next = process->sets};
     int error = errno;
-    all_sets = set;
+    process->sets = set;
     release_lock();
     return set->epoll >= 0 ? ISO_OK
                            : iso_fail("epoll_create1: %s", iso_tcp_error_format(error).chars);
@@ -101,8 +116,10 @@ iso_status iso_tcp_descriptors_open(struct iso_tcp_descriptors *set)
 
 void iso_tcp_descriptors_close(struct iso_tcp_descriptors *set)
 {
+    if (!process)
+        return;
     take_lock();
-    struct iso_tcp_descriptors **at = &all_sets;
+    struct iso_tcp_descriptors **at = &process->sets;
     while (*at && *at != set)
         at = &(*at)->next;
     if (*at) {
