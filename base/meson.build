@@ -12,6 +12,7 @@ base_sources = files(
   'os.c',
   'own_calls.c',
   'parked.c',
+  'secret.c',
   'settings.c',
   'size.c',
   'status.c',

@@ -89,4 +89,7 @@ void iso_boot_reduce(struct iso_boot *boot, void *data, size_t bytes, iso_boot_m
 void iso_boot_node_reduce(struct iso_boot *boot, void *data, size_t bytes, iso_boot_merger *merge);
 void iso_boot_node_broadcast(struct iso_boot *boot, int local_root, void *data, size_t bytes);
 
+/* A broadcast from the leader that leaves no copy behind. The node's PEs must share a segment. */
+void iso_boot_node_share_secret(struct iso_boot *boot, void *secret, size_t bytes);
+
 #endif

@@ -18,6 +18,7 @@ struct iso_node_segment {
     uint64_t cookie; /* in another namespace, the same id means something else */
     uint32_t attached;
     uint32_t arrivals;
+    char secret[32];
     char pieces[2][BROADCAST_PIECE];
     char slots[][2][ISO_BOOT_MAX_REDUCED];
 };
@@ -161,4 +162,20 @@ void iso_boot_node_broadcast(struct iso_boot *boot, int root, void *data, size_t
         if (!is_root)
             memcpy((char *)data + at, piece, length);
     }
+}
+
+void iso_boot_node_share_secret(struct iso_boot *boot, void *secret, size_t bytes)
+{
+    bool is_leader = boot->group.local_rank == 0;
+    if (boot->group.local_size == 1)
+        return;
+    ISO_ASSERT(boot->segment && bytes <= sizeof boot->segment->secret);
+    if (is_leader)
+        memcpy(boot->segment->secret, secret, bytes);
+    barrier(boot);
+    if (!is_leader)
+        memcpy(secret, boot->segment->secret, bytes);
+    barrier(boot);
+    if (is_leader)
+        explicit_bzero(boot->segment->secret, bytes);
 }

@@ -6,6 +6,7 @@
 #include "base/assert.h"
 #include "base/log.h"
 #include "base/os.h"
+#include "base/secret.h"
 #include "runtime/comm/facts.h"
 #include "transport/tcp/keys.h"
 
@@ -17,7 +18,7 @@ struct node {
 };
 
 static struct {
-    struct iso_tcp_keys own;
+    struct iso_tcp_keys *own;
     struct iso_public_key *by_pe; /* at a leader, until they are shared */
     struct node *nodes;           /* NULL in a job of one */
     size_t node_count;
@@ -25,9 +26,17 @@ static struct {
     bool are_lone;
 } keys;
 
+/* A PE whose start has failed draws no key, yet takes part in sharing one. */
+static struct iso_tcp_keys *own_pair(void)
+{
+    if (!keys.own && !(keys.own = iso_secret_allocate(sizeof *keys.own)))
+        iso_fatal("cannot map a page for the node's key: %m");
+    return keys.own;
+}
+
 static iso_status complete(void)
 {
-    keys.is_complete = keys.is_complete || iso_tcp_keys_complete(&keys.own) == ISO_OK;
+    keys.is_complete = keys.is_complete || iso_tcp_keys_complete(own_pair()) == ISO_OK;
     return keys.is_complete ? ISO_OK : ISO_FAILED;
 }
 
@@ -41,18 +50,15 @@ static void *allocate(int count, size_t size)
 
 iso_status iso_node_keys_draw(const struct iso_group *job, struct iso_public_key *own)
 {
-    uint64_t words[ISO_TCP_KEY_SIZE / sizeof(uint64_t)];
-    for (size_t i = 0; i < ISO_COUNT(words); i++)
-        if (iso_random(&words[i]) != ISO_OK)
+    for (size_t at = 0; at < ISO_TCP_KEY_SIZE; at += sizeof(uint64_t))
+        if (iso_random((uint64_t *)(own_pair()->secret_key + at)) != ISO_OK)
             return ISO_FAILED;
-    memcpy(keys.own.secret_key, words, sizeof words);
-    explicit_bzero(words, sizeof words);
     if (job->local_rank == 0 && job->local_size < job->size) {
         keys.by_pe = allocate(job->size, sizeof *keys.by_pe);
         if (complete() != ISO_OK)
             return ISO_FAILED;
     }
-    memcpy(own, keys.own.public_key, sizeof *own);
+    memcpy(own, own_pair()->public_key, sizeof *own);
     return ISO_OK;
 }
 
@@ -66,7 +72,7 @@ void iso_node_keys_share(struct iso_boot *boot)
 {
     keys.are_lone = boot->group.local_size > 1 && !boot->segment;
     if (!keys.are_lone)
-        iso_boot_node_broadcast(boot, 0, keys.own.secret_key, sizeof keys.own.secret_key);
+        iso_boot_node_share_secret(boot, own_pair()->secret_key, ISO_TCP_KEY_SIZE);
     if (boot->nodes == 1)
         return;
     keys.nodes = allocate(boot->nodes, sizeof *keys.nodes);
@@ -80,7 +86,7 @@ void iso_node_keys_share(struct iso_boot *boot)
 
 const uint8_t *iso_node_keys_secret(void)
 {
-    return keys.own.secret_key;
+    return own_pair()->secret_key;
 }
 
 static int compare_ranks(const void *a, const void *b)
@@ -93,7 +99,7 @@ const uint8_t *iso_node_keys_public_of(int pe)
     if (!keys.nodes) { /* most such jobs never ask */
         if (complete() != ISO_OK)
             iso_fatal_network("%s", iso_failure());
-        return keys.own.public_key;
+        return own_pair()->public_key;
     }
     const struct node *node = bsearch(&(int){iso_facts->pes[pe].host}, keys.nodes, keys.node_count,
                                       sizeof *keys.nodes, compare_ranks);
@@ -110,5 +116,6 @@ void iso_node_keys_forget(void)
 {
     free(keys.by_pe);
     free(keys.nodes);
-    explicit_bzero(&keys, sizeof keys);
+    iso_secret_free(keys.own, sizeof *keys.own);
+    memset(&keys, 0, sizeof keys);
 }

@@ -104,3 +104,7 @@ def test_a_job_can_end_though_the_c_library_is_searched_first(layout, tmp_path):
 def test_a_pe_cannot_start_again_after_an_exec_has_failed():
     job = run(build("neighbours/sudden_exit.c"), "2", "init_again")
     assert job.status != 0 and "for an exec, which then failed" in job.messages[0], job.err
+
+
+def test_a_child_does_not_get_the_nodes_key():
+    assert run(build("neighbours/key_in_child.c"), "2+1", timeout=30).ok().out == "ok\n"

@@ -11,6 +11,7 @@
 
 #include "base/assert.h"
 #include "base/own_calls.h"
+#include "base/secret.h"
 #include "base/size.h"
 #include "transport/host.h"
 #include "transport/site.h"
@@ -83,7 +84,7 @@ static void close_link(struct iso_link *base)
     disconnect(base);
     iso_tcp_interfaces_close(&link->interfaces);
     free(link->read_buffer);
-    explicit_bzero(&link->keys, sizeof link->keys);
+    iso_secret_free(link->keys, sizeof *link->keys);
     free(link);
 }
 
@@ -118,10 +119,13 @@ static iso_status start(struct iso_tcp_link *link)
     link->read_buffer = aligned_alloc(iso_page_size(), ISO_TCP_READ_BUFFER);
     if (!link->peers || !link->read_buffer)
         return iso_fail("malloc has no memory for a table of %d PEs", config->n_pes);
+    link->keys = iso_secret_allocate(sizeof *link->keys);
+    if (!link->keys)
+        return iso_fail("cannot map a page for the node's key: %m");
     if (config->secret_key)
-        memcpy(link->keys.secret_key, config->secret_key, sizeof link->keys.secret_key);
+        memcpy(link->keys->secret_key, config->secret_key, sizeof link->keys->secret_key);
     iso_host_allow_descriptors(SPARE_DESCRIPTORS + (size_t)config->n_pes);
-    if (iso_tcp_keys_complete(&link->keys) != ISO_OK ||
+    if (iso_tcp_keys_complete(link->keys) != ISO_OK ||
         iso_tcp_descriptors_open(&link->descriptors) != ISO_OK)
         return ISO_FAILED;
     if (!iso_tcp_open_timer(&link->descriptors, &link->timer))
@@ -131,7 +135,7 @@ static iso_status start(struct iso_tcp_link *link)
         iso_tcp_interfaces_open(&link->interfaces, iso_site_value("UCX_NET_DEVICES")) != ISO_OK)
         return ISO_FAILED;
     list_resources(link);
-    memcpy(link->contact.public_key, link->keys.public_key, sizeof link->keys.public_key);
+    memcpy(link->contact.public_key, link->keys->public_key, sizeof link->keys->public_key);
     ISO_ASSERT(config->secret_key || config->n_pes == 1);
     return iso_tcp_listen(link);
 }

@@ -55,7 +55,7 @@ static void send_hello(struct iso_tcp_link *link, struct iso_tcp_attempt *attemp
                                    .attempt = ++peer->last_attempt_made}};
     memcpy(hello.claim.magic, ISO_TCP_MAGIC, sizeof hello.claim.magic);
     int error = EPROTO;
-    if (iso_tcp_handshake_begin(&attempt->handshake, &link->keys, peer->public_key, true,
+    if (iso_tcp_handshake_begin(&attempt->handshake, link->keys, peer->public_key, true,
                                 &hello.claim, &attempt->route->address)) {
         hello.token = iso_tcp_sign(&attempt->handshake, ISO_TCP_HELLO, 0);
         error = write_whole(attempt, &hello, sizeof hello);
@@ -153,7 +153,7 @@ static bool answer_if_signed(struct iso_tcp_link *link, struct iso_tcp_arrival *
                              const uint8_t *public_key)
 {
     struct iso_tcp_handshake handshake;
-    bool is_signed = iso_tcp_handshake_begin(&handshake, &link->keys, public_key, false,
+    bool is_signed = iso_tcp_handshake_begin(&handshake, link->keys, public_key, false,
                                              &arrival->hello.claim, arrival->listener->address) &&
                      iso_tcp_verify(&handshake, ISO_TCP_HELLO, &arrival->hello.token);
     if (is_signed)

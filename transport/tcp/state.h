@@ -106,7 +106,7 @@ struct iso_tcp_peer {
 struct iso_tcp_link {
     struct iso_link link; /* first */
     struct iso_link_config config;
-    struct iso_tcp_keys keys;
+    struct iso_tcp_keys *keys;
     struct iso_tcp_descriptors descriptors;
     struct iso_tcp_interfaces interfaces;
     struct iso_text resources;
