@@ -370,6 +370,21 @@ TEST(a_thousand_idle_strangers_take_few_descriptors_and_keep_no_pe_out)
         close(strangers[i]);
 }
 
+TEST(another_user_of_the_host_gets_no_slot)
+{
+    if (geteuid() != 0 || seteuid(1) != 0)
+        skip();
+    int fd = connect_to(1);
+    assert_int_equal(seteuid(0), 0);
+    char byte;
+    for (int polls = 0; recv(fd, &byte, 1, MSG_DONTWAIT) != 0; polls++) {
+        assert_true(polls < 1000);
+        poll_all();
+    }
+    close(fd);
+    deliver(0, 1);
+}
+
 TEST(a_forked_child_has_none_of_the_descriptors)
 {
     deliver(0, 1);
@@ -458,6 +473,7 @@ int main(void)
         OVER_TCP(an_address_that_refuses_is_passed_over),
         OVER_BOTH(a_pe_with_a_key_of_its_own_is_looked_up),
         OVER_BOTH(a_thousand_idle_strangers_take_few_descriptors_and_keep_no_pe_out),
+        cmocka_unit_test_setup_teardown(another_user_of_the_host_gets_no_slot, over_unix, stop),
         OVER_TCP(a_forked_child_has_none_of_the_descriptors),
         OVER_TCP(connections_are_made_while_other_fork_handlers_run),
         OVER_TCP(no_socket_takes_the_place_of_a_standard_stream),

@@ -5,6 +5,7 @@
 #include <sodium.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <unistd.h>
 
 #include "base/arith.h"
 #include "transport/site.h"
@@ -88,6 +89,26 @@ static void handle_shortage(struct iso_tcp_link *link, int error)
     iso_tcp_start_timer(link);
 }
 
+/* Linux gives it as this user namespace sees it. A listener's is that of whoever began to listen.
+ */
+static uid_t user_of(int fd)
+{
+    struct ucred peer;
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0
+               ? peer.uid
+               : (uid_t)-1;
+}
+
+/* The PEs may have changed their user since they started. Users that the namespace does not map
+ * look alike, and are left to the handshake. */
+static bool is_from_another_user(const struct iso_tcp_listener *listener, int fd)
+{
+    if (listener->address->family != AF_UNIX)
+        return false;
+    uid_t user = user_of(fd);
+    return user != geteuid() && user != user_of(listener->watch.fd);
+}
+
 static void accept_some(struct iso_tcp_link *link, struct iso_tcp_watch *listener, uint32_t events)
 {
     for (unsigned i = 0; i < ACCEPTS_PER_POLL; i++) {
@@ -97,6 +118,11 @@ static void accept_some(struct iso_tcp_link *link, struct iso_tcp_watch *listene
             if (i == 0 && iso_tcp_is_shortage(errno))
                 handle_shortage(link, errno);
             return;
+        }
+        if (is_from_another_user((struct iso_tcp_listener *)listener, accepted.fd)) {
+            note_stranger(link, accepted.fd);
+            iso_tcp_watch_close(&link->descriptors, &accepted);
+            continue;
         }
         struct iso_tcp_arrival *arrival = &link->arrivals[link->next_arrival];
         iso_tcp_watch_close(&link->descriptors, &arrival->watch);
