@@ -4,7 +4,8 @@ project(
   version: '0.3.0',
   license: 'BSD-3-Clause',
   meson_version: '>=1.0',
-  default_options: ['c_std=c17', 'buildtype=release', 'b_ndebug=if-release', 'warning_level=2'],
+  default_options: ['c_std=c17', 'buildtype=release', 'b_ndebug=if-release', 'warning_level=2',
+                    'pkgconfig.relocatable=true'],
 )
 
 # Rises whenever programs must be recompiled, so that the loader refuses those that were not.

@@ -12,6 +12,15 @@ extern "C" {
  * then gives the address at which they reach a PE's copy, or NULL if they cannot. */
 #define SHMEMX_MALLOC_GPU 256L
 
+/* For shmemx_init_with: processes that can already exchange bytes. `allgather` puts the `bytes` at
+ * `mine` of each, in the order of `pe`, into `all` of every one, and returns 0 on success. */
+typedef struct {
+    int pe;
+    int n_pes;
+    int (*allgather)(const void *mine, void *all, size_t bytes, void *arg);
+    void *arg;
+} shmemx_boot_t;
+
 /* For shmemx_heap_info. Sizes are bytes, for one PE. Blocks count as rounded up to 64 bytes. */
 typedef struct {
     size_t capacity;

@@ -51,3 +51,21 @@ foreach name : ['isoheap-config.cmake', 'isoheap-config-version.cmake']
     install_dir: cmake_folder,
   )
 endforeach
+
+module_folder = get_option('datadir') / 'modulefiles' / 'isoheap'
+to_prefix = '.'
+foreach level : module_folder.split('/')
+  to_prefix = to_prefix / '..'
+endforeach
+configure_file(
+  input: 'modulefile.in',
+  output: meson.project_version(),
+  configuration: {
+    'VERSION': meson.project_version(),
+    'TO_PREFIX': import('fs').is_absolute(module_folder) ? get_option('prefix') : to_prefix,
+    'BINDIR': get_option('bindir'),
+    'LIBDIR': get_option('libdir'),
+    'MANDIR': get_option('mandir'),
+  },
+  install_dir: module_folder,
+)

@@ -72,7 +72,7 @@ need_quick_test_packages() { # [PACKAGE...]
 
 need_test_packages() {
   need_quick_test_packages autoconf clang cmake gdb git libclang-rt-dev libomp-dev libopenmpi-dev \
-    locales make man-db nftables valgrind xz-utils
+    environment-modules locales make man-db nftables valgrind xz-utils
 }
 
 # Debian 12 has neither prterun nor a recent UCX. The tests that need them skip without them.
@@ -85,6 +85,19 @@ need_conda() {
   say "Installing Open MPI 5 and UCX 1.22 from conda-forge in $ISOHEAP_TEST_CONDA"
   quietly micromamba create --yes --prefix "$ISOHEAP_TEST_CONDA" \
     --override-channels --channel conda-forge openmpi=5 ucx=1.22
+}
+
+# By itself, as it has the same commands as Open MPI.
+need_mpich() {
+  local folder=${ISOHEAP_TEST_CONDA%/*}/mpich
+  [[ ! -x $folder/bin/mpiexec.hydra ]] || return 0
+  if ! command -v micromamba >/dev/null; then
+    say "No micromamba, so no MPICH from conda-forge: the tests that need it will skip"
+    return
+  fi
+  say "Installing MPICH from conda-forge in $folder"
+  quietly micromamba create --yes --prefix "$folder" \
+    --override-channels --channel conda-forge mpich=5
 }
 
 # Debian has nvcc and cuda.h only in non-free. The tests compile with them, and need no GPU.

@@ -1,7 +1,7 @@
 """Builds test programs with the installed wrappers and launches them, always with a time-out.
 
 ISOHEAP_TEST_PREFIX names the installation under test, and ISOHEAP_TEST_CONDA a conda-forge
-environment with prterun and a newer UCX. scripts/test provides both.
+environment with prterun and a newer UCX. MPICH's is beside that. scripts/test provides all three.
 """
 
 import atexit
@@ -22,6 +22,7 @@ TESTS = ROOT / "tests"
 TESTHOSTS = TESTS / "support" / "testhosts"
 PREFIX = Path(os.environ.get("ISOHEAP_TEST_PREFIX", ROOT / "build-dev" / "test" / "prefix"))
 CONDA = Path(os.environ.get("ISOHEAP_TEST_CONDA", ROOT / ".deps" / "conda"))
+MPICH = CONDA.with_name("mpich")
 SCRATCH = Path(tempfile.mkdtemp(prefix="isoheap-tests-"))
 atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
 
@@ -107,9 +108,22 @@ def on_hosts(count, command):
 def launcher_command(launcher):
     if launcher == "mpirun":
         return [shutil.which("mpirun.openmpi") or "mpirun", "--oversubscribe"]
+    if launcher == "hydra":
+        if not (MPICH / "bin" / "mpiexec.hydra").exists():
+            pytest.skip("MPICH comes from conda-forge: install micromamba and run scripts/test")
+        return [MPICH / "bin" / "mpiexec.hydra"]
     if not (CONDA / "bin" / "prterun").exists():
         pytest.skip("prterun comes from conda-forge: install micromamba and run scripts/test")
     return [CONDA / "bin" / "prterun"]
+
+
+def _hydra_options(counts, cyclic, env):
+    words = [word for setting in env.items() for word in ("-genv", *setting)]
+    if len(counts) > 1:
+        places = [(turn, host) for host, count in enumerate(counts) for turn in range(count)]
+        hosts = ",".join(f"host{host}" for _, host in (sorted(places) if cyclic else places))
+        words += ["-launcher", "rsh", "-launcher-exec", TESTHOSTS, "-hosts", hosts]
+    return words
 
 
 def launch_command(layout, launcher="mpirun", env=None):
@@ -120,6 +134,8 @@ def launch_command(layout, launcher="mpirun", env=None):
     shape, _, dealing = layout.partition("/")
     counts = [int(count) for count in shape.split("+")]
     words = launcher_command(launcher)
+    if launcher == "hydra":
+        return [*words, *_hydra_options(counts, dealing, env or {}), "-n", sum(counts)]
     if len(counts) > 1:
         words += ["--host", ",".join(f"host{i}:{count}" for i, count in enumerate(counts))]
         words += ["--map-by", "node" if dealing else "slot"]

@@ -87,7 +87,8 @@ static void probe(struct iso_liveness *liveness, struct iso_stream *stream)
     uint64_t node_silence =
         liveness->round - liveness->node_heard[iso_routes_node_of(liveness->routes, stream->pe)];
     /* A peer that cannot be connected to is lost even if its neighbours speak. */
-    if (++stream->silent_rounds >= limit && (node_silence + 1 >= limit || stream->failure)) {
+    if (++stream->silent_rounds >= limit && (node_silence + 1 >= limit || stream->failure) &&
+        !(liveness->config.postpones_loss && liveness->config.postpones_loss(stream->pe))) {
         char why[200];
         snprintf(why, sizeof why,
                  "no answer within ISOHEAP_PEER_TIMEOUT=%" PRIu64 " seconds; its host or the "

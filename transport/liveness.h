@@ -15,6 +15,8 @@ struct iso_liveness_config {
     uint64_t timeout; /* 0 is none */
     int ring_pe;      /* one to keep asking even if there is no traffic, or -1 */
     void (*host_of)(int pe, char *name, size_t room);
+    /* Optional: hears of a silent PE, and may put the end off by a round, to tell other PEs. */
+    bool (*postpones_loss)(int pe);
 };
 
 struct iso_liveness {

@@ -54,7 +54,8 @@ static iso_status assemble(struct iso_net *net, const struct iso_net_config *con
     struct iso_streams_config streams = {
         config->n_pes, config->first_number,    link,
         &net->memory,  config->message_handler, link->rma ? &net->rma.registry : NULL};
-    struct iso_liveness_config liveness = {config->peer_timeout, config->ring_pe, config->host_of};
+    struct iso_liveness_config liveness = {config->peer_timeout, config->ring_pe, config->host_of,
+                                           config->postpones_loss};
     if (iso_routes_open(&net->routes, config->pe, config->n_pes, config->node_of,
                         config->shared_regions) != ISO_OK ||
         iso_streams_open(&engine->streams, &streams) != ISO_OK ||

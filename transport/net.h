@@ -35,7 +35,8 @@ struct iso_net_config {
     iso_message_handler *message_handler; /* called with the link's lock */
     void (*note_pinned)(void *start, size_t bytes);
     void (*host_of)(int pe, char *name, size_t room);
-    void (*place_thread)(void); /* called by the progress thread; with NULL there is none */
+    bool (*postpones_loss)(int pe); /* see liveness.h */
+    void (*place_thread)(void);     /* called by the progress thread; with NULL there is none */
 };
 
 struct iso_net_counts {

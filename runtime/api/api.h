@@ -26,6 +26,7 @@ static inline uint64_t iso_bits_of(const void *value, size_t width)
 
 /* setup.c */
 int iso_api_init_thread(int requested, int *provided);
+int iso_api_init_with(const shmemx_boot_t *boot, int requested, int *provided);
 void iso_api_finalize(void);
 _Noreturn void iso_api_global_exit(int status);
 int iso_api_query(const int *field);

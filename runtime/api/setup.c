@@ -3,16 +3,53 @@
 #include "runtime/api/api.h"
 #include "runtime/job/lifecycle.h"
 
-int iso_api_init_thread(int requested, int *provided)
+static iso_status check_level(int requested)
 {
-    if (requested < SHMEM_THREAD_SINGLE || requested > SHMEM_THREAD_MULTIPLE)
-        iso_fatal("requested is %d; pass SHMEM_THREAD_SINGLE, _FUNNELED, _SERIALIZED or _MULTIPLE",
-                  requested);
-    if (!iso_init(requested))
+    if (requested >= SHMEM_THREAD_SINGLE && requested <= SHMEM_THREAD_MULTIPLE)
+        return ISO_OK;
+    return iso_fail(
+        "requested is %d; pass SHMEM_THREAD_SINGLE, _FUNNELED, _SERIALIZED or _MULTIPLE",
+        requested);
+}
+
+static int init(const struct iso_lender *lender, int requested, int *provided)
+{
+    if (!iso_init(lender, requested))
         return 1;
     if (provided)
         *provided = iso_promised_thread_level();
     return 0;
+}
+
+int iso_api_init_thread(int requested, int *provided)
+{
+    if (check_level(requested) != ISO_OK)
+        iso_fatal("%s", iso_failure());
+    return init(NULL, requested, provided);
+}
+
+static iso_status check_boot(const shmemx_boot_t *boot)
+{
+    if (!boot || !boot->allgather)
+        return iso_fail("%s is NULL", boot ? "boot->allgather" : "boot");
+    if (boot->pe < 0 || boot->pe >= boot->n_pes)
+        return iso_fail("boot->pe is %d and boot->n_pes is %d; number the PEs from 0 to n_pes - 1",
+                        boot->pe, boot->n_pes);
+    if (iso_is_initialized() && (boot->pe != iso_facts->pe || boot->n_pes != iso_facts->n_pes))
+        return iso_fail("this process is PE %d of %d, and cannot also be PE %d of %d; call "
+                        "shmem_finalize first",
+                        iso_facts->pe, iso_facts->n_pes, boot->pe, boot->n_pes);
+    return ISO_OK;
+}
+
+int iso_api_init_with(const shmemx_boot_t *boot, int requested, int *provided)
+{
+    if (check_boot(boot) != ISO_OK || check_level(requested) != ISO_OK) {
+        iso_say("%s", iso_failure());
+        return 1;
+    }
+    return init(&(struct iso_lender){boot->pe, boot->n_pes, boot->allgather, boot->arg}, requested,
+                provided);
 }
 
 void iso_api_finalize(void)

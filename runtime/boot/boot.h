@@ -3,10 +3,12 @@
 #ifndef ISO_BOOT_H
 #define ISO_BOOT_H
 
+#include <setjmp.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "base/group.h"
+#include "base/lender.h"
 
 /* What this start has asked of the launcher. */
 struct iso_boot_counts {
@@ -18,6 +20,11 @@ struct iso_boot_counts {
 /* Its owner starts it as zeros, and hands it to those who need it. Only runtime/boot writes it. */
 struct iso_boot {
     const struct iso_launcher *launcher;
+    const struct iso_lender *lender; /* these two only during a start */
+    jmp_buf *escape;
+    /* The launcher ends the job when a PE dies, and has barriers after a start too. */
+    bool is_supervised;
+    bool can_abort;
     int threads; /* the launcher's in this process, which stay when the job stops */
     struct iso_group group;
     struct iso_group node; /* this node's PEs as a job of their own, whose steps take no fence */
@@ -38,6 +45,23 @@ struct iso_boot {
 iso_status iso_boot_start(struct iso_boot *boot);
 void iso_boot_stop(struct iso_boot *boot, bool may_exec);
 
+/* Until it is called with NULL, starts use the lender in place of a launcher. */
+void iso_boot_borrow(struct iso_boot *boot, const struct iso_lender *lender, jmp_buf *escape);
+
+/* After a failure in the middle of a start: with a lender, jumps to the escape; else it is fatal.
+ */
+_Noreturn void iso_boot_give_up(const struct iso_boot *boot);
+
+/* Whether a launcher that does not supervise the job has gone. */
+bool iso_boot_is_lost(const struct iso_boot *boot);
+
+/* As this PE fails alone: has the launcher end the others. A status of 0 is a failure too, unless
+ * the PE has left the launcher. A signal handler may call it. */
+void iso_boot_abort(int status);
+
+/* For PEs that all fail at exit, some much later: waits if the first would have the rest killed. */
+void iso_boot_await_all_exits(const struct iso_boot *boot);
+
 const char *iso_boot_pmix_version(void);
 
 /* These need no start-up. Whether a launcher means this process to be a PE: a program that a
@@ -57,6 +81,9 @@ void iso_boot_publish(struct iso_boot *boot, const char *key, const void *data, 
 void iso_boot_fence(struct iso_boot *boot);
 void *iso_boot_look_up(struct iso_boot *boot, int pe, const char *key, size_t *bytes);
 void iso_boot_barrier(const struct iso_boot *boot);
+
+/* Before a start ends: this may be looked up afterwards. */
+void iso_boot_keep(const struct iso_boot *boot, int pe, const char *key);
 
 struct iso_meeting {
     const void *mine;

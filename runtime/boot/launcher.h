@@ -13,11 +13,17 @@ enum iso_scope {
 };
 
 struct iso_launcher {
-    int threads; /* that it keeps in this process */
+    int threads;     /* that it keeps in this process */
+    bool supervises; /* as in boot.h */
 
-    /* These two only read the environment, and may be called from a signal handler. */
+    /* These three may be called from a signal handler. The last says whether the rank is another
+     * process's, such as the PE that has started this one. */
     bool (*is_present)(void);
     long (*rank_hint)(void);
+    bool (*is_taken)(void);
+
+    /* Optional: takes the rank, even if the job is joined through another launcher. */
+    void (*take)(void);
 
     /* Begins each start, and sets the group's pe, size and local_size, and local_pes: from malloc,
      * in any order. Leaving is for the end of the process, and may follow a join that failed. */
@@ -29,13 +35,21 @@ struct iso_launcher {
                     const void *data, size_t bytes);
     void *(*look_up)(int pe, const char *key, size_t *bytes);
     void (*fence)(const struct iso_boot *boot);
-    void (*barrier)(void);
+    void (*barrier)(const struct iso_boot *boot);
 
     /* Optional: a fence of this node's PEs. Without it, they must be able to share memory. */
     void (*fence_node)(const struct iso_boot *boot);
+
+    /* Optional, and as in boot.h. */
+    void (*keep)(int pe, const char *key);
+    bool (*is_lost)(void);
+    void (*abort)(int status);
+    void (*await_all_exits)(const struct iso_boot *boot);
 };
 
 extern const struct iso_launcher iso_pmix_launcher ISO_HIDDEN;
+extern const struct iso_launcher iso_pmi_launcher ISO_HIDDEN;
+extern const struct iso_launcher iso_lent_launcher ISO_HIDDEN;
 extern const struct iso_launcher iso_single_launcher ISO_HIDDEN;
 
 #endif

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/log.h"
 #include "runtime/boot/steps.h"
 
 /* What one PE or one node publishes. Every version must keep this form. */
@@ -15,14 +14,6 @@ struct message {
     } members[]; /* and then the data */
 };
 
-static void *allocate(size_t count, size_t size)
-{
-    void *memory = calloc(count, size);
-    if (!memory)
-        iso_fatal("malloc has no memory for a table of the job's PEs");
-    return memory;
-}
-
 static size_t data_offset(size_t count)
 {
     return sizeof(struct message) + count * sizeof(struct member);
@@ -31,7 +22,7 @@ static size_t data_offset(size_t count)
 static struct message *compose(const int *pes, size_t count, const struct iso_boot_pe *table,
                                const void *data, size_t bytes)
 {
-    struct message *message = allocate(1, data_offset(count) + bytes);
+    struct message *message = iso_boot_allocate(1, data_offset(count) + bytes);
     message->count = count;
     for (size_t i = 0; i < count; i++)
         message->members[i] = (struct member){pes[i], table[pes[i]].tag};
@@ -72,7 +63,7 @@ static void fold_node(struct iso_boot *boot, const struct iso_meeting *meeting,
 static void fold_job(struct iso_boot *boot, const struct iso_meeting *meeting,
                      struct iso_boot_pe *table)
 {
-    void *own = memcpy(allocate(1, meeting->bytes), meeting->result, meeting->bytes);
+    void *own = memcpy(iso_boot_allocate(1, meeting->bytes), meeting->result, meeting->bytes);
     memset(meeting->result, 0, meeting->bytes);
     for (int pe = 0; pe < boot->group.size; pe++) {
         if (pe == boot->group.pe)
@@ -87,7 +78,7 @@ static void list_leaders(struct iso_boot *boot, const struct iso_boot_pe *table)
 {
     for (int pe = 0; pe < boot->group.size; pe++)
         boot->nodes += table[pe].leader == pe;
-    boot->leaders = allocate((size_t)boot->nodes, sizeof *boot->leaders);
+    boot->leaders = iso_boot_allocate((size_t)boot->nodes, sizeof *boot->leaders);
     for (int pe = 0, node = 0; pe < boot->group.size; pe++) {
         if (pe == boot->local_pes[0])
             boot->own_node = node;
@@ -101,7 +92,7 @@ struct iso_boot_pe *iso_boot_meet(struct iso_boot *boot, const struct iso_meetin
     bool leads = boot->group.local_rank == 0;
     bool spans_nodes = boot->group.local_size < boot->group.size;
     size_t neighbours = (size_t)boot->group.local_size;
-    struct iso_boot_pe *table = allocate((size_t)boot->group.size, sizeof *table);
+    struct iso_boot_pe *table = iso_boot_allocate((size_t)boot->group.size, sizeof *table);
     for (int pe = 0; pe < boot->group.size; pe++)
         table[pe].leader = -1;
     table[boot->group.pe] = (struct iso_boot_pe){boot->local_pes[0], meeting->tag};

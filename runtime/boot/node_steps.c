@@ -16,6 +16,7 @@
 /* Steps write to the two halves in turn, so one barrier each keeps writers off readers. */
 struct iso_node_segment {
     uint64_t cookie; /* in another namespace, the same id means something else */
+    int32_t id;
     uint32_t attached;
     uint32_t arrivals;
     char secret[32];
@@ -57,6 +58,7 @@ void iso_node_steps_offer(struct iso_boot *boot)
     if (boot->segment) {
         ticket = (struct ticket){iso_mix(iso_now()), id};
         boot->segment->cookie = ticket.cookie;
+        boot->segment->id = id;
     }
     boot->launcher->publish(boot, ISO_SCOPE_NODE, "ticket", &ticket, sizeof ticket);
 }
@@ -92,6 +94,13 @@ void iso_node_steps_close(struct iso_boot *boot)
     boot->segment = NULL;
 }
 
+static bool has_lost_a_pe(const struct iso_boot *boot)
+{
+    struct shmid_ds found;
+    return shmctl(boot->segment->id, IPC_STAT, &found) == 0 &&
+           found.shm_nattch < (shmatt_t)boot->group.local_size;
+}
+
 static void barrier(struct iso_boot *boot)
 {
     uint32_t *arrivals = &boot->segment->arrivals;
@@ -99,22 +108,31 @@ static void barrier(struct iso_boot *boot)
     uint32_t seen = __atomic_add_fetch(arrivals, 1, __ATOMIC_ACQ_REL);
     if (seen == all)
         iso_futex_wake(arrivals);
-    for (; seen < all; seen = __atomic_load_n(arrivals, __ATOMIC_ACQUIRE))
-        iso_futex_wait(arrivals, seen, ISO_FOREVER);
+    for (; seen < all; seen = __atomic_load_n(arrivals, __ATOMIC_ACQUIRE)) {
+        iso_futex_wait(arrivals, seen, boot->is_supervised ? ISO_FOREVER : 200 * ISO_MS);
+        /* In this order, as a PE also detaches once it has passed the last barrier. */
+        if (!boot->is_supervised && has_lost_a_pe(boot) &&
+            __atomic_load_n(arrivals, __ATOMIC_ACQUIRE) < all) {
+            iso_describe_failure("another PE of this host has died or given up during start-up");
+            iso_boot_give_up(boot);
+        }
+    }
 }
 
 /* `data` is NULL on a PE that has nothing to give. */
 static void publish_and_fence(struct iso_boot *boot, const void *data, size_t bytes,
                               char key[ISO_STEP_KEY_SIZE])
 {
-    if (!boot->launcher->fence_node)
-        iso_fatal(
-            "the PEs of this host cannot share a System V segment, which this launcher needs");
+    if (!boot->launcher->fence_node && boot->group.local_size < boot->group.size) {
+        iso_describe_failure("the PEs of this host cannot share a System V segment, which a job on "
+                             "several hosts needs unless its launcher has PMIx");
+        iso_boot_give_up(boot);
+    }
     snprintf(key, ISO_STEP_KEY_SIZE, "node%u", boot->node_steps++);
     if (data)
         boot->launcher->publish(boot, ISO_SCOPE_NODE, key, data, bytes);
     boot->counts.fences++;
-    boot->launcher->fence_node(boot);
+    (boot->launcher->fence_node ? boot->launcher->fence_node : boot->launcher->fence)(boot);
 }
 
 void iso_boot_node_reduce(struct iso_boot *boot, void *data, size_t bytes, iso_boot_merger *merge)

@@ -35,6 +35,7 @@ static _Noreturn void exit_now(int status)
 {
     if (ftrylockfile(stdout) == 0)
         fflush_unlocked(stdout);
+    iso_boot_abort(status);
     _exit(status);
 }
 
@@ -46,6 +47,7 @@ static _Noreturn void end_alone(const struct iso_text *message)
     if (iso_boot_rank_hint() > 0 && iso_boot_is_launched())
         sleep_for(RANK_0_HEAD_START);
     iso_text_print(message);
+    iso_boot_abort(EXIT_FAILURE);
     _exit(EXIT_FAILURE);
 }
 
@@ -106,6 +108,7 @@ void iso_ending_open(const struct iso_ending_config *config)
 
 iso_status iso_ending_start(void)
 {
+    iso_life_prepare();
     if (iso_thread_start("end", iso_monitor_run, NULL, &monitor_thread) != ISO_OK)
         return ISO_FAILED;
     iso_monitor.process = getpid();

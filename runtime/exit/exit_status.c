@@ -93,8 +93,8 @@ void iso_exit_status_execute(uint32_t value)
     iso_monitor_heartbeat();
 
     /* No PE may exit before all have flushed, as the launcher would then kill the rest. */
-    iso_comm_expect_silence();
-    iso_boot_barrier(iso_monitor.config.boot);
+    iso_closing_barrier(ISO_CLOSING_EXIT);
+    iso_life_end();
     iso_monitor_heartbeat();
     iso_threads_exclude(0);
     if (has_failed)

@@ -147,6 +147,7 @@ void *iso_monitor_run(void *unused)
     struct departure departure = {0};
     struct iso_stall stall = {0};
     bool message_taken = false;
+    iso_life_begin();
     while (!iso_flag(&iso_monitor.armed))
         iso_futex_wait(&iso_monitor.armed, 0, ISO_FOREVER);
 
@@ -175,9 +176,12 @@ void *iso_monitor_run(void *unused)
         } else if (deadlock_timeout) {
             poll_for_deadlock(&stall, deadlock_timeout);
         }
+        if (!message_taken)
+            sleep = iso_min(sleep, iso_life_check());
         iso_futex_wait(&words->doorbell, rings, iso_min(iso_monitor.config.tick(), sleep));
     }
     iso_dump_poll(); /* a SIGTERM may have come at the last moment */
     iso_stall_close(&stall);
+    iso_life_end();
     return unused;
 }

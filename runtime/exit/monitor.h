@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "runtime/comm/facts.h"
 #include "runtime/exit/ending.h"
+#include "runtime/exit/unsupervised.h"
 
 /* In every PE's arena. */
 struct iso_ending_words {
@@ -18,6 +19,7 @@ struct iso_ending_words {
     uint32_t departed;    /* on PE 0: how many PEs have left main */
     uint32_t crashes;     /* these two on each node's first PE */
     uint32_t crash_printed;
+    struct iso_unsupervised_words unsupervised;
 };
 
 /* In place of a reporter: SIGTERM is ending the job, and the dump has said so. */

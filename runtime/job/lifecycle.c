@@ -65,7 +65,7 @@ static void leave_job_in_child(void)
     iso_threads_exclude(0);
 }
 
-static bool init(int thread_level, bool threads_requested)
+static bool init(const struct iso_lender *lender, int thread_level, bool threads_requested)
 {
     if (life.depth == 0) {
         if (!life.process && (on_exit(note_exit_status, NULL) != 0 ||
@@ -78,7 +78,7 @@ static bool init(int thread_level, bool threads_requested)
         bool is_first = iso_gate == ISO_GATE_NOT_YET;
         iso_gate = ISO_GATE_FAILED;
         iso_threads_set_level(thread_level, threads_requested);
-        if (iso_start_job(&life.boot, is_first) != ISO_OK)
+        if (iso_start_job(&life.boot, lender, is_first) != ISO_OK)
             return false;
         iso_gate = iso_events_on() ? ISO_GATE_OBSERVED : ISO_GATE_OPEN;
     } else {
@@ -96,16 +96,16 @@ int iso_promised_thread_level(void)
     return unasked ? SHMEM_THREAD_SERIALIZED : iso_threads_level();
 }
 
-bool iso_init(int thread_level)
+bool iso_init(const struct iso_lender *lender, int thread_level)
 {
-    return init(thread_level, thread_level == SHMEM_THREAD_MULTIPLE);
+    return init(lender, thread_level, thread_level == SHMEM_THREAD_MULTIPLE);
 }
 
 void iso_init_or_exit(bool finalize_at_exit)
 {
     if (finalize_at_exit && life.finalize_at_exit)
         return;
-    if (!init(SHMEM_THREAD_MULTIPLE, false))
+    if (!init(NULL, SHMEM_THREAD_MULTIPLE, false))
         exit(EXIT_FAILURE);
     life.finalize_at_exit |= finalize_at_exit;
 }
@@ -236,7 +236,7 @@ __attribute__((destructor(101))) static void at_exit(void)
     if (!is_in_job && iso_events_job_has_failed()) {
         iso_flush_fortran_units();
         fflush(NULL);
-        iso_boot_barrier(&life.boot); /* the launcher ends all PEs when the first one fails */
+        iso_boot_await_all_exits(&life.boot);
     }
     if (is_in_job) {
         iso_ending_depart(life.exit_status & 0xff, may_be_in_signal_handler());

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/compiler.h"
+#include "base/lender.h"
 
 /* Whether calls may come in, and why not. Only lifecycle.c writes it. */
 enum iso_gate {
@@ -26,8 +27,9 @@ extern ISO_THREAD_LOCAL bool iso_exiting_here ISO_HIDDEN;
 bool iso_is_initialized(void);
 int iso_promised_thread_level(void);
 
-/* Returns whether it worked; if not, the cause has been printed. */
-bool iso_init(int thread_level);
+/* Returns whether it worked; if not, the cause has been printed. With no lender, the job is the
+ * launcher's. */
+bool iso_init(const struct iso_lender *lender, int thread_level);
 
 /* For shmem_init and start_pes. The latter counts once, and finalizes at exit. */
 void iso_init_or_exit(bool finalize_at_exit);

@@ -10,6 +10,7 @@
 #include "runtime/comm/am/am.h"
 #include "runtime/comm/facts.h"
 #include "runtime/comm/network.h"
+#include "runtime/exit/unsupervised.h"
 #include "runtime/job/addresses.h"
 #include "runtime/job/affinity.h"
 #include "runtime/job/memory.h"
@@ -211,10 +212,20 @@ iso_status iso_network_start(int nodes)
         .message_handler = iso_am_deliver,
         .note_pinned = iso_memory_note_pinned,
         .host_of = host_of,
+        .postpones_loss = iso_life_note_loss,
         .place_thread = iso_affinity_place_thread,
     };
     return describe_memory(&config.memory) == ISO_OK ? iso_net_open(&config, &iso_network)
                                                      : ISO_FAILED;
+}
+
+void iso_network_keep_addresses(void)
+{
+    for (int pe = 0; pe < iso_facts->n_pes; pe++) {
+        iso_boot_keep(network.boot, pe, "link");
+        if (iso_facts->pes[pe].host == pe)
+            iso_boot_keep(network.boot, pe, "host");
+    }
 }
 
 void iso_network_expect_answers(void)

@@ -47,6 +47,9 @@ iso_status iso_network_judge(const struct iso_network_findings *all);
 /* From now on, all peers have started, and must answer. */
 void iso_network_expect_answers(void);
 
+/* At the end of a start: for a launcher that cannot be asked later. */
+void iso_network_keep_addresses(void);
+
 /* Ends the job if the transport has waited too long for the launcher, which may have to ask another
  * host for a peer's address. For a thread that holds none of the transport's locks. */
 void iso_network_check_launcher(void);

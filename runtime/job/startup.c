@@ -1,5 +1,6 @@
 #include "runtime/job/startup.h"
 
+#include <setjmp.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -26,6 +27,7 @@
 #include "runtime/comm/wait_report.h"
 #include "runtime/events/events.h"
 #include "runtime/exit/ending.h"
+#include "runtime/exit/unsupervised.h"
 #include "runtime/job/addresses.h"
 #include "runtime/job/affinity.h"
 #include "runtime/job/fast_table.h"
@@ -356,7 +358,7 @@ static iso_status start_again_together(struct startup *startup)
         "the nodes' heaps are not alike, or the link has not opened, so all PEs choose together");
     close_modules(boot);
     if (iso_boot_start(boot) != ISO_OK)
-        iso_fatal("%s", iso_failure());
+        iso_boot_give_up(boot);
     startup->group = &boot->group;
     startup->can_move_globals = false; /* they have been, if they could be */
     return start(startup, ISO_OK);
@@ -377,8 +379,12 @@ static iso_status start_job(struct iso_boot *boot, bool is_first)
     startup.can_move_globals = is_first && status == ISO_OK && can_move_globals();
     if (iso_boot_start(boot) != ISO_OK) {
         iso_mappings_explain_failure();
-        iso_ending_say_alone(iso_failure());
-        iso_boot_stop(boot, false);
+        if (boot->lender) {
+            iso_say("%s", iso_failure());
+        } else {
+            iso_ending_say_alone(iso_failure());
+            iso_boot_stop(boot, false);
+        }
         iso_threads_set_level(iso_threads_level(), false);
         return ISO_FAILED;
     }
@@ -399,6 +405,8 @@ static iso_status start_job(struct iso_boot *boot, bool is_first)
         close_modules(boot);
         return ISO_FAILED;
     }
+    if (facts->networked)
+        iso_network_keep_addresses();
     iso_boot_end_steps(boot);
     if (!iso_memory_heap()->window.common && facts->pe == 0 && facts->n_pes > 1)
         iso_say("warning: no address was free on all PEs within ISOHEAP_PLACEMENT_ATTEMPTS=%u, so "
@@ -413,11 +421,25 @@ static iso_status start_job(struct iso_boot *boot, bool is_first)
     return ISO_OK;
 }
 
-iso_status iso_start_job(struct iso_boot *boot, bool is_first)
+/* A lender's all-gather can fail in any step, and the call must then return. */
+static iso_status start_with(struct iso_boot *boot, const struct iso_lender *lender, bool is_first)
+{
+    jmp_buf escape;
+    iso_boot_borrow(boot, lender, &escape);
+    if (setjmp(escape) == 0)
+        return start_job(boot, is_first);
+    iso_say("%s", iso_failure());
+    iso_comm_expect_silence();
+    close_modules(boot);
+    return ISO_FAILED;
+}
+
+iso_status iso_start_job(struct iso_boot *boot, const struct iso_lender *lender, bool is_first)
 {
     size_t stacks = iso_default_stack_adjust();
     bool locks_future = iso_locking_suspend();
-    iso_status status = start_job(boot, is_first);
+    iso_status status = start_with(boot, lender, is_first);
+    iso_boot_borrow(boot, NULL, NULL);
     iso_locking_resume(locks_future);
     iso_default_stack_restore(stacks);
     return status;
@@ -433,9 +455,8 @@ struct iso_event iso_end_event_of(enum iso_end_cause cause)
 void iso_stop_job(struct iso_boot *boot)
 {
     iso_comm_await_delivery(); /* as a connection that fails after this is not replaced */
-    iso_comm_expect_silence();
     /* A peer may still need an acknowledgement, or a listener there this PE's arena. */
     if (facts->networked || iso_events_on())
-        iso_boot_barrier(boot);
+        iso_closing_barrier(ISO_CLOSING_FINALIZE);
     close_modules(boot);
 }

@@ -8,8 +8,9 @@
 #include "runtime/events/event.h"
 
 /* Collective. On failure, which is on every PE, the cause has been printed once. The thread level
- * is set beforehand. `is_first` says that this process has never tried before. */
-iso_status iso_start_job(struct iso_boot *boot, bool is_first);
+ * is set beforehand. `is_first` says that this process has never tried before. The lender
+ * may be NULL; if its all-gather fails, each PE that notices fails, and says so. */
+iso_status iso_start_job(struct iso_boot *boot, const struct iso_lender *lender, bool is_first);
 
 /* Describes the running job as it is about to end. */
 struct iso_event iso_end_event_of(enum iso_end_cause cause);

@@ -121,8 +121,10 @@ __attribute__((constructor(101))) static void at_load(void)
 EXPORTED void _exit(int status)
 {
     find_next();
-    if ((status & 0xff) == 0) /* a failure ends the job in any case */
+    if ((status & 0xff) == 0) { /* a failure ends the job in any case */
         prepare_to_go();
+        iso_boot_abort(0);
+    }
     next.exit(status);
     __builtin_unreachable();
 }

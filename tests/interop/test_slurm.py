@@ -10,6 +10,7 @@ import shlex
 
 import pytest
 from harness import PREFIX, ROOT, TESTS, build, execute, on_hosts
+from launchers.test_pmi import build_with_mpich
 
 __test__ = os.environ.get("ISOHEAP_TEST_SLURM") == "1"
 
@@ -63,6 +64,29 @@ def test_batch_job(tmp_path):
 def test_one_failed_pe_ends_the_job():
     job = in_allocation(OSHRUN, "-np", 4, "sh", "-c", "[ $PMIX_RANK = 3 ] && exit 7; sleep 100")
     assert job.status != 0 and "exit code 7" in job.err and job.seconds < 60
+
+
+@pytest.mark.parametrize("options", ["-n1 -N1", "-n3", "-n7 -O -m cyclic"])
+def test_job_under_pmi2(options):
+    program = build("suite/init_nests_and_repeats.c")
+    assert in_allocation("srun", "--mpi=pmi2", *options.split(), program).ok().messages == []
+
+
+def test_status_of_a_global_exit_under_pmi2():
+    job = in_allocation("srun", "--mpi=pmi2", build("launchers/job.c"), "global_exit")
+    assert (job.status, job.out, job.messages) == (7, "4 PEs, 2 here\n", [])
+
+
+def test_a_lost_pe_ends_the_job_under_pmi2():
+    job = in_allocation("srun", "--mpi=pmi2", build("launchers/job.c"), "kill")
+    assert job.status != 0 and "lost PE 3" in job.err, job.err
+
+
+@pytest.mark.parametrize("order", ["mpi mpi", "mpi shmem", "shmem mpi", "shmem shmem"])
+def test_beside_mpich_under_pmi2(order, tmp_path):
+    program = build_with_mpich("interop/mpi.c", tmp_path)
+    job = in_allocation("srun", "--mpi=pmi2", program, *order.split(), timeout=60)
+    assert job.ok().messages == []
 
 
 def test_srun_without_pmix_is_refused():

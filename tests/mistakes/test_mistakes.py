@@ -226,21 +226,24 @@ def test_debug_shows_each_pes_heap_and_shmem_spelling_wins(job, result):
         ({"PMI_PORT": "host0:1", "MPI_LOCALNRANKS": "1"}, "PMI_ID"),
         ({"SLURM_STEP_NUM_TASKS": "2"}, "SLURM_PROCID"),
         ({"OMPI_COMM_WORLD_SIZE": "2"}, "OMPI_COMM_WORLD_RANK"),
+        ({"FLUX_JOB_SIZE": "2"}, "FLUX_TASK_RANK"),
+        ({"WORLD_SIZE": "2"}, "RANK"),
     ],
 )
-def test_launcher_without_pmix_is_refused_by_its_first_process(env, rank):
+def test_launcher_that_cannot_be_joined_is_refused_by_its_first_process(env, rank):
     first, second = (
         harness.run(program(DISAGREEMENTS), "alone", "nothing", env={**env, rank: number})
         for number in "01"
     )
     name, value = next(iter(env.items()))
-    assert_stopped(first, rf".*\({name}={value}\) without PMIx.*; use oshrun .*srun --mpi=pmix")
+    assert_stopped(first, rf".*\({name}={value}\) with no way to join.*; .*, or unset {name} ")
     assert_stopped(second)
 
 
 @for_jobs(
     [
         idle("alone", PMI_SIZE="1", PMI_RANK="0"),
+        idle("alone", WORLD_SIZE="8"),  # with no rank, it means something else
         idle("alone", SLURM_NTASKS="8", SLURM_PROCID="0"),  # a batch script
     ]
 )

@@ -139,6 +139,16 @@ def test_cmake_package_of_a_moved_installation(tmp_path):
     assert_runs("out/static", shared=False)
 
 
+def test_modulefile_and_pkg_config_of_a_moved_installation(tmp_path):
+    moved = shutil.copytree(PREFIX, tmp_path / "moved", symlinks=True)
+    script = (f". /usr/share/modules/init/bash; module use {moved}/share/modulefiles\n"
+              "module load isoheap; cc ring.c $(pkg-config --cflags --libs isoheap)\n"
+              "command -v oshrun; man -w oshrun; ldd a.out")
+    oshrun, page, *rest = execute(["bash", "-ec", script]).ok().out.split("\n")
+    assert (oshrun, page) == (f"{moved}/bin/oshrun", f"{moved}/share/man/man1/oshrun.1")
+    assert any(f"libisoheap.so.1 => {moved}/" in line for line in rest)
+
+
 def test_cmake_package_refuses_to_stand_in_for_a_later_version(tmp_path):
     cmake_project(tmp_path, "0.999")
     result = execute(["cmake", "-B", "out", f"-DCMAKE_PREFIX_PATH={PREFIX}"])

@@ -112,6 +112,7 @@ WORKAROUNDS = {
     "PMIx_(Fence|Lookup)_nb": "runtime/boot/pmix/absence.",
     r"PMIx_Finalize\(": "runtime/boot/pmix/disconnect.",
     r"PMIx_(Publish|Lookup|Unpublish)\(": "runtime/boot/pmix/names.",
+    "cmd=response_to_init": "runtime/boot/pmi/relay.",
     "fexecve": "runtime/job/sudden_exit.",
     "HOSTS_COMPARED": "runtime/job/addresses.",
     "pthread_setattr_default_np": "base/default_stack.",

@@ -51,6 +51,11 @@ def test_program_under_prterun(name):
     assert run(build(f"suite/{name}.c"), "2+1/cyclic", launcher="prterun").ok().messages == []
 
 
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_program_under_hydra(name):
+    assert run(build(f"suite/{name}.c"), "2+1/cyclic", launcher="hydra").ok().messages == []
+
+
 @pytest.mark.parametrize("layout", ["8", "9"])
 def test_locks_on_either_side_of_the_limit_for_tickets(layout):
     assert run(build("suite/locks_exclude_in_arrival_order.c"), layout).ok().messages == []

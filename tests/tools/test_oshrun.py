@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import LAUNCHER_ENV, PREFIX, build, execute, launcher_command, on_hosts
+from harness import LAUNCHER_ENV, PREFIX, TESTHOSTS, build, execute, launcher_command, on_hosts
 
 OSHRUN = PREFIX / "bin" / "oshrun"
 # The harness and the test hosts allow root by themselves, which would hide oshrun's part.
@@ -90,6 +90,45 @@ def test_job_from_a_host_file(oshrun, tmp_path):
     (tmp_path / "hosts").write_text("# two hosts\nhost0 slots=1\n\nhost1 slots=1 # slots=9\n")
     command = [*oshrun, "--hostfile", tmp_path / "hosts", "-np", 3, build("interop/ring.c")]
     assert lines(on_hosts(2, command)) == ["ring of 3"]
+
+
+SAVED = {"crlf": "{}\r\n{}\r\n", "bom": "\ufeff{}\n{}\n", "comment": "{}\n{}\n# host2 is away"}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_host_file_as_editors_save_it(oshrun, form, tmp_path):
+    (tmp_path / "hosts").write_bytes(SAVED[form].format("host0 slots=1", "host1 slots=2").encode())
+    command = [*oshrun, "--hostfile", tmp_path / "hosts", "-np", 3, "hostname"]
+    assert lines(on_hosts(2, command)) == ["host0", "host1", "host1"]
+
+
+@pytest.mark.parametrize("options, hosts", [
+    ("--host host0:1,host1:2", "011"),
+    ("-np 3 --host host0,host1 --map-by node --bind-to none", "010"),
+    ("-np 4 --host host0,host1 -N 2 --bind-to core --wdir /", "0011"),
+])
+def test_hydra_places_the_pes_and_gives_them_the_settings(options, hosts):
+    env = {"ISOHEAP_LAUNCHER": str(launcher_command("hydra")[0]), "SHMEM_A": "a"}
+    command = [OSHRUN, "-launcher", "rsh", "-launcher-exec", TESTHOSTS, "-x", "B=b",
+               *options.split(), "sh", "-c", "echo $PMI_RANK $(hostname) $SHMEM_A $B"]
+    expected = [f"{pe} host{host} a b" for pe, host in enumerate(hosts)]
+    assert lines(on_hosts(2, command), env=env) == expected
+
+
+@pytest.mark.parametrize("option", ["hashall", "nounset", "noglob", "keyword", "allexport"])
+def test_exported_shell_options_pass_through_the_wrappers(option, tmp_path):
+    script = tmp_path / "script"
+    script.write_text('#!/bin/bash\necho "$SHELLOPTS"\n')
+    script.chmod(0o755)
+    env = {"SHELLOPTS": option, "ISOHEAP_CC": str(script), "ISOHEAP_LAUNCHER": str(script)}
+    for command in [OSHRUN, "-np", 1, "true"], [PREFIX / "bin/oshcc", "-c", "a.c"]:
+        assert lines(command, env=env) == lines([script], env=env)
+
+
+def test_launcher_is_kept_from_opencl_unless_the_user_chooses():
+    command = [OSHRUN, "-np", 1, "printenv", "HWLOC_COMPONENTS"]
+    assert lines(command) == ["-opencl"]
+    assert lines(command, env={"HWLOC_COMPONENTS": "-gl"}) == ["-gl"]
 
 
 def test_arguments_input_and_status_pass_through(oshrun):
@@ -184,11 +223,13 @@ def test_help_and_version_need_no_launcher(machine):
     assert machine.oshrun("--version").ok().out.startswith("oshrun (Isoheap) ")
 
 
-def test_passes_over_mpich_and_itself_without_running_them(machine):
-    machine.add("mpich", "mpiexec.hydra", link="mpirun")
+def test_prefers_pmix_to_mpich_and_passes_over_itself_without_running_them(machine):
     machine.folder("self").joinpath("mpirun").symlink_to(OSHRUN)
     refusal = machine.oshrun("-np 2 program")
-    assert refusal.status == 2 and "no PMIx launcher" in refusal.err
+    assert refusal.status == 2 and "no launcher" in refusal.err
+
+    machine.add("mpich", "mpiexec.hydra", link="mpirun")
+    assert machine.oshrun("-np 2 program").ok().out == "mpich -n 2 program\n"
 
     machine.add("ompi", "orterun", link="mpirun")
     assert machine.oshrun("-np 2 program").ok().out == "ompi -np 2 program\n"
@@ -209,10 +250,9 @@ def test_unknown_launcher_gets_the_plain_command_line(machine):
 
 @pytest.mark.parametrize(
     "launcher, cause",
-    [("missing", "no such program"), ("mpirun", "MPICH"), (str(OSHRUN), "itself")],
+    [("missing", "no such program"), (str(OSHRUN), "itself")],
 )
 def test_unusable_named_launcher_is_reported(machine, launcher, cause):
-    machine.add("mpich", "mpiexec.hydra", link="mpirun")
     job = machine.oshrun("-np 2 program", ISOHEAP_LAUNCHER=launcher)
     assert job.status == 2 and "ISOHEAP_LAUNCHER" in job.err and cause in job.err
 
@@ -298,6 +338,35 @@ def test_slurm_allocation_uses_srun(machine, arguments, translation):
     job = machine.oshrun(f"{arguments} program", **allocation)
     always = "--mpi=pmix --export=ALL --kill-on-bad-exit=1"
     assert job.ok().out == f"slurm {always} {translation} program\n"
+
+
+@pytest.mark.parametrize("text, places", [
+    ("a slots=0\nb slots=2\nc slots=2\n", "b,b,c,c"),
+    ("a max_slots=1\nb max_slots=3\n", "a,b,b,b"),
+    ("a slots=1 max-slots=1\nb slots=1\n", "a,b,b,b"),
+    *((form.format("a", "b"), "a,a,b,b") for form in SAVED.values()),
+    ("a max_slots=3\n", None),
+    ("a slots=0\n", None),
+])
+def test_srun_heeds_the_host_file(machine, text, places, tmp_path):
+    machine.add("slurm", "srun")
+    (tmp_path / "hosts").write_bytes(text.encode())
+    job = machine.oshrun(f"--hostfile {tmp_path}/hosts -np 4 program", SLURM_JOB_ID="1")
+    assert f" --nodelist={places} " in job.out if places else job.status == 2 and "slot" in job.err
+
+
+def test_the_name_of_a_variable_is_never_executed(machine, tmp_path):
+    machine.add("slurm", "srun")
+    job = machine.oshrun(f"-x 'PATH[$(: >{tmp_path}/run)]=1' -np 2 program", SLURM_JOB_ID="1")
+    assert job.status == 2 and "not the name" in job.err and not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("offered, chosen", [("none pmi2", "pmi2"), ("pmi2 pmix_v4", "pmix")])
+def test_srun_gets_the_best_plugin_that_it_has(machine, offered, chosen):
+    machine.add("slurm", "srun")
+    srun = machine.folder("slurm") / "srun"
+    srun.write_text(f'#!/bin/sh\n[ "$1" = --mpi=list ] && echo {offered} >&2 || echo "$1"\n')
+    assert machine.oshrun("-np 2 program", SLURM_JOB_ID="1").ok().out == f"--mpi={chosen}\n"
 
 
 def test_srun_is_left_alone_outside_an_allocation_or_on_request(machine):

@@ -8,7 +8,8 @@ isoheap_static_link_args = run_command(
 
 # Compilers ignore -I/usr/local/include, as it is a system folder, and would then find the shmem.h
 # that lies beside Open MPI's mpi.h. A folder of links to our headers can always be put first.
-foreach header : ['shmem.h', 'shmemx.h', 'pshmem.h', 'mpp'] + (has_fortran ? ['shmem.fh'] : [])
+first_headers = ['shmem.h', 'shmemx.h', 'shmemx_mpi.h', 'pshmem.h', 'mpp']
+foreach header : first_headers + (has_fortran ? ['shmem.fh'] : [])
   install_symlink(
     header,
     pointing_to: '../..' / header,
@@ -21,6 +22,7 @@ wrapper_values = {'VERSION': meson.project_version()}
 foreach name : ['prefix', 'bindir', 'libdir', 'includedir']
   wrapper_values += {name.to_upper(): get_option(name).replace('\'', '\'\\\'\'')}
 endforeach
+wrapper_values += {'SHELL_OPTIONS': import('fs').read('shell_options.sh').strip()}
 wrapper_values += {'STATIC_LINK_ARGS': '\' \''.join(isoheap_static_link_args)}
 wrapper_values += {
   'FORTRAN_ARGS': has_fortran ? '\' \''.join(fortran_args) : '',
@@ -49,8 +51,8 @@ foreach alias, name : wrapper_aliases
 endforeach
 
 oshrun_parts = []
-foreach part : ['launcher', 'known_options', 'command_line', 'job_size', 'environment', 'mpirun',
-                'srun', 'other_launcher', 'watchdog', 'start']
+foreach part : ['launcher', 'known_options', 'command_line', 'hosts', 'job_size', 'environment',
+                'mpirun', 'hydra', 'srun', 'other_launcher', 'watchdog', 'start']
   oshrun_parts += import('fs').read('oshrun.d' / part + '.sh').strip()
 endforeach
 oshrun = configure_file(

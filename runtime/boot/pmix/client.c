@@ -152,9 +152,23 @@ const char *iso_boot_pmix_version(void)
     return PMIx_Get_version();
 }
 
+static bool is_slurms(void)
+{
+    const char *job = getenv("PMIX_NAMESPACE");
+    return job && strncmp(job, "slurm.", strlen("slurm.")) == 0;
+}
+
+/* MPICH's hydra starts its daemons with srun, and its processes inherit their variables. */
 static bool is_present(void)
 {
-    return getenv("PMIX_NAMESPACE") != NULL;
+    return getenv("PMIX_NAMESPACE") && !(is_slurms() && getenv("MPI_LOCALNRANKS"));
+}
+
+/* Slurm fails a fence after 300 seconds, and by default lets the other tasks run on. */
+static void await_all_exits(const struct iso_boot *boot)
+{
+    if (!is_slurms())
+        iso_pmix_barrier(boot);
 }
 
 static long rank_hint(void)
@@ -165,8 +179,10 @@ static long rank_hint(void)
 
 const struct iso_launcher iso_pmix_launcher = {
     .threads = 1, /* even if MPI started it */
+    .supervises = true,
     .is_present = is_present,
     .rank_hint = rank_hint,
+    .is_taken = iso_claim_is_taken,
     .join = join,
     .leave = leave,
     .publish = iso_pmix_publish,
@@ -174,4 +190,5 @@ const struct iso_launcher iso_pmix_launcher = {
     .fence = iso_pmix_fence,
     .barrier = iso_pmix_barrier,
     .fence_node = iso_pmix_fence_node,
+    .await_all_exits = await_all_exits,
 };

@@ -22,6 +22,6 @@ void iso_pmix_publish(const struct iso_boot *boot, enum iso_scope scope, const c
 void *iso_pmix_look_up(int pe, const char *key, size_t *bytes);
 void iso_pmix_fence(const struct iso_boot *boot);
 void iso_pmix_fence_node(const struct iso_boot *boot);
-void iso_pmix_barrier(void);
+void iso_pmix_barrier(const struct iso_boot *boot);
 
 #endif

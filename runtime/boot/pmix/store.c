@@ -118,8 +118,9 @@ void iso_pmix_fence_node(const struct iso_boot *boot)
     free(procs);
 }
 
-void iso_pmix_barrier(void)
+void iso_pmix_barrier(const struct iso_boot *boot)
 {
+    (void)boot;
     iso_annotate_excuse_leaks(true);
     check("PMIx_Fence", PMIx_Fence(NULL, 0, NULL, 0));
     iso_annotate_excuse_leaks(false);

@@ -81,7 +81,7 @@ read_options() { # WORD...
   rest=("$@")
 }
 
-# Under mpirun, options begin again after a ":" that separates two programs.
+# Under mpirun and hydra, options begin again after a ":" that separates two programs.
 read_command_line() { # WORD...
   local rest
   while (($#)); do
@@ -92,7 +92,7 @@ read_command_line() { # WORD...
     while (($#)); do
       command+=("$1")
       shift
-      [[ $dialect != mpirun || ${command[-1]} != : ]] || break
+      [[ $dialect != mpirun && $dialect != hydra || ${command[-1]} != : ]] || break
     done
   done
   "${dialect}_finish"

@@ -3,6 +3,14 @@
 
 settings=() # NAME=VALUE, to add to the launcher's environment
 
+# For -x, under a launcher that passes on its whole environment.
+export_to_all() { # NAME[=VALUE]
+  [[ $1 == *=* ]] || return 0
+  [[ ${1%%=*} =~ ^[[:alpha:]_][[:alnum:]_]*$ ]] ||
+    die "-x: '${1%%=*}' is not the name of a variable"
+  settings+=("$1")
+}
+
 # Sets `forwarded` to a NAME or NAME=VALUE for each variable that must reach the other hosts.
 list_forwarded_variables() {
   forwarded=("${!ISOHEAP_@}" "${!SHMEM_@}" "${!SMA_@}" "${!UCX_@}")

@@ -1,37 +1,9 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # the parts share variables
-# What the options say about the number of PEs and the hosts, and whether the PEs fit. Owns the
-# variables below, which note_option sets. Reads `kind`.
+# What the options say about the number of PEs, and whether they fit the hosts. Owns the variables
+# below, which note_option sets.
 
 pes=0 pes_per_host=0 # 0 if not stated
-hosts=() slots=()    # parallel; 0 slots means that none were stated
-unstated_slots=1     # what the launcher then assumes; 0 for one per core
 names_hosts=false may_oversubscribe=true asks_to_oversubscribe=false
-
-add_host() { # NAME SLOTS
-  [[ $2 =~ ^[0-9]+$ ]] && slots+=($((10#$2))) || slots+=(0)
-  hosts+=("$1")
-}
-
-read_hosts() {
-  local entries entry
-  IFS=, read -ra entries <<<"$1"
-  for entry in "${entries[@]}"; do
-    [[ $entry == *:* ]] || entry+=:
-    add_host "${entry%:*}" "${entry##*:}"
-  done
-}
-
-read_hostfile() {
-  local name rest
-  [[ -r $1 && ! -d $1 ]] || die "cannot read the host file $1"
-  unstated_slots=0
-  [[ -f $1 || $kind == slurm ]] || return 0 # a pipe can be read only once
-  while read -r name rest || [[ -n $name ]]; do
-    [[ -n $name && $name != \#* ]] || continue
-    [[ " ${rest%%#*}" =~ [[:space:]]slots\ *=\ *([0-9]+) ]] || true
-    add_host "$name" "${BASH_REMATCH[1]-}"
-  done <"$1"
-}
 
 # Records what an option says about the size of the job.
 note_option() { # NAME VALUE

@@ -8,7 +8,7 @@ count_values() { # WORD
   name=${name#-}
   if [[ $kind == slurm ]] && count_srun_values "${name%%=*}"; then
     [[ $name != *=* ]] || values=0
-  else
+  elif [[ $kind != hydra ]] || ! count_hydra_values "${name%%=*}"; then
     count_mpirun_values "${name%%=*}"
   fi
 }
@@ -34,6 +34,15 @@ count_mpirun_values() { # NAME
     merge-stderr-to-stdout | nolocal | nooversubscribe | noprefix | oversubscribe | pernode | \
     preload-binary | quiet | report-bindings | report-state-on-timeout | show-progress | \
     tag-output | timestamp-output | use-hwthread-cpus | verbose | xml) values=0 ;;
+  *) return 1 ;;
+  esac
+}
+
+count_hydra_values() { # NAME
+  case $1 in
+  env | genv) values=2 ;;
+  bootstrap | bootstrap-exec | envlist | f | genvlist | hosts | iface | launcher | launcher-exec | \
+    membind | ppn | rmk) values=1 ;;
   *) return 1 ;;
   esac
 }

@@ -2,8 +2,8 @@
 # Finds the launcher. Owns the variables below, which choose_launcher sets.
 
 launcher=() # its first words
-kind=       # orte (Open MPI 4), prrte (Open MPI 5 or prterun), slurm or other
-dialect=    # who translates options for it: mpirun, srun or other
+kind=       # orte (Open MPI 4), prrte (Open MPI 5 or prterun), hydra, slurm or other
+dialect=    # who translates options for it: mpirun, hydra, srun or other
 called_as=  # its argv[0], where that matters
 
 # Sets `kind` for the program at a path. Asking it takes as long as a job, so that comes last.
@@ -44,35 +44,37 @@ take_named_launcher() {
   path=$(type -P -- "${launcher[0]-}") || die "$named: no such program"
   identify "$path"
   [[ $kind != self ]] || die "$named is oshrun itself; name mpirun, prterun or srun"
-  [[ $kind != hydra ]] || die "$named is MPICH's, which has no PMIx; name Open MPI's or prterun"
 }
 
 find_launcher() {
-  local folders folder name
+  local folders folder name hydra=
   if [[ -n ${SLURM_JOB_ID-} ]] && hash srun 2>/dev/null; then
     launcher=(srun) kind=slurm
     return
   fi
   IFS=: read -ra folders <<<"$PATH"
   for folder in "${folders[@]}"; do
-    for name in mpirun mpirun.openmpi prterun; do
+    for name in mpirun mpirun.openmpi prterun mpiexec.hydra; do
       launcher=("${folder:-.}/$name")
       [[ -f ${launcher[0]} && -x ${launcher[0]} ]] || continue
       identify "${launcher[0]}"
+      [[ $kind != hydra ]] || hydra=${hydra:-${launcher[0]}}
       [[ $kind == orte || $kind == prrte ]] || continue
       # Called by its path, mpirun puts its folders first in each PE's PATH and LD_LIBRARY_PATH.
       called_as=$name
       return
     done
   done
-  die "no PMIx launcher in PATH (MPICH's mpirun is none); install Open MPI (Debian: openmpi-bin)" \
-    "or PRRTE, or set ISOHEAP_LAUNCHER"
+  [[ -n $hydra ]] || die "no launcher in PATH; install Open MPI (Debian: openmpi-bin), PRRTE or" \
+    "MPICH, or set ISOHEAP_LAUNCHER"
+  launcher=("$hydra") kind=hydra
 }
 
 choose_launcher() {
   if [[ -n ${ISOHEAP_LAUNCHER-} ]]; then take_named_launcher; else find_launcher; fi
   case $kind in
   orte | prrte) dialect=mpirun ;;
+  hydra) dialect=hydra ;;
   slurm) dialect=srun ;;
   *) dialect=other ;;
   esac

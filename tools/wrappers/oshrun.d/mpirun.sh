@@ -4,12 +4,18 @@
 declare -A given_variables=() # "=NAME" for each -x of the current program
 
 mpirun_option() { # NAME WORD...
-  local name=$1
+  local name=$1 copy
   shift
   case $name in
   x)
     given_variables[=${2%%=*}]=1
     [[ $2 != ISOHEAP_PEER_TIMEOUT=* ]] || peer_timeout=${2#*=}
+    ;;
+  hostfile | machinefile)
+    if [[ -n $clean_hostfile ]] && ! $show; then
+      copy_hostfile
+      set -- "$1" "$copy"
+    fi
     ;;
   bind-to | bindto) # else more PEs than cores are refused
     [[ ${2,,} == none* || ${2,,} == *overload* ]] || set -- "$1" "$2:overload-allowed" ;;
@@ -45,6 +51,8 @@ mpirun_before_program() { # WORD...
 mpirun_finish() {
   local policy=${PRTE_MCA_rmaps_default_mapping_policy-}
   plan_watchdog
+  # An OpenCL driver that hwloc loads into the launcher would take SIGUSR1 from it.
+  settings+=("HWLOC_COMPONENTS=${HWLOC_COMPONENTS--opencl}")
   if ((EUID == 0)); then
     settings+=(OMPI_ALLOW_RUN_AS_ROOT{,_CONFIRM}"=1")
     [[ $kind == orte ]] || settings+=(PRTE_ALLOW_RUN_AS_ROOT{,_CONFIRM}"=1")

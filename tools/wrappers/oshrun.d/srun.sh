@@ -1,15 +1,13 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # the parts share variables
 # The dialect of Slurm's srun; see command_line.sh.
 
-round_robin=false # PEs are dealt to the hosts in turn
-
 srun_option() { # NAME WORD...
   case $1:${3-} in
   n:* | np:*) command+=("--ntasks=$3") ;;
   npernode:*) command+=("--ntasks-per-node=$3") ;;
   wd:* | wdir:*) command+=("--chdir=$3") ;;
-  x:*=*) settings+=("$3") ;;
-  x:* | H:* | host:* | hostfile:* | machinefile:* | oversubscribe:* | allow-run-as-root:*) ;;
+  x:*) export_to_all "$3" ;;
+  H:* | host:* | hostfile:* | machinefile:* | oversubscribe:* | allow-run-as-root:*) ;;
   bind-to:none) command+=(--cpu-bind=none) ;;
   bind-to:core | bind-to:socket) command+=("--cpu-bind=${3}s") ;;
   map-by:slot | map-by:core) command+=(--distribution=block) ;;
@@ -23,24 +21,10 @@ srun_option() { # NAME WORD...
 
 # srun takes numbers of PEs by host only as a list with one host name for each PE.
 srun_place_on_hosts() {
-  local i list=() left=() stated=0 count=${#hosts[@]} IFS=,
-  for i in "${!hosts[@]}"; do # a host with no stated slots takes an even share
-    left[i]=$((slots[i] ? slots[i] : pes ? (pes + count - 1 - i) / count : 1))
-    stated=$((stated + left[i]))
-  done
-  ((pes)) || { pes=$stated && command+=("--ntasks=$pes"); }
-  while ((${#list[@]} < pes)); do
-    for i in "${!hosts[@]}"; do
-      # Once the stated slots are used up, the rest is dealt evenly.
-      ((left[i] > 0 || ${#list[@]} >= stated)) || continue
-      while ((${#list[@]} < pes)); do
-        list+=("${hosts[i]}")
-        ((--left[i] > 0)) || break
-        ! $round_robin || break
-      done
-    done
-  done
-  command+=("--nodelist=${list[*]}" --distribution=arbitrary)
+  local places stated=$pes IFS=,
+  list_places
+  ((stated)) || command+=("--ntasks=$pes")
+  command+=("--nodelist=${places[*]}" --distribution=arbitrary)
 }
 
 # SLURM_JOB_CPUS_PER_NODE reads like "16(x3),8".
@@ -64,6 +48,9 @@ srun_before_program() {
 }
 
 srun_finish() {
+  local offered plugin=pmix
+  offered=$("${launcher[0]}" --mpi=list 2>&1 </dev/null) || true
+  [[ $offered == *pmix* || $offered != *pmi2* ]] || plugin=pmi2
   # First, so that the user's options override them.
-  launcher=("${launcher[0]}" --mpi=pmix --export=ALL --kill-on-bad-exit=1 "${launcher[@]:1}")
+  launcher=("${launcher[0]}" "--mpi=$plugin" --export=ALL --kill-on-bad-exit=1 "${launcher[@]:1}")
 }

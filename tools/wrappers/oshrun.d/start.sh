@@ -21,6 +21,7 @@ export_and_execute() { # NAME=VALUE... -- ARGV0 PROGRAM ARGUMENT...
 become_launcher() {
   start_watchdog
   list_exports
+  restore_shell_options
   export_and_execute "${environment[@]}" -- "${called_as:-${launcher[0]}}" "${launcher[@]}" \
     "${command[@]}"
 }
