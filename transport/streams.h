@@ -135,9 +135,8 @@ bool iso_streams_are_delivering(struct iso_streams *streams);
 void iso_stream_retire(struct iso_stream *stream);
 
 /* receive.c: the link's listener. A message that no PE of this job could send ends the job. */
-void iso_streams_receive(void *streams, int source, const void *message, size_t bytes,
-                         size_t placed);
-void *iso_streams_place(void *streams, int source, const void *head, size_t head_bytes,
+void iso_streams_receive(void *owner, int source, const void *message, size_t bytes, size_t placed);
+void *iso_streams_place(void *owner, int source, const void *head, size_t head_bytes,
                         size_t payload);
 void iso_stream_drop_early_batches(struct iso_stream *stream);
 

@@ -50,6 +50,7 @@ static inline void iso_event_tell(iso_event_handler **handlers, const struct iso
 
 static inline void iso_event_before(const struct iso_event *event)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): as below */
     ISO_ASSERT(event->kind < ISO_EVENT_KINDS);
     iso_event_tell(iso_event_handlers.before[event->kind], event);
 }

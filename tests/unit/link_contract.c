@@ -225,7 +225,7 @@ TEST(messages_of_every_shape_arrive_once_and_name_their_source)
 TEST(each_arrival_wakes_a_sleeper)
 {
     for (uint32_t number = 0; number < MESSAGES; number++) {
-        send_short(number % 2, number);
+        send_short((int)(number % 2), number);
         await(&pes[!(number % 2)].received, number / 2 + 1);
     }
 }
