@@ -14,10 +14,12 @@ soversion = '1'
 cc = meson.get_compiler('c')
 pmix = dependency('pmix', version: '>=3.2')
 ucx = dependency('ucx', version: '>=1.13')
+libfabric = dependency('libfabric', version: '>=1.11', required: get_option('libfabric'))
 hwloc = dependency('hwloc', version: '>=2.0')
 sodium = dependency('libsodium', version: '>=1.0.12')
 isoheap_private_deps = [
   ucx.partial_dependency(compile_args: true, includes: true), # loaded on demand
+  libfabric.partial_dependency(compile_args: true, includes: true), # likewise
   pmix,
   hwloc,
   sodium,
@@ -26,6 +28,7 @@ isoheap_private_deps = [
   cc.find_library('m'),
 ]
 ucx_folder = ucx.get_variable(pkgconfig: 'libdir', default_value: '')
+ofi_folder = libfabric.get_variable(pkgconfig: 'libdir', default_value: '')
 
 generated = {
   'command': [find_program('tools/apigen/apigen.py'), '@OUTPUT@', '@INPUT@'],
@@ -59,6 +62,7 @@ endforeach
 
 internal_includes = include_directories('.', 'include')
 internal_args = ['-D_GNU_SOURCE', '-DISOHEAP_NO_INLINE', f'-DISO_UCX_FOLDER="@ucx_folder@"']
+internal_args += f'-DISO_OFI_FOLDER="@ofi_folder@"'
 internal_args += cc.get_supported_arguments(
   '-Wshadow',
   '-Wmissing-prototypes',
@@ -136,7 +140,8 @@ internals_dep = declare_dependency(
   link_with: libisoheap.get_static_lib(),
   dependencies: isoheap_private_deps,
 )
-executable('isoheap-info', 'tools/info/info.c', dependencies: internals_dep, install: true)
+info_sources = files('tools/info/info.c', 'tools/info/self_test.c')
+executable('isoheap-info', info_sources, dependencies: internals_dep, install: true)
 
 subdir('runtime/inspect/race/program')
 if has_fortran

@@ -118,14 +118,14 @@ static const struct definition definitions[ISO_SETTING_COUNT] = {
                       NUMBER,
                       .meaning = "Seed for the heap's address. Unset, it differs in every run.",
                       .limit = UINT64_MAX},
-    [ISO_SET_LINK] = {{"ISOHEAP_LINK"},
-                      CHOICE,
-                      .shared = true,
-                      .preset = "auto",
-                      .meaning =
-                          "What carries traffic between nodes; auto is ucx if every host has "
-                          "RDMA, and otherwise tcp.",
-                      .choices = {"auto", "tcp", "ucx"}},
+    [ISO_SET_LINK] =
+        {{"ISOHEAP_LINK"},
+         CHOICE,
+         .shared = true,
+         .preset = "auto",
+         .meaning = "What carries traffic between nodes; auto is ofi if every host has "
+                    "Slingshot, Omni-Path or EFA, ucx if it has other RDMA, and otherwise tcp.",
+         .choices = {"auto", "tcp", "ucx", "ofi"}},
     [ISO_SET_TCP_PORTS] = {{"ISOHEAP_TCP_PORTS"},
                            PORTS,
                            .meaning = "Ports that PEs may listen on, one for each PE of a host. "

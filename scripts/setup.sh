@@ -61,8 +61,8 @@ need_daemon_packages() (
 )
 
 need_build_packages() { # [PACKAGE...]
-  need_packages gcc gfortran libc6-dev libhwloc-dev libpmix-dev libsodium-dev libucx-dev meson \
-    ninja-build openmpi-bin pkg-config python3 "$@"
+  need_packages gcc gfortran libc6-dev libfabric-dev libhwloc-dev libpmix-dev libsodium-dev \
+    libucx-dev meson ninja-build openmpi-bin pkg-config python3 "$@"
 }
 
 need_quick_test_packages() { # [PACKAGE...]
@@ -82,9 +82,9 @@ need_conda() {
     say "No micromamba, so no Open MPI 5 from conda-forge: the tests that need it will skip"
     return
   fi
-  say "Installing Open MPI 5 and UCX 1.22 from conda-forge in $ISOHEAP_TEST_CONDA"
+  say "Installing Open MPI 5, UCX 1.22 and libfabric 2 from conda-forge in $ISOHEAP_TEST_CONDA"
   quietly micromamba create --yes --prefix "$ISOHEAP_TEST_CONDA" \
-    --override-channels --channel conda-forge openmpi=5 ucx=1.22
+    --override-channels --channel conda-forge openmpi=5 ucx=1.22 libfabric=2
 }
 
 # By itself, as it has the same commands as Open MPI.

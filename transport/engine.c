@@ -48,6 +48,8 @@ static uint64_t deadline_from(const struct iso_engine *engine, uint64_t now)
         wait = 2 * ISO_TICK;
     if (engine->link->descriptor < 0 && !is_being_polled(engine, now))
         wait = iso_min(wait, iso_max(engine->poll_interval, ISO_SHORTEST_POLL_INTERVAL));
+    if (engine->link->limits.misses_events)
+        wait = iso_min(wait, ISO_LONGEST_POLL_INTERVAL);
     return iso_min(now + wait, iso_liveness_deadline(&engine->liveness));
 }
 

@@ -42,10 +42,11 @@ static bool may_pin_anything(void)
 size_t iso_host_pin_limit(void)
 {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY ||
-        may_pin_anything())
+    if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || may_pin_anything())
         return SIZE_MAX;
-    return limit.rlim_cur;
+    if (setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
+        limit.rlim_cur = limit.rlim_max;
+    return limit.rlim_cur == RLIM_INFINITY ? SIZE_MAX : limit.rlim_cur;
 }
 
 bool iso_host_copies_pinned_pages(void)

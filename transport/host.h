@@ -7,7 +7,8 @@
 
 bool iso_host_has_rdma_device(void);
 
-/* The bytes that this process may pin; SIZE_MAX if nothing limits them. */
+/* Raises the soft limit on pinned memory to the hard one, and returns it; SIZE_MAX if nothing
+ * limits this process. */
 size_t iso_host_pin_limit(void);
 
 /* Whether fork gives the child its own copy of pinned pages, so that the parent keeps its own. */

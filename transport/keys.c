@@ -4,7 +4,7 @@
 
 #include "base/assert.h"
 #include "transport/allocate.h"
-#include "transport/tuning.h"
+#include "transport/registry.h"
 
 static enum iso_window_kind kind_of(const struct iso_key *key)
 {
@@ -112,7 +112,7 @@ struct iso_key *iso_keys_hold(struct iso_keys *keys, int pe, struct iso_place pl
 {
     struct iso_key window = window_around(pe, place, ISO_LARGE_WINDOW);
     struct iso_key *key = find(keys, &window);
-    if (!key && bytes < ISO_LARGE_WINDOW / 4) {
+    if (!key && iso_window_for(bytes) == ISO_SMALL_WINDOW) {
         window = window_around(pe, place, ISO_SMALL_WINDOW);
         key = find(keys, &window);
     }

@@ -56,7 +56,8 @@ struct iso_link_listener {
 
 struct iso_link_ops {
     /* Connects on first use. The parts last as long as the request. False means that there is no
-     * room: nothing was taken, and the caller tries again after a poll. */
+     * room: nothing was taken, and the caller tries again after a poll. No event need announce
+     * that there is room again. */
     bool (*send)(struct iso_link *link, int pe, struct iovec *parts,
                  struct iso_link_request *request);
 
@@ -81,7 +82,7 @@ struct iso_link_ops {
     /* Optional: adds where it has looked for the PE, and with what result, for a message. */
     void (*locate)(struct iso_link *link, int pe, struct iso_text *text);
 
-    /* Optional: backs the caller's reservation with memory, until the link closes. */
+    /* Optional: backs the caller's reservation with memory of its own, until the link closes. */
     iso_status (*allocate)(struct iso_link *link, void *start, size_t bytes);
 
     /* Fails every request that is left, and calls nothing back after that. */
@@ -113,11 +114,13 @@ enum iso_link_outcome {
 /* Puts and gets that need no CPU at the target. What to register, and when, is registry.c's to say.
  * A link that could only emulate them has none: an emulated put may store a word twice. */
 struct iso_link_rma {
-    /* NULL if it fails. */
-    struct iso_link_memory *(*register_memory)(struct iso_link *link, void *start, size_t bytes);
+    /* NULL if it fails. Only memory that is `for_peers` has a key. */
+    struct iso_link_memory *(*register_memory)(struct iso_link *link, void *start, size_t bytes,
+                                               bool for_peers);
     void (*deregister)(struct iso_link *link, struct iso_link_memory *memory);
 
-    /* These give false or NULL if they fail. A packed key has ISO_LINK_KEY_SIZE bytes. */
+    /* These give false or NULL if they fail. A packed key has ISO_LINK_KEY_SIZE bytes. No key opens
+     * to a PE for which the link cannot keep the promises of `transfer`. */
     bool (*pack_key)(struct iso_link *link, struct iso_link_memory *memory, char *packed);
     struct iso_link_key *(*open_key)(struct iso_link *link, int pe, const char *packed);
     void (*close_key)(struct iso_link *link, struct iso_link_key *key);
@@ -134,6 +137,7 @@ struct iso_link_limits {
     size_t payload;     /* the longest that a short message may have besides; the same on all PEs */
     bool pins_payloads; /* unknown to the heap, so they are better copied */
     size_t pinnable;    /* the bytes that RMA may register; SIZE_MAX if nothing limits them */
+    bool misses_events; /* its descriptor may stay silent when there is work */
 };
 
 struct iso_link {
@@ -145,6 +149,7 @@ struct iso_link {
     const void *address; /* for the other PEs' `address_of` */
     size_t address_size;
     const char *resources; /* each as transport/device, with a space after it */
+    const char *provider;  /* NULL, or the kind of network below it, which all PEs must share */
     bool admits_strangers; /* anybody who can reach it can write to this process */
 
     struct iso_link_listener listener; /* set by the link's user */
@@ -158,6 +163,8 @@ struct iso_link_config {
     uint64_t job;          /* a number that tells this job's messages from another's; no secret */
     bool reaches_own_host; /* some PE of this host is reached through the link */
     bool must_poll;        /* do without a descriptor */
+    int local_rank;
+    uint64_t peer_timeout; /* the longest outage that is to be survived; 0 if there is no limit */
 
     /* Only a user's choice lets a link listen where it cannot tell who connects. */
     bool may_admit_strangers;
@@ -172,6 +179,7 @@ struct iso_link_config {
     bool (*has_lone_keys)(void);             /* whether some PE may have another than its node's */
     bool (*is_unreachable)(const char *device); /* from other hosts */
     void (*note_pinned)(void *start, size_t bytes);
+    int (*nearness_of)(const char *pci_address); /* to this PE's CPUs; higher is nearer */
 };
 
 struct iso_link_driver {
@@ -188,6 +196,8 @@ struct iso_link_driver {
 
     /* Optional: 0, or the `ulimit -l` that alone has made the probe fail. */
     size_t (*low_pin_limit)(void);
+
+    bool needs_network; /* so a job on one host does without it */
 };
 
 /* In order of preference, up to a NULL. The last opens on any host. */

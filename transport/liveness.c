@@ -122,7 +122,7 @@ static void run_round(struct iso_liveness *liveness)
         stream->failure = NULL;
     }
     for (struct iso_stream *stream = streams->all; stream; stream = stream->next) {
-        if (stream->oldest || stream->transfers > 0 || stream->pe == ring_pe)
+        if (stream->oldest || stream->transfers > 0 || stream->awaits_room || stream->pe == ring_pe)
             probe(liveness, stream);
         else
             stream->silent_rounds = 0;

@@ -11,6 +11,7 @@ transport_sources = files(
   'liveness.c',
   'motion.c',
   'net.c',
+  'ofi/probe.c',
   'operation.c',
   'ordering.c',
   'pacing.c',
@@ -46,3 +47,14 @@ transport_sources = files(
   'wakeup.c',
   'writer.c',
 )
+if libfabric.found()
+  transport_sources += files(
+    'ofi/library.c',
+    'ofi/link.c',
+    'ofi/messages.c',
+    'ofi/providers.c',
+    'ofi/rma.c',
+  )
+else
+  transport_sources += files('ofi/absent.c')
+endif

@@ -48,7 +48,8 @@ static iso_status assemble(struct iso_net *net, const struct iso_net_config *con
     net->pacing.engine = net->rma.engine = engine;
     net->lanes = (struct iso_lanes){engine, &net->pacing, &net->routes,
                                     link->rma ? &net->rma : NULL, config->batching};
-    net->rma.registry = (struct iso_registry){link, &engine->streams.counters, config->note_pinned};
+    net->rma.registry =
+        (struct iso_registry){link, &net->memory, &engine->streams.counters, config->note_pinned};
     iso_keys_open(&net->rma.keys, engine);
 
     struct iso_streams_config streams = {

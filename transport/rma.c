@@ -10,7 +10,7 @@ struct piece {
     struct iso_rma *rma;
     struct iso_key *key;
     struct iso_link_transfer transfer;
-    struct iso_bounce *bounce; /* or NULL, and then the caller's memory is registered */
+    struct iso_local_piece held;
     char *local;
     uint64_t *released_count; /* of an operation that waits for its memory */
 };
@@ -18,31 +18,6 @@ struct piece {
 static size_t bytes_in_flight(const struct piece *piece)
 {
     return iso_max(piece->transfer.bytes, ISO_LEAST_RMA_PIECE);
-}
-
-/* A link may take a failure to register for one of the connection, so that is done here first. */
-static bool register_local(struct piece *piece)
-{
-    struct iso_link_transfer *transfer = &piece->transfer;
-    struct iso_registry *registry = &piece->rma->registry;
-    if (transfer->bytes >= ISO_BOUNCE_SIZE) {
-        transfer->memory = iso_registry_add(registry, piece->local, transfer->bytes);
-    } else if ((piece->bounce = iso_registry_take_bounce(registry))) {
-        transfer->local = piece->bounce->bytes;
-        transfer->memory = piece->bounce->memory;
-        if (transfer->is_put)
-            iso_copy(transfer->local, piece->local, transfer->bytes);
-    }
-    return transfer->memory;
-}
-
-static void release_local(const struct piece *piece)
-{
-    struct iso_link *link = piece->rma->engine->link;
-    if (piece->bounce)
-        iso_registry_give_back_bounce(&piece->rma->registry, piece->bounce);
-    else if (piece->transfer.memory)
-        link->rma->deregister(link, piece->transfer.memory);
 }
 
 static void count_release(uint64_t *count)
@@ -56,9 +31,9 @@ static void on_released(struct iso_link_request *request, bool succeeded)
     struct piece *piece = (struct piece *)request;
     if (!succeeded)
         iso_liveness_lose_data(&piece->rma->engine->liveness, piece->pending.pe);
-    else if (piece->bounce && !piece->transfer.is_put)
-        iso_copy(piece->local, piece->bounce->bytes, piece->transfer.bytes);
-    release_local(piece);
+    else if (piece->held.bounce && !piece->transfer.is_put)
+        iso_copy(piece->local, piece->held.bounce->bytes, piece->transfer.bytes);
+    iso_registry_let_go(&piece->rma->registry, &piece->held);
     if (succeeded) /* or else the process is ending, and the caller must not go on */
         count_release(piece->released_count);
 }
@@ -91,9 +66,15 @@ static enum iso_link_outcome start_piece(struct iso_rma *rma, struct iso_complet
     struct iso_link *link = rma->engine->link;
     bool is_put = op->kind == ISO_OPERATION_PUT;
     size_t offset = part->remote.offset - key->start.offset;
-    size_t bytes = iso_min(part->bytes, key->size - offset);
+    /* A link may take a failure to register for one of the connection, so that is done first. */
+    struct iso_local_piece held = iso_registry_hold(
+        &rma->registry, part->local, iso_min(part->bytes, key->size - offset), op->size);
+    size_t bytes = held.bytes;
+    char *local = held.bounce ? held.bounce->bytes : part->local;
     uint64_t *released = op->flags & ISO_NET_NONBLOCKING ? NULL : &op->released;
-    bool is_copied = is_put && bytes < ISO_BOUNCE_SIZE;
+    bool is_copied = is_put && held.bounce;
+    if (is_copied)
+        iso_copy(local, part->local, bytes);
     struct piece *piece = iso_net_reallocate(NULL, sizeof *piece);
     *piece = (struct piece){
         .released = {on_released},
@@ -101,7 +82,8 @@ static enum iso_link_outcome start_piece(struct iso_rma *rma, struct iso_complet
         .pending = {.pe = op->pe, .unordered = is_put},
         .rma = rma,
         .key = key,
-        .transfer = {is_put, part->local, NULL, bytes, key->address + offset, key->handle},
+        .transfer = {is_put, local, held.memory, bytes, key->address + offset, key->handle},
+        .held = held,
         .local = part->local,
         .released_count = is_copied ? NULL : released,
     };
@@ -110,15 +92,14 @@ static enum iso_link_outcome start_piece(struct iso_rma *rma, struct iso_complet
     rma->engine->streams.transfers++;
     iso_completion_add(completion, &piece->pending);
 
-    bool is_registered = register_local(piece);
     enum iso_link_outcome outcome =
-        is_registered
+        held.memory
             ? link->rma->transfer(link, &piece->transfer, &piece->released, &piece->completed)
             : ISO_LINK_STALE_KEY;
     if (outcome != ISO_LINK_STARTED) {
-        if (is_registered && outcome == ISO_LINK_STALE_KEY)
+        if (held.memory && outcome == ISO_LINK_STALE_KEY)
             iso_keys_forget(&rma->keys, key);
-        release_local(piece);
+        iso_registry_let_go(&rma->registry, &held);
         drop(piece);
         return outcome;
     }
@@ -148,6 +129,8 @@ bool iso_rma_start(struct iso_rma *rma, struct iso_completion *completion,
         else
             outcome = start_piece(rma, completion, operation, part, key);
     }
+    /* To a dead peer, a link may only ever say that it has no room. */
+    iso_stream_to(&engine->streams, operation->pe)->awaits_room = outcome == ISO_LINK_NO_ROOM;
     if (outcome == ISO_LINK_NO_ROOM)
         *ticket = iso_engine_next_event(engine, ISO_TICKET_ROOM, operation->pe);
     iso_engine_transmit(engine);

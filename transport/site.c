@@ -54,3 +54,21 @@ const char *iso_site_value(const char *variable)
     const char *value = getenv(variable);
     return value ? value : envz_get(vector, vector_size, variable);
 }
+
+iso_status iso_site_set_defaults(struct iso_site_default *defaults, size_t count)
+{
+    iso_status status = ISO_OK;
+    for (struct iso_site_default *each = defaults; each < defaults + count; each++) {
+        each->applies = each->applies && !iso_site_value(each->variable);
+        if (each->applies && setenv(each->variable, each->value, 0) != 0)
+            status = iso_fail("cannot set %s: %m", each->variable);
+    }
+    return status;
+}
+
+void iso_site_withdraw_defaults(const struct iso_site_default *defaults, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (defaults[i].applies)
+            unsetenv(defaults[i].variable);
+}

@@ -51,6 +51,7 @@ struct iso_stream {
     unsigned silent_rounds; /* of the liveness checks */
     uint64_t messages;      /* that have arrived since the last one */
     unsigned transfers;     /* by RMA, under way to the peer */
+    bool awaits_room;       /* for another */
 };
 
 /* Takes a batch of active messages as it arrives. Returns NULL, or what is wrong with it. */

@@ -88,6 +88,11 @@
 #define ISO_LARGE_WINDOW (2 * ISO_MIB)
 #define ISO_MOST_KEYS 8192
 
+/* A card's tables are finite. Past the first count a PE registers only large windows, and past the
+ * second, which is 64 GiB of them, none. */
+#define ISO_MOST_SMALL_WINDOWS 1024
+#define ISO_MOST_WINDOWS 32768
+
 /* A fence that had to wait two round trips for a lone put has this many more go as records. */
 #define ISO_PUTS_WITHOUT_RMA 64
 

@@ -67,7 +67,12 @@ static void describe(int ordinal, FILE *out)
 
 static enum iso_gpu_result acquire(struct iso_gpu *gpu, struct iso_gpu_reason *why)
 {
+    static int latest_device;
     unsigned error = calls.cuCtxGetDevice(&gpu->device);
+    if (error == CUDA_ERROR_CONTEXT_IS_DESTROYED) { /* a reset leaves it current, but nameless */
+        gpu->device = latest_device;
+        error = CUDA_SUCCESS;
+    }
     enum iso_gpu_result result = error == CUDA_ERROR_INVALID_CONTEXT
                                      ? CALL(cuDeviceGet, &gpu->device, 0)
                                      : check("cuCtxGetDevice", error, why);
@@ -83,6 +88,7 @@ static enum iso_gpu_result acquire(struct iso_gpu *gpu, struct iso_gpu_reason *w
     struct CUctx_st *context = NULL;
     result = CALL(cuDevicePrimaryCtxRetain, &context, gpu->device);
     gpu->context = context;
+    latest_device = gpu->device;
     return result;
 }
 
@@ -97,14 +103,28 @@ static void pop_context(void)
     UNDO(cuCtxPopCurrent_v2, &popped);
 }
 
+/* After a reset, the primary context works again only once it has been retained anew. */
+static enum iso_gpu_result revive(const struct iso_gpu *gpu, struct iso_gpu_reason *why)
+{
+    struct CUctx_st *context;
+    enum iso_gpu_result result = CALL(cuDevicePrimaryCtxRetain, &context, gpu->device);
+    if (result == ISO_GPU_DONE)
+        release(gpu);
+    return result;
+}
+
 static enum iso_gpu_result add(const struct iso_gpu *gpu, void *first, size_t bytes,
                                char **on_device, struct iso_gpu_reason *why)
 {
     enum iso_gpu_result result = CALL(cuCtxPushCurrent_v2, gpu->context);
     if (result != ISO_GPU_DONE)
         return result;
-    result = CALL(cuMemHostRegister_v2, first, bytes,
-                  CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+    unsigned flags = CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP;
+    unsigned error = calls.cuMemHostRegister_v2(first, bytes, flags);
+    if (error != CUDA_ERROR_CONTEXT_IS_DESTROYED)
+        result = check("cuMemHostRegister_v2", error, why);
+    else if ((result = revive(gpu, why)) == ISO_GPU_DONE)
+        result = CALL(cuMemHostRegister_v2, first, bytes, flags);
     if (result == ISO_GPU_DONE) {
         unsigned long long address;
         result = CALL(cuMemHostGetDevicePointer_v2, &address, first, 0);

@@ -155,6 +155,13 @@ void iso_affinity_place_thread(void)
         iso_debug("cannot move the progress thread to CPU %d: %m", cpu);
 }
 
+int iso_affinity_nearness_of(const char *pci_address)
+{
+    char path[80];
+    snprintf(path, sizeof path, "/sys/bus/pci/devices/%s/local_cpus", pci_address);
+    return iso_topo_load(NULL) ? iso_topo_nearness(&cpus.own, path) : 0;
+}
+
 int iso_affinity_cpu_count(void)
 {
     return CPU_COUNT(&cpus.busy);

@@ -24,4 +24,7 @@ void iso_affinity_place_thread(void);
 /* Of all the node's PEs together. */
 int iso_affinity_cpu_count(void);
 
+/* Of a device, such as 0000:41:00.0, to this PE's CPUs. Higher is nearer. */
+int iso_affinity_nearness_of(const char *pci_address);
+
 #endif

@@ -1,10 +1,12 @@
 #include "runtime/job/network.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/log.h"
 #include "base/os.h"
+#include "base/own_calls.h"
 #include "base/settings.h"
 #include "base/size.h"
 #include "runtime/comm/am/am.h"
@@ -38,8 +40,9 @@ void iso_network_prepare(struct iso_boot *boot)
 void iso_network_choose(uint64_t job, unsigned links)
 {
     network.job = job;
-    network.choice = iso_choice_make(links);
-    if (network.choice.may_admit_strangers) /* only UCX's TCP needs to be told */
+    network.choice =
+        iso_choice_make(links, network.boot->group.local_size == network.boot->group.size);
+    if (network.choice.may_admit_strangers) /* the link over sockets finds out by itself */
         iso_addresses_compare(network.boot);
 }
 
@@ -98,9 +101,11 @@ static bool has_lone_keys(void)
 
 const char *iso_network_describe(void)
 {
-    static char text[64];
+    static char text[256];
     const struct iso_link_driver *driver = network.choice.driver;
-    snprintf(text, sizeof text, "%s, with %s %s", driver->name, driver->library, driver->version());
+    const char *used = network.link && network.link->provider ? network.link->resources : "";
+    snprintf(text, sizeof text, "%s, with %s %s%s%.*s", driver->name, driver->library,
+             driver->version(), used[0] ? " over " : "", (int)strcspn(used, " "), used);
     return text;
 }
 
@@ -115,6 +120,8 @@ static struct iso_link_config configure(int nodes, bool reaches_own_host)
         .job = network.job,
         .reaches_own_host = reaches_own_host,
         .must_poll = iso_settings[ISO_SET_POLL].number,
+        .local_rank = network.boot->group.local_rank,
+        .peer_timeout = iso_settings[ISO_SET_PEER_TIMEOUT].number * ISO_SECOND,
         .may_admit_strangers = network.choice.may_admit_strangers,
         .first_port = (uint16_t)(ports >> 16),
         .last_port = (uint16_t)ports,
@@ -125,6 +132,7 @@ static struct iso_link_config configure(int nodes, bool reaches_own_host)
         .has_lone_keys = has_lone_keys,
         .is_unreachable = iso_addresses_are_repeated,
         .note_pinned = iso_memory_note_pinned,
+        .nearness_of = iso_affinity_nearness_of,
     };
 }
 
@@ -145,10 +153,21 @@ static iso_status open_link(int nodes, bool reaches_own_host)
     return iso_choice_last_resort()->open(&config, &network.link);
 }
 
+/* It goes with the reservation. */
+static iso_status map_plain_memory(void *start, size_t bytes)
+{
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE;
+    return iso_mmap(start, bytes, PROT_READ | PROT_WRITE, flags, -1, 0) != MAP_FAILED
+               ? ISO_OK
+               : iso_fail("cannot map %s of private memory: %m", iso_size_format(bytes).chars);
+}
+
 iso_status iso_network_allocate(void *start, size_t bytes)
 {
     if (open_link(iso_facts->n_pes, true) != ISO_OK)
         return ISO_FAILED;
+    if (!network.link->ops->allocate)
+        return map_plain_memory(start, bytes);
     if (iso_network)
         iso_net_lock_link(iso_network);
     iso_status status = network.link->ops->allocate(network.link, start, bytes);
@@ -259,9 +278,11 @@ void iso_network_close(void)
 struct iso_network_findings iso_network_find(void)
 {
     const struct iso_link_driver *driver = network.choice.driver;
-    struct iso_network_version own = {"", iso_facts->pe};
+    struct iso_network_version own = {.pe = iso_facts->pe};
     if (driver != iso_choice_last_resort()) /* whose wire format is Isoheap's own */
         snprintf(own.number, sizeof own.number, "%s", driver->version());
+    if (network.link->provider)
+        snprintf(own.provider, sizeof own.provider, "%s", network.link->provider);
     return (struct iso_network_findings){
         .least = own,
         .greatest = own,
@@ -272,10 +293,12 @@ struct iso_network_findings iso_network_find(void)
     };
 }
 
-/* Versions that differ only after their last point can talk. */
+/* Versions that differ only after their last point can talk, if they have one provider. */
 static int compare_series(const struct iso_network_version *a, const struct iso_network_version *b)
 {
     const char *last_point = strrchr(a->number, '.');
+    if (strcmp(a->provider, b->provider) != 0)
+        return strcmp(a->provider, b->provider);
     return strncmp(a->number, b->number,
                    last_point ? (size_t)(last_point - a->number) + 1 : sizeof a->number);
 }
@@ -317,9 +340,9 @@ static void warn(const struct iso_network_findings *all)
             all->low_pin_limit.pe, iso_size_format(all->low_pin_limit.value).chars);
     if (all->admits_strangers)
         iso_say(
-            "warning: ISOHEAP_LINK=%s runs over TCP here, where anybody who can reach a PE's port "
+            "warning: ISOHEAP_LINK=%s runs over %s here, where anybody who can reach a PE's port "
             "can read and write its memory; unset it to keep strangers out",
-            network.choice.driver->name);
+            network.choice.driver->name, strstr(all->least.provider, "udp") ? "UDP" : "TCP");
 }
 
 static iso_status choose_again(long first_to_fail)
@@ -348,6 +371,11 @@ iso_status iso_network_judge(const struct iso_network_findings *all)
     const struct iso_network_version *first = is_in_order ? &all->least : &all->greatest;
     const struct iso_network_version *second = is_in_order ? &all->greatest : &all->least;
     const char *library = network.choice.driver->library;
+    if (strcmp(first->provider, second->provider) != 0)
+        return iso_fail(
+            "PE %d has %s's provider %s but PE %d has %s, and they cannot talk; give all "
+            "PEs the same FI_PROVIDER and the same %s",
+            first->pe, library, first->provider, second->pe, second->provider, library);
     return iso_fail("PE %d has loaded %s %s but PE %d has %s %s, and they cannot talk; install "
                     "the same version on all hosts, and check LD_PRELOAD there",
                     first->pe, library, first->number, second->pe, library, second->number);

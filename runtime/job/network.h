@@ -14,7 +14,7 @@ void iso_network_prepare(struct iso_boot *boot);
 /* Collective on the node, after the handshake has agreed on these. */
 void iso_network_choose(uint64_t job, unsigned links);
 
-/* The link's name, and the version of its library. */
+/* The link's name, the version of its library, and any provider and device that it has taken. */
 const char *iso_network_describe(void);
 
 /* Opens the link, and has it back a reservation with memory until iso_network_close. */
@@ -27,6 +27,7 @@ iso_status iso_network_start(int nodes);
 struct iso_network_findings {
     struct iso_network_version {
         char number[12];
+        char provider[24];
         int pe;
     } least, greatest; /* as text; the lowest PE of each series */
     struct iso_network_finding {

@@ -27,14 +27,16 @@ unsigned iso_choice_offer(const struct iso_group *job)
     return offer & ~withdrawn;
 }
 
-struct iso_choice iso_choice_make(unsigned offers)
+struct iso_choice iso_choice_make(unsigned offers, bool is_one_host)
 {
     bool is_automatic = iso_settings[ISO_SET_LINK].number == 0;
     for (unsigned i = 0;; i++) {
         const struct iso_link_driver *driver = iso_link_drivers[i];
         ISO_ASSERT(driver);
         bool is_fit = offers >> i & 1;
-        if (is_automatic ? is_fit : is_named_by(ISO_SET_LINK, driver))
+        if (driver->needs_network && is_one_host)
+            is_automatic |= is_named_by(ISO_SET_LINK, driver);
+        else if (is_automatic ? is_fit : is_named_by(ISO_SET_LINK, driver))
             return (struct iso_choice){driver, !is_fit, !is_fit || !iso_link_drivers[i + 1]};
     }
 }
@@ -65,7 +67,8 @@ size_t iso_choice_low_pin_limit(void)
 
 struct iso_choice iso_choice_alone(void)
 {
-    return iso_choice_make(iso_choice_offer(&(struct iso_group){.size = 2, .local_size = 1}));
+    return iso_choice_make(iso_choice_offer(&(struct iso_group){.size = 2, .local_size = 1}),
+                           false);
 }
 
 iso_status iso_choice_open_idle(const struct iso_link_driver *driver, struct iso_link **made)

@@ -19,7 +19,7 @@ struct iso_choice {
     bool is_final;            /* or else there is another to try if this one does not open */
 };
 
-struct iso_choice iso_choice_make(unsigned offers);
+struct iso_choice iso_choice_make(unsigned offers, bool is_one_host);
 
 /* The link that opens anywhere. */
 const struct iso_link_driver *iso_choice_last_resort(void);

@@ -1,6 +1,7 @@
 #include "runtime/topo/topo.h"
 
 #include <hwloc.h>
+#include <hwloc/linux.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -169,4 +170,18 @@ uint32_t iso_topo_position(const cpu_set_t *cpus)
 {
     return part_number(HWLOC_OBJ_PACKAGE, cpus) << 16 | part_number(HWLOC_OBJ_NUMANODE, cpus) << 8 |
            part_number(HWLOC_OBJ_L3CACHE, cpus);
+}
+
+int iso_topo_nearness(const cpu_set_t *cpus, const char *mask_path)
+{
+    hwloc_bitmap_t both = hwloc_bitmap_alloc();
+    bool is_known = both && hwloc_linux_read_path_as_cpumask(mask_path, both) == 0 &&
+                    !hwloc_bitmap_iszero(both);
+    for (unsigned cpu = 0; is_known && cpu < CPU_SETSIZE; cpu++)
+        is_known = !CPU_ISSET(cpu, cpus) || hwloc_bitmap_set(both, cpu) == 0;
+    is_known =
+        is_known && hwloc_bitmap_and(both, both, hwloc_topology_get_topology_cpuset(topology)) == 0;
+    hwloc_obj_t part = is_known ? hwloc_get_obj_covering_cpuset(topology, both) : NULL;
+    hwloc_bitmap_free(both);
+    return part ? part->depth : 0;
 }

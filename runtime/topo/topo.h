@@ -41,4 +41,8 @@ int iso_topo_spare_cpu(const struct iso_topo_cpus *cpus, int rank, int pes);
  * package's highest. A byte is 0 if no one part does. */
 uint32_t iso_topo_position(const cpu_set_t *cpus);
 
+/* How small a part of the machine holds both the CPUs and those of a device, whose mask is in that
+ * file. 0 is the whole, or unknown. */
+int iso_topo_nearness(const cpu_set_t *cpus, const char *mask_path);
+
 #endif

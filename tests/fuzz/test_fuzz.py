@@ -25,7 +25,7 @@ WIDE, FAR = 0x20, 0x80
 BASE = ["base/own_calls.c", "base/log.c", "base/os.c", "base/size.c", "base/status.c",
         "base/annotate.c", "tests/fuzz/no_routines.c"]
 TCP_LINK = [*sorted(ROOT.glob("transport/tcp/*.c")),
-            "transport/host.c", "transport/motion.c", "transport/site.c"]
+            "transport/host.c", "transport/motion.c", "transport/site.c", "base/secret.c"]
 
 # The sources beside the target's own, the first inputs, and the number of runs.
 TARGETS = {
@@ -35,7 +35,7 @@ TARGETS = {
         30000,
     ),
     "allocator": (
-        ["heap/allocator.c", "heap/bins.c", "heap/bitset.c", "base/size.c", "base/status.c",
+        ["heap/allocator.c", "heap/bins.c", "heap/bitset.c", *BASE,
          "tests/unit/allocator_model.c"],
         [bytes([255, 12, *range(0, 200, 3)])],
         3000,

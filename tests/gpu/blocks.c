@@ -220,6 +220,13 @@ static void reset(void)
     stand_in_reset();
     CHECK(!shmemx_device_ptr(block, me));
     shmem_free(block);
+
+    block = allocate(8); /* while the dead context is still current */
+    CHECK_EQUAL(stand_in_device_of(shmemx_device_ptr(block, me)), 1);
+    stand_in_reset();
+    for (int pe = 0; pe < shmem_n_pes(); pe++) /* whose copies were not registered yet */
+        CHECK(pe == me || !shmem_ptr(block, pe) || shmemx_device_ptr(block, pe));
+    shmem_free(block);
     check_nothing_is_left();
 }
 

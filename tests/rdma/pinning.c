@@ -237,13 +237,29 @@ void a_stopped_target_is_read_and_written(void)
     CHECK(child > 0 && waitpid(child, &status, 0) == child && status == 0);
 }
 
-/* Makes root like any other user, whom ulimit -l binds. `number` is the limit, in MiB. */
+/* PE 0's packets go to nobody for `number` seconds. */
+void an_outage_during_a_transfer_is_survived(void)
+{
+    char *target = shmem_malloc(MIB);
+    exchange(target, MIB);
+    char command[200];
+    snprintf(command, sizeof command,
+             "ip neigh replace 10.77.0.2 dev eth0 lladdr 02:00:00:00:09:09 nud permanent && "
+             "{ (sleep %ld; ip neigh del 10.77.0.2 dev eth0) & }",
+             (long)number);
+    double start = shmemx_wtime();
+    CHECK(me != 0 || system(command) == 0); /* NOLINT(cert-env33-c) */
+    exchange(target, MIB);
+    CHECK(me != 0 || shmemx_wtime() - start >= (double)number);
+}
+
+/* Makes root like any other user, whom ulimit -l binds. `number` is the hard limit, in MiB. */
 void init_under_a_limit(void)
 {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     struct __user_cap_data_struct sets[2];
     rlim_t limit = (rlim_t)number * MIB;
-    CHECK(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){limit, limit}) == 0);
+    CHECK(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){MIB, limit}) == 0);
     CHECK(syscall(SYS_capget, &header, sets) == 0);
     sets[0].effective &= ~(1U << CAP_IPC_LOCK);
     CHECK(syscall(SYS_capset, &header, sets) == 0);

@@ -8,7 +8,7 @@ import re
 import shlex
 
 import pytest
-from harness import SCRATCH, TESTS, Result, build, execute, launch_command
+from harness import PREFIX, SCRATCH, TESTS, Result, build, execute, launch_command
 from mistakes.jobs import assert_finished, program
 
 __test__ = os.environ.get("ISOHEAP_TEST_RDMA") == "1"
@@ -130,7 +130,8 @@ def test_pinning(job, result):
 
 
 @for_jobs(too_low_for_ucx=pinning("init_under_a_limit", 8),
-          too_low_for_the_transfer=pinning("init_under_a_limit", 160))
+          too_low_for_the_transfer=pinning("init_under_a_limit", 160),
+          only_a_card_is_named=pinning("init_under_a_limit", 8, UCX_NET_DEVICES="rxe0:1"))
 def test_a_limit_on_pinned_memory_is_named_once_and_survived(job, result):
     assert "finished" in result.ok().out and "UCX" not in result.out
     speakers = [re.match(r"isoheap: PE (\d): .*warning: ulimit -l lets", line)[1]
@@ -150,3 +151,38 @@ def test_a_limit_on_pinned_memory_is_named_once_and_survived(job, result):
 )
 def test_semantics(job, result):
     assert result.ok().messages == []
+
+
+def self_test(**env):
+    return job("1+1", lambda: [PREFIX / "bin" / "isoheap-info", "--self-test"], **env)
+
+
+OFI = {"ISOHEAP_LINK": "ofi", "FI_PROVIDER": "verbs;ofi_rxm"}
+
+
+@for_jobs(
+    soft_limit=pinning("init_under_a_limit", 600),
+    outage=pinning("an_outage_during_a_transfer_is_survived", 12, ISOHEAP_PEER_TIMEOUT=30),
+    **{f"ofi_{case}": pinning(case, **OFI)
+       for case in ("large_transfers_pin_their_target", "read_only_sources_arrive",
+                    "only_pinned_pages_outlive_their_block", "a_forked_child_reads_its_data")},
+    ofi_ordering=suite("ordering_spans_small_and_large", "2+1", **OFI),
+)
+def test_nothing_needs_saying(job, result):
+    assert result.ok().messages == [] and "UCX" not in result.out
+
+
+def with_two_cards(job):
+    script = '$RDMAHOSTS --add-card && "$@"; status=$?; $RDMAHOSTS --remove-card; exit $status'
+    return lambda: ["bash", "-c", script, "bash", *job()]
+
+
+@for_jobs(ucx=with_two_cards(self_test(SHMEM_DEBUG=1)), ofi=with_two_cards(self_test(**OFI)))
+def test_order_holds_with_two_cards(job, result):
+    assert "The self-test has passed" in result.ok().out and "no RMA to" not in result.err
+
+
+@for_jobs(rails=with_two_cards(pinning("a_signal_follows_its_data", SHMEM_DEBUG=1,
+                                       UCX_MAX_RMA_RAILS=2, UCX_MAX_RNDV_RAILS=2)))
+def test_a_connection_over_both_cards_carries_no_rma(job, result):
+    assert "finished" in result.ok().out and "no RMA to PE 1" in result.err

@@ -9,6 +9,7 @@ MAY_INCLUDE = {
     "base": set(),
     "heap": {"base"},
     "transport": {"base"},
+    "transport/ofi": {"base", "transport"},
     "transport/tcp": {"base", "transport"},
     "transport/ucx": {"base", "transport"},
     "runtime/boot": {"base"},
@@ -22,6 +23,7 @@ MAY_INCLUDE = {
 }
 MAY_INCLUDE["runtime/job"] = set(MAY_INCLUDE) - {"runtime/api", "runtime/inspect"}
 SOLE_USER = {"pmix": "runtime/boot/pmix", "hwloc": "runtime/topo", "sodium": "transport/tcp"}
+SOLE_USER["rdma"] = "transport/ofi"
 SOLE_USER.update(dict.fromkeys(["ucp", "uct", "ucs", "ucm"], "transport/ucx"))
 
 
@@ -69,7 +71,7 @@ def test_only_the_ucx_link_knows_ucx_and_it_knows_only_the_link_interface():
     assert not outside(naming(r"\b(ucp|ucs|UCP|UCS)_\w"), "transport/ucx/")
     assert not outside(naming(r"\biso_ucx"), "transport/ucx/", "transport/links.c")
     for name, text in sources():
-        if name.startswith(("transport/ucx/", "transport/tcp/")):
+        if name.startswith(("transport/ucx/", "transport/tcp/", "transport/ofi/")):
             used = set(re.findall(r'#include "transport/(\w+\.h)"', text))
             assert used <= {"link.h", "allocate.h", "host.h", "motion.h", "site.h"}, name
 

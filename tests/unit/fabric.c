@@ -56,6 +56,8 @@ struct port {
     struct fabric_counts counts;
     bool is_stalled;
     uint64_t cut_off_until;
+    uint64_t cached_start; /* of the latest registration */
+    uint64_t cached_end;
     struct port *next;
 };
 
@@ -361,9 +363,23 @@ static bool refuses(void)
     return draw(1000) < fabric.config.refusals_per_1000;
 }
 
-static struct iso_link_memory *register_memory(struct iso_link *link, void *start, size_t bytes)
+/* As in UCX's cache, a range is rounded out, and registered again with the last if they overlap. */
+static size_t merged_size(struct port *port, uint64_t start, size_t bytes)
 {
-    (void)link;
+    uint64_t end = iso_round_up(start + bytes, 16);
+    start = iso_round_down(start, 16);
+    bool overlaps = start < port->cached_end && port->cached_start < end;
+    port->cached_start = overlaps ? iso_min(start, port->cached_start) : start;
+    port->cached_end = overlaps ? iso_max(end, port->cached_end) : end;
+    return port->cached_end - port->cached_start;
+}
+
+static struct iso_link_memory *register_memory(struct iso_link *link, void *start, size_t bytes,
+                                               bool for_peers)
+{
+    (void)for_peers;
+    struct fabric_counts *counts = &((struct port *)link)->counts;
+    counts->registered_bytes += merged_size((struct port *)link, (uintptr_t)start, bytes);
     return refuses() ? NULL
                      : copy_range(&(struct range){(uintptr_t)start, (uintptr_t)start + bytes});
 }

@@ -1,6 +1,6 @@
-/* A network in one process, behind the transport's link interface. From a seed it delays, reorders
- *, refuses and drops messages. It reads a message only when that leaves, and lands a one-sided put
- *some time after its source is free, as hardware may. */
+/* A network in one process, behind the transport's link interface. From a seed it delays, reorders,
+ * refuses and drops messages. It reads a message only when that leaves. It lands a one-sided put
+ * some time after its source is free, and in no order with any other, as several cards may. */
 #ifndef TESTS_FABRIC_H
 #define TESTS_FABRIC_H
 
@@ -29,6 +29,7 @@ struct fabric_counts {
     uint64_t messages;
     uint64_t bytes;
     uint64_t transfers;
+    uint64_t registered_bytes;
     uint64_t reconnections;
     uint64_t placed;    /* payloads that it has received straight into place */
     uint64_t last_send; /* when */

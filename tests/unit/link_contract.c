@@ -156,7 +156,7 @@ static int close_links(void **unused)
 }
 
 /* Sleeps as a progress thread does, so a link that misses an event runs out of time. */
-static void poll_both(void)
+static void poll_both(bool awaits_event)
 {
     struct pollfd descriptors[PES];
     bool may_sleep = true;
@@ -165,13 +165,13 @@ static void poll_both(void)
         may_sleep &= !link->ops->poll(link) && link->descriptor >= 0 && link->ops->arm(link);
         descriptors[i] = (struct pollfd){link->descriptor, POLLIN};
     }
-    if (may_sleep)
+    if (may_sleep && awaits_event && !pes[0].link->limits.misses_events)
         assert_true(poll(descriptors, PES, PATIENCE / ISO_MS) > 0);
 }
 
 static void await(const unsigned *count, unsigned wanted)
 {
-    for (uint64_t end = iso_now() + PATIENCE; *count < wanted; poll_both())
+    for (uint64_t end = iso_now() + PATIENCE; *count < wanted; poll_both(true))
         assert_true(iso_now() < end);
 }
 
@@ -189,7 +189,7 @@ static void send_sized(int from, struct head head)
     memcpy(message->parts[0].iov_base, &head, sizeof head);
     while (!pes[from].link->ops->send(pes[from].link, !from, message->parts, &message->request)) {
         assert_int_equal(message->endings, 0);
-        poll_both();
+        poll_both(false);
     }
 }
 
@@ -273,7 +273,7 @@ TEST(rma_puts_and_gets)
     struct iso_link_memory *registered[PES];
     for (int i = 0; i < PES; i++)
         assert_non_null(registered[i] =
-                            rma->register_memory(pes[i].link, memory[i], sizeof *memory));
+                            rma->register_memory(pes[i].link, memory[i], sizeof *memory, true));
     char packed[ISO_LINK_KEY_SIZE];
     assert_true(rma->pack_key(pes[1].link, registered[1], packed));
     struct iso_link_key *key = rma->open_key(link, 1, packed);
@@ -286,7 +286,7 @@ TEST(rma_puts_and_gets)
         enum iso_link_outcome outcome;
         steps_done = 0;
         while ((outcome = rma->transfer(link, &transfer, &steps[0], &steps[1])) == ISO_LINK_NO_ROOM)
-            poll_both();
+            poll_both(false);
         assert_int_equal(outcome, ISO_LINK_STARTED);
         await(&steps_done, 2);
         assert_memory_equal(memory[0], memory[1], sizeof *memory);
@@ -312,12 +312,17 @@ static int run(void)
     return failures + (has_rma ? cmocka_run_group_tests(rma_tests, NULL, NULL) : 0);
 }
 
-int main(void)
+/* An argument names the one driver to test. */
+int main(int argc, char **argv)
 {
+    setenv("FI_PROVIDER", "tcp", 0);
+    setenv("FI_TCP_IFACE", "lo", 0);
     setenv("UCX_NET_DEVICES", "lo", 0); /* so that nothing listens beyond this machine */
-    int failures = run();
+    int failures = argc > 1 ? 0 : run();
     for (size_t i = 0; (driver = iso_link_drivers[i]); i++)
-        for (int on_host = 0; on_host <= 1; on_host++) {
+        for (int on_host = 0; on_host <= !driver->needs_network; on_host++) {
+            if (argc > 1 && strcmp(argv[1], driver->name) != 0)
+                continue;
             shares_host = on_host;
             failures += run();
         }

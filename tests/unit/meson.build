@@ -1,4 +1,5 @@
 cmocka = dependency('cmocka')
+assert(libfabric.found(), 'the unit tests need libfabric')
 
 # Each program's name, and its other sources.
 unit_tests = {
@@ -14,6 +15,8 @@ unit_tests = {
   'page_sizes': [],
   'placement': ['forked_group.c'],
   'race_shadow': [],
+  'rdma_choices': [],
+  'registry': ['fabric.c'],
   'settings': [],
   'size': [],
   'tcp_link': ['tcp_job.c'],

@@ -1,3 +1,4 @@
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "runtime/topo/topo.h"
@@ -145,6 +146,26 @@ TEST(a_description_carries_the_topology_to_another_pe)
     assert_int_equal(position_of(0x8000), 0x020204);
 }
 
+static int nearness(uint64_t cpu_mask, const char *device_mask)
+{
+    char path[32];
+    cpu_set_t cpus = set_of(cpu_mask);
+    FILE *file = tmpfile();
+    assert_true(file && fputs(device_mask, file) >= 0 && fflush(file) == 0);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fileno(file));
+    int result = iso_topo_nearness(&cpus, path);
+    fclose(file);
+    return result;
+}
+
+TEST(a_card_on_the_pes_own_socket_is_nearer)
+{
+    load(TWO_SOCKETS);
+    assert_true(nearness(0x0100, "00000000,0000ff00\n") > nearness(0x0100, "000000ff\n"));
+    assert_true(nearness(0x0100, "0f00\n") > nearness(0x0100, "f000\n"));
+    assert_int_equal(nearness(0xffff, "ff00\n"), nearness(0xffff, "00ff\n"));
+}
+
 TEST(a_topology_that_cannot_be_loaded_is_none)
 {
     iso_topo_unload();
@@ -166,6 +187,7 @@ int main(void)
         cmocka_unit_test(no_spare_cpu_gets_more_than_a_few_pes),
         cmocka_unit_test(a_position_names_the_parts_that_hold_all_the_cpus),
         cmocka_unit_test(a_description_carries_the_topology_to_another_pe),
+        cmocka_unit_test(a_card_on_the_pes_own_socket_is_nearer),
         cmocka_unit_test(a_topology_that_cannot_be_loaded_is_none),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

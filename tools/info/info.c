@@ -16,10 +16,12 @@
 #include "runtime/job/network.h"
 #include "runtime/job/network_choice.h"
 #include "runtime/topo/topo.h"
+#include "tools/info/self_test.h"
 
 #define USAGE                                                                                      \
-    "usage: isoheap-info [--help | --version]\n"                                                   \
-    "Prints Isoheap's versions, its settings, and what this machine offers.\n"
+    "usage: isoheap-info [--help | --version | --self-test]\n"                                     \
+    "Prints Isoheap's versions, its settings, and what this machine offers.\n"                     \
+    "With --self-test, under a launcher, it checks data and ordering between the hosts.\n"
 
 static iso_status own_vote(const struct iso_group *alone, iso_status mine)
 {
@@ -115,11 +117,14 @@ int main(int argc, char **argv)
 {
     bool help = argc > 1 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0);
     bool version = argc > 1 && strcmp(argv[1], "--version") == 0;
-    int unexpected = help || version ? 2 : 1;
+    bool self_test = argc > 1 && strcmp(argv[1], "--self-test") == 0;
+    int unexpected = help || version || self_test ? 2 : 1;
     if (argc > unexpected) {
         fprintf(stderr, "isoheap-info: unexpected argument %s\n" USAGE, argv[unexpected]);
         return 2;
     }
+    if (self_test)
+        return iso_self_test();
     if (help)
         return fputs(USAGE, stdout) < 0 || fflush(stdout) != 0;
     printf("%s, OpenSHMEM %d.%d\n", SHMEM_VENDOR_STRING, SHMEM_MAJOR_VERSION, SHMEM_MINOR_VERSION);

@@ -5,14 +5,12 @@
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "base/annotate.h"
 #include "base/assert.h"
-#include "base/own_calls.h"
 #include "base/secret.h"
-#include "base/size.h"
 #include "transport/host.h"
 #include "transport/site.h"
 #include "transport/tcp/state.h"
@@ -61,21 +59,39 @@ static bool arm(struct iso_link *base)
     return true;
 }
 
-/* Sockets can use any memory. It goes with the reservation. */
-static iso_status allocate(struct iso_link *base, void *start, size_t bytes)
-{
-    (void)base;
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE;
-    return iso_mmap(start, bytes, PROT_READ | PROT_WRITE, flags, -1, 0) != MAP_FAILED
-               ? ISO_OK
-               : iso_fail("cannot map %s of private memory: %m", iso_size_format(bytes).chars);
-}
-
 static void disconnect(struct iso_link *base)
 {
     struct iso_tcp_link *link = iso_tcp_link_of(base);
+    iso_annotate_ignore_library_writes(true);
     iso_tcp_peers_close(link);
     iso_tcp_descriptors_close(&link->descriptors);
+    iso_annotate_ignore_library_writes(false);
+}
+
+/* A program's ThreadSanitizer sees each use of a descriptor, but not the lock around it. */
+
+static bool send_unseen(struct iso_link *base, int pe, struct iovec *parts,
+                        struct iso_link_request *request)
+{
+    iso_annotate_ignore_library_writes(true);
+    bool is_taken = iso_tcp_send(base, pe, parts, request);
+    iso_annotate_ignore_library_writes(false);
+    return is_taken;
+}
+
+static void reconnect_unseen(struct iso_link *base, int pe, unsigned generation, bool has_worked)
+{
+    iso_annotate_ignore_library_writes(true);
+    iso_tcp_reconnect(base, pe, generation, has_worked);
+    iso_annotate_ignore_library_writes(false);
+}
+
+static bool poll_unseen(struct iso_link *base)
+{
+    iso_annotate_ignore_library_writes(true);
+    bool happened = iso_tcp_poll(base);
+    iso_annotate_ignore_library_writes(false);
+    return happened;
 }
 
 static void close_link(struct iso_link *base)
@@ -89,13 +105,12 @@ static void close_link(struct iso_link *base)
 }
 
 static const struct iso_link_ops ops = {
-    .send = iso_tcp_send,
-    .reconnect = iso_tcp_reconnect,
-    .poll = iso_tcp_poll,
+    .send = send_unseen,
+    .reconnect = reconnect_unseen,
+    .poll = poll_unseen,
     .arm = arm,
     .is_moving = iso_tcp_is_moving,
     .locate = iso_tcp_locate,
-    .allocate = allocate,
     .disconnect = disconnect,
     .close = close_link,
 };

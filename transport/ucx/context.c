@@ -64,6 +64,9 @@ static ucs_status_t apply_defaults(ucp_config_t *config, const struct choices *c
         {"TCP_", "PORT_RANGE", choices->ports, choices->has_tcp && choices->ports[0]},
         /* The others put the ucx kind of heap in /dev/shm, and write every page of it. */
         {"", "ALLOC_PRIO", "mmap,heap", true},
+        /* RMA to one peer must stay on one card; see resources.h. */
+        {"", "MAX_RMA_RAILS", "1", choices->has_rdma},
+        {"", "MAX_RNDV_RAILS", "1", choices->has_rdma},
         {"", "TLS", choices->transports, true},
         {"", "NET_DEVICES", choices->devices, choices->devices != NULL},
     };
@@ -91,28 +94,41 @@ static ucs_status_t start(const struct iso_link_config *job, const struct choice
         .estimated_num_eps = (size_t)(choices->has_rdma ? job->n_pes : job->nodes),
         .estimated_num_ppn = (size_t)job->local_pes,
     };
-    /* The memory domain reads this one before UCX applies any that were given to it. Left on, it
-     * takes registered pages away from a forked child. */
-    bool frees_fork = choices->has_rdma && iso_host_copies_pinned_pages() &&
-                      !is_set("IB_", "FORK_INIT") && setenv("UCX_IB_FORK_INIT", "n", 0) == 0;
     status = apply_defaults(config, choices);
     if (status == UCS_OK)
         status = iso_ucx.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &params, config, context);
-    if (frees_fork)
-        unsetenv("UCX_IB_FORK_INIT");
     iso_ucx.ucp_config_release(config);
     return status;
+}
+
+/* The memory domains read these before UCX applies any that were given to it. */
+static iso_status start_with_domain_defaults(const struct iso_link_config *job,
+                                             const struct choices *choices, ucp_context_h *context)
+{
+    bool has_rdma = choices->has_rdma;
+    struct iso_site_default defaults[] = {
+        /* Left on, it takes registered pages away from a forked child. */
+        {"UCX_IB_FORK_INIT", "n",
+         has_rdma && iso_host_copies_pinned_pages() && !is_set("IB_", "FORK_INIT")},
+        /* Nothing then promises that a read stays behind a write, which transfer.c relies on. */
+        {"UCX_IB_PCI_RELAXED_ORDERING", "0", has_rdma && !is_set("IB_", "PCI_RELAXED_ORDERING")},
+        {"UCX_RCACHE_MAX_REGIONS", "4096", has_rdma},
+    };
+    iso_status status = iso_site_set_defaults(defaults, ISO_COUNT(defaults));
+    ucs_status_t started = status == ISO_OK ? start(job, choices, context) : UCS_OK;
+    iso_site_withdraw_defaults(defaults, ISO_COUNT(defaults));
+    if (started == UCS_OK)
+        return status;
+    *context = NULL;
+    return iso_fail("UCX cannot start: %s; check the UCX_* variables, and ucx_info -d",
+                    iso_ucx.ucs_status_string(started));
 }
 
 static iso_status start_and_list(const struct iso_link_config *job, const struct choices *choices,
                                  struct iso_ucx_context *context)
 {
-    ucs_status_t status = start(job, choices, &context->handle);
-    if (status != UCS_OK) {
-        context->handle = NULL;
-        return iso_fail("UCX cannot start: %s; check the UCX_* variables, and ucx_info -d",
-                        iso_ucx.ucs_status_string(status));
-    }
+    if (start_with_domain_defaults(job, choices, &context->handle) != ISO_OK)
+        return ISO_FAILED;
     context->resources = iso_ucx_list_resources(context->handle);
     return context->resources ? ISO_OK : iso_fail("malloc has no memory for UCX's description");
 }
@@ -144,12 +160,6 @@ static char *reachable_devices(const struct iso_link_config *job, const char *re
         return list;
     free(list);
     return NULL;
-}
-
-static bool has_rdma(const char *resources)
-{
-    return strstr(resources, " rc_") || strstr(resources, " dc_") || strstr(resources, " srd/") ||
-           strstr(resources, " ugni_rdma/");
 }
 
 /* UCX's TCP transport writes wherever any packet says, so it is never a fall-back. */
@@ -195,7 +205,7 @@ iso_status iso_ucx_context_open(const struct iso_link_config *job, struct iso_uc
              strstr(context->resources, " rocm_") ? ",rocm" : "");
     bool drops_gpus = strcmp(without_gpus, first.transports) != 0 && !is_set("", "TLS");
     second.transports = without_gpus;
-    context->has_rdma = has_rdma(context->resources);
+    context->has_rdma = iso_ucx_lists_rdma(context->resources);
     context->pins_memory = context->has_rdma || strstr(context->resources, " ud_");
     context->has_events = second.has_events;
     iso_status status = ISO_OK;

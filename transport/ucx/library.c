@@ -30,26 +30,22 @@ static void *open_as_built(void)
 }
 
 /* UCX reads these as it loads, and only from the environment. */
-static void *open_politely(void)
+static iso_status open_politely(void **library)
 {
-    struct {
-        const char *variable;
-        const char *value;
-        bool applies;
-    } settings[] = {
+    /* The hooks serve UCX's cache of registrations. They crash ThreadSanitizer, and before 1.15
+     * they drop the target of the program's mremap. */
+    bool wants_hooks = iso_host_has_rdma_device() && !iso_under_thread_sanitizer() &&
+                       UCP_API_VERSION >= UCP_VERSION(1, 15);
+    struct iso_site_default defaults[] = {
         {"UCX_ERROR_SIGNALS", "", !iso_site_value("UCX_HANDLE_ERRORS")},
         {"UCX_DEBUG_SIGNO", "0", true},
-        /* The hooks serve UCX's cache of registrations. They crash ThreadSanitizer. */
-        {"UCX_MEM_EVENTS", "no", !iso_host_has_rdma_device() || iso_under_thread_sanitizer()},
+        {"UCX_MEM_EVENTS", "no", !wants_hooks},
     };
-    for (size_t i = 0; i < ISO_COUNT(settings); i++)
-        settings[i].applies = settings[i].applies && !iso_site_value(settings[i].variable) &&
-                              setenv(settings[i].variable, settings[i].value, 0) == 0;
-    void *library = open_as_built();
-    for (size_t i = 0; i < ISO_COUNT(settings); i++)
-        if (settings[i].applies)
-            unsetenv(settings[i].variable);
-    return library;
+    iso_status status = iso_site_set_defaults(defaults, ISO_COUNT(defaults));
+    if (status == ISO_OK && !(*library = open_as_built()))
+        status = iso_fail("cannot load UCX (%s); install it on every host", dlerror());
+    iso_site_withdraw_defaults(defaults, ISO_COUNT(defaults));
+    return status;
 }
 
 #define ENTRY(name) {#name, offsetof(struct iso_ucx, name)},
@@ -66,8 +62,8 @@ iso_status iso_ucx_load(void)
 
     /* A process can have only one UCX, and MPI or LD_PRELOAD may have chosen it. */
     void *library = dlopen(SONAME, RTLD_NOW | RTLD_NOLOAD);
-    if (!library && !(library = open_politely()))
-        return iso_fail("cannot load UCX (%s); install it on every host", dlerror());
+    if (!library && open_politely(&library) != ISO_OK)
+        return ISO_FAILED;
     for (size_t i = 0; i < ISO_COUNT(entries); i++) {
         void *function = dlsym(library, entries[i].name);
         if (!function)

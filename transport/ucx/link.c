@@ -1,4 +1,5 @@
 /* The link's life cycle, and its messages, which are UCX's active messages. */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,6 +7,7 @@
 #include "base/log.h"
 #include "base/os.h"
 #include "transport/host.h"
+#include "transport/site.h"
 #include "transport/ucx/state.h"
 
 #define HANDLER 0
@@ -180,6 +182,17 @@ static iso_status create_worker(struct iso_ucx_link *link)
     return ISO_OK;
 }
 
+/* A card tries 8 times, each for 4.096 us times a power of two, and an RMA that it gives up on ends
+ * the job. For ever is no choice, as it would then never send a lost packet again. */
+static uint64_t time_for_each_try(const struct iso_link_config *config)
+{
+    uint64_t outage = config->peer_timeout ? config->peer_timeout : 120 * ISO_SECOND;
+    uint64_t each = (uint64_t)4096 << 18; /* about a second, which is UCX's own */
+    while (8 * each < outage && each < (uint64_t)4096 << 31)
+        each *= 2;
+    return each;
+}
+
 static iso_status start(struct iso_ucx_link *link)
 {
     const struct iso_link_config *config = &link->config;
@@ -200,7 +213,15 @@ static iso_status start(struct iso_ucx_link *link)
     link->link.admits_strangers = strstr(context->resources, " tcp/") != NULL;
     if (context->is_pin_limit_low) /* it would warn that the site's RDMA settings are unused */
         iso_ucx_log_divert(&link->log);
-    return create_worker(link);
+    char timeout[32];
+    snprintf(timeout, sizeof timeout, "%" PRIu64 "us", time_for_each_try(config) / ISO_US);
+    bool has_rc = strstr(context->resources, " rc_") || strstr(context->resources, " dc_");
+    struct iso_site_default patience = {"UCX_RC_TIMEOUT", timeout, has_rc};
+    iso_status status = iso_site_set_defaults(&patience, 1);
+    if (status == ISO_OK)
+        status = create_worker(link);
+    iso_site_withdraw_defaults(&patience, 1);
+    return status;
 }
 
 static iso_status open_link(const struct iso_link_config *config, struct iso_link **made)

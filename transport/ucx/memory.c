@@ -23,8 +23,10 @@ static ucs_status_t map(struct iso_ucx_link *link, void *start, size_t bytes, un
     return iso_ucx.ucp_mem_map(link->context.handle, &params, handle);
 }
 
-struct iso_link_memory *iso_ucx_register(struct iso_link *base, void *start, size_t bytes)
+struct iso_link_memory *iso_ucx_register(struct iso_link *base, void *start, size_t bytes,
+                                         bool for_peers)
 {
+    (void)for_peers;
     struct iso_ucx_link *link = iso_ucx_link_of(base);
     struct iso_ucx_call call;
     ucp_mem_h handle;

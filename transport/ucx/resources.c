@@ -27,17 +27,55 @@ char *iso_ucx_list_resources(ucp_context_h context)
     return list;
 }
 
-/* UCX describes each lane as "lane[0]:  1:tcp/eth0.0 md[1] -> ... am rma_bw#0". */
-void iso_ucx_describe_endpoint(ucp_ep_h endpoint, int pe)
+bool iso_ucx_lists_rdma(const char *resources)
+{
+    return strstr(resources, " rc_") || strstr(resources, " dc_") || strstr(resources, " srd/") ||
+           strstr(resources, " ugni_rdma/");
+}
+
+char *iso_ucx_describe_lanes(ucp_ep_h endpoint)
 {
     char *text = NULL;
     size_t size;
     FILE *stream = open_memstream(&text, &size);
     if (!stream)
-        return;
+        return NULL;
     iso_ucx.ucp_ep_print_info(endpoint, stream);
+    if (fclose(stream) == 0)
+        return text;
+    free(text);
+    return NULL;
+}
+
+bool iso_ucx_lanes_order_rma(const char *lanes)
+{
+    char first_card[100] = "";
+    int first_remote = -1;
+    for (const char *at = lanes; (at = strstr(at, "lane[")); at++) {
+        char resource[sizeof first_card] = " ";
+        char uses[200];
+        int remote;
+        if (sscanf(at, "%*[^:]: %*[0-9]:%98s md[%*[0-9]] -> md[%d]%199[^\n]", resource + 1, &remote,
+                   uses) != 3 ||
+            !strstr(uses, " rma"))
+            continue;
+        char *card = strchr(resource, '/');
+        if (!card || !iso_ucx_lists_rdma(resource))
+            return false;
+        card[strcspn(card, ":.")] = '\0'; /* its ports and paths share its way to memory */
+        if (first_card[0] && (strcmp(card, first_card) != 0 || remote != first_remote))
+            return false;
+        snprintf(first_card, sizeof first_card, "%s", card);
+        first_remote = remote;
+    }
+    return first_card[0];
+}
+
+void iso_ucx_describe_endpoint(ucp_ep_h endpoint, int pe)
+{
+    char *text = iso_ucx_describe_lanes(endpoint);
     struct iso_text lanes = {0};
-    const char *at = fclose(stream) == 0 ? text : "";
+    const char *at = text ? text : "";
     for (char lane[100]; (at = strstr(at, "lane[")); at++)
         if (sscanf(at, "%*[^:]: %*[0-9]:%99s", lane) == 1 && strrchr(lane, '.')) {
             *strrchr(lane, '.') = '\0'; /* the index of the path */

@@ -12,4 +12,15 @@ char *iso_ucx_list_resources(ucp_context_h context);
 /* Says, as a debugging message, which of them an endpoint uses. */
 void iso_ucx_describe_endpoint(ucp_ep_h endpoint, int pe);
 
+/* Whether such a list has a transport whose puts and gets the card makes. */
+bool iso_ucx_lists_rdma(const char *resources);
+
+/* From malloc, or NULL. A lane reads "lane[0]:  1:rc_mlx5/mlx5_0:1.0 md[1] -> md[1]/ib rma_bw#0".
+ */
+char *iso_ucx_describe_lanes(ucp_ep_h endpoint);
+
+/* Whether all the lanes for RMA are a card's own, and join the same two cards. UCX chooses among
+ * them for each operation, so otherwise a get could pass a put. */
+bool iso_ucx_lanes_order_rma(const char *lanes);
+
 #endif

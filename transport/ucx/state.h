@@ -17,6 +17,8 @@ struct iso_ucx_connection {
     ucp_ep_h endpoint; /* NULL until it is first used, and once it is closed */
     bool has_failed;
     bool must_close; /* after the current poll, as UCX may be using it */
+    bool is_examined;
+    bool carries_rma; /* once it is */
     unsigned users;
     void *address; /* of the peer, once it has been looked up */
     size_t address_size;
@@ -77,7 +79,8 @@ void iso_ucx_close_connections(struct iso_ucx_link *link, bool all);
 void iso_ucx_free_connections(struct iso_ucx_link *link);
 
 /* memory.c */
-struct iso_link_memory *iso_ucx_register(struct iso_link *base, void *start, size_t bytes);
+struct iso_link_memory *iso_ucx_register(struct iso_link *base, void *start, size_t bytes,
+                                         bool for_peers);
 void iso_ucx_deregister(struct iso_link *base, struct iso_link_memory *memory);
 bool iso_ucx_pack_key(struct iso_link *base, struct iso_link_memory *memory, char *packed);
 iso_status iso_ucx_allocate(struct iso_link *base, void *start, size_t bytes);

@@ -2,10 +2,12 @@
  *
  * A put is done when its source is free, and a flush when the remote adapter has the data, which
  * may not yet be in memory. A get that follows cannot pass the data on its way there. So a put is
- * three steps, and only then may a signal or a quiet vouch for it. */
+ * three steps, and only then may a signal or a quiet vouch for it. That takes one card at each
+ * end, and no relaxed ordering on its bus. */
 #include <string.h>
 
 #include "transport/allocate.h"
+#include "transport/ucx/resources.h"
 #include "transport/ucx/state.h"
 
 struct iso_link_key {
@@ -27,14 +29,29 @@ struct transfer {
     char last_byte;
 };
 
+static bool carries_rma(struct iso_ucx_connection *connection)
+{
+    if (connection->is_examined)
+        return connection->carries_rma;
+    char *lanes = iso_ucx_describe_lanes(connection->endpoint);
+    connection->is_examined = true;
+    connection->carries_rma = lanes && iso_ucx_lanes_order_rma(lanes);
+    free(lanes);
+    if (!connection->carries_rma)
+        iso_debug("no RMA to PE %d, which UCX would emulate, or spread over several cards",
+                  connection->pe);
+    return connection->carries_rma;
+}
+
 static struct iso_link_key *open_key(struct iso_link *base, int pe, const char *packed)
 {
     struct iso_ucx_link *link = iso_ucx_link_of(base);
     struct iso_ucx_call call;
     iso_ucx_enter(&link->log, &call);
     struct iso_link_key key = {iso_ucx_connect(link, pe), NULL};
-    bool opened = key.connection && iso_ucx.ucp_ep_rkey_unpack(key.connection->endpoint, packed,
-                                                               &key.handle) == UCS_OK;
+    bool opened =
+        key.connection && carries_rma(key.connection) &&
+        iso_ucx.ucp_ep_rkey_unpack(key.connection->endpoint, packed, &key.handle) == UCS_OK;
     iso_ucx_leave(&call);
     if (!opened)
         return NULL;

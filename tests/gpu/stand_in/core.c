@@ -258,6 +258,7 @@ void stand_in_reset(void)
     pthread_mutex_lock(&lock);
     while (ranges)
         drop(&ranges);
+    stand_in.resets++;
     pthread_mutex_unlock(&lock);
 }
 

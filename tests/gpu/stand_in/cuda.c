@@ -8,6 +8,7 @@
 
 static struct CUctx_st {
     long references;
+    long resets; /* that there had been when it was last retained; after another it is dead */
 } contexts[MOST_DEVICES];
 
 static _Thread_local struct CUctx_st *stack[MOST_PUSHED];
@@ -21,7 +22,9 @@ static int current_device(void)
 static unsigned call_in_context(void)
 {
     unsigned error = core_call();
-    return error || depth > 0 ? error : INVALID_CONTEXT;
+    if (error || depth == 0)
+        return error ? error : INVALID_CONTEXT;
+    return stack[depth - 1]->resets == stand_in.resets ? SUCCESS : CONTEXT_IS_DESTROYED;
 }
 
 static unsigned call_on(int device)
@@ -77,6 +80,7 @@ unsigned cuDevicePrimaryCtxRetain(struct CUctx_st **context, int device)
     if (error)
         return error;
     *context = &contexts[device];
+    contexts[device].resets = stand_in.resets;
     __atomic_fetch_add(&contexts[device].references, 1, __ATOMIC_RELAXED);
     __atomic_fetch_add(&stand_in.references, 1, __ATOMIC_RELAXED);
     return SUCCESS;
@@ -161,6 +165,7 @@ void stand_in_set_device(int device)
     if (core_start() != SUCCESS || !core_is_device(device))
         core_abort("no such device");
     __atomic_fetch_add(&contexts[device].references, 1, __ATOMIC_RELAXED);
+    contexts[device].resets = stand_in.resets;
     depth += depth == 0;
     stack[depth - 1] = &contexts[device];
 }

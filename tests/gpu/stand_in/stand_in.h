@@ -19,6 +19,7 @@ extern "C" {
 struct stand_in {
     long calls; /* that can be made to fail: all but those which only undo or name an error */
     long registrations;
+    long resets;
     size_t registered_bytes;
     long references; /* to primary contexts, other than stand_in_set_device's */
 
