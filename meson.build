@@ -16,12 +16,14 @@ pmix = dependency('pmix', version: '>=3.2')
 ucx = dependency('ucx', version: '>=1.13')
 libfabric = dependency('libfabric', version: '>=1.11', required: get_option('libfabric'))
 hwloc = dependency('hwloc', version: '>=2.0')
+libdw = dependency('libdw')
 sodium = dependency('libsodium', version: '>=1.0.12')
 isoheap_private_deps = [
   ucx.partial_dependency(compile_args: true, includes: true), # loaded on demand
   libfabric.partial_dependency(compile_args: true, includes: true), # likewise
   pmix,
   hwloc,
+  libdw,
   sodium,
   dependency('threads'),
   dependency('dl'),
@@ -71,6 +73,7 @@ internal_args += cc.get_supported_arguments(
   '-fopenmp-simd',
   '-mprfchw', # a prefetch for writing; a no-op on the x86 CPUs that lack it
   '-fwrapv',
+  '-fexceptions', # so that one from the program's code is noticed as it passes
   '-ffp-contract=off',
 )
 
@@ -84,7 +87,7 @@ subdir('runtime')
 # on remote hosts only. That takes an RPATH rather than a RUNPATH, and the flag for it must follow
 # those of PMIx.
 pinned_folders = []
-foreach each : [pmix, hwloc, sodium]
+foreach each : [pmix, hwloc, libdw, sodium]
   folder = each.get_variable(pkgconfig: 'libdir', default_value: '')
   if folder != '' and folder not in pinned_folders
     pinned_folders += folder

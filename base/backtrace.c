@@ -13,8 +13,7 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argume
     uintptr_t address = _Unwind_GetIPInfo(frame, &interrupted);
     if (!interrupted && (trace->depth == 0 || !address))
         return _URC_NO_REASON; /* the handler's own, or the end of the stack */
-    trace->is_cut_short = trace->depth == ISO_BACKTRACE_DEPTH;
-    if (trace->is_cut_short)
+    if (trace->depth == ISO_BACKTRACE_DEPTH)
         return _URC_END_OF_STACK;
     trace->frames[trace->depth++] = (const void *)(address + (interrupted ? 1 : 0));
     return _URC_NO_REASON;

@@ -10,7 +10,6 @@
 
 struct iso_backtrace {
     size_t depth;
-    bool is_cut_short;
     const void *frames[ISO_BACKTRACE_DEPTH]; /* as return addresses, innermost first */
 };
 

@@ -13,6 +13,7 @@
 struct iso_log iso_log = {.pe = -1};
 ISO_THREAD_LOCAL unsigned iso_routine;
 ISO_THREAD_LOCAL const void *iso_caller;
+ISO_THREAD_LOCAL uint64_t iso_call_path;
 
 static void add_formatted(struct iso_text *text, const char *format, va_list arguments)
     ISO_PRINTF(2, 0);
@@ -101,14 +102,12 @@ void iso_fatal(const char *format, ...)
     va_start(arguments, format);
     compose(&text, format, arguments);
     va_end(arguments);
-    if (iso_log.add_location && iso_routine != ISO_ROUTINE_NONE)
-        iso_log.add_location(&text);
     end_job(&text, ISO_FAULT_MISUSE);
 }
 
 void iso_fatal_text(const struct iso_text *message)
 {
-    end_job(message, ISO_FAULT_MISUSE);
+    end_job(message, ISO_FAULT_REPORT);
 }
 
 void iso_fatal_network(const char *format, ...)

@@ -17,13 +17,13 @@ struct iso_text {
 
 enum iso_fault {
     ISO_FAULT_MISUSE,  /* the job can still agree on who reports, and end in good order */
+    ISO_FAULT_REPORT,  /* the same, and the message says already where it was called from */
     ISO_FAULT_NETWORK, /* other hosts may be out of reach */
 };
 
 struct iso_log {
     int pe; /* -1 until known */
     bool debug;
-    void (*add_location)(struct iso_text *message);                        /* optional */
     void (*end_job)(const struct iso_text *message, enum iso_fault fault); /* prints it too */
 };
 

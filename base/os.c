@@ -1,5 +1,6 @@
 #include "base/os.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -81,6 +82,15 @@ sigset_t iso_sent_signals(void)
     return sent;
 }
 
+int iso_thread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+                      void *argument)
+{
+    __typeof__(&pthread_create) create;
+    void *found = dlsym(RTLD_DEFAULT, "pthread_create");
+    memcpy((void *)&create, (const void *)&found, sizeof create);
+    return create ? create(thread, attributes, run, argument) : ENOSYS;
+}
+
 sigset_t iso_signals_block(void)
 {
     sigset_t blocked = iso_sent_signals();
@@ -139,7 +149,7 @@ iso_status iso_thread_start_uncounted(const char *name, void *(*run)(void *), vo
     if (!error) {
         sigset_t previous = iso_signals_block();
         error = pthread_attr_setstacksize(&attributes, iso_thread_stack_size());
-        error = error ? error : pthread_create(thread, &attributes, run, argument);
+        error = error ? error : iso_thread_create(thread, &attributes, run, argument);
         iso_signals_restore(&previous);
         pthread_attr_destroy(&attributes);
     }

@@ -40,6 +40,11 @@ void iso_signals_restore(const sigset_t *previous);
 /* All but those that a thread's own fault raises. */
 sigset_t iso_sent_signals(void);
 
+/* The pthread_create that the program would get. A plain call would be bound to this library's own,
+ * and pass a sanitizer's by. */
+int iso_thread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+                      void *argument);
+
 /* Put before the name of each thread that the library starts. */
 #define ISO_THREAD_PREFIX "isoheap-"
 iso_status iso_thread_start(const char *name, void *(*run)(void *), void *argument,

@@ -3,6 +3,8 @@
 #ifndef ISO_ROUTINE_H
 #define ISO_ROUTINE_H
 
+#include <stdint.h>
+
 #include "base/compiler.h"
 
 #define ISO_ROUTINE_NONE 0
@@ -11,6 +13,10 @@
 
 extern ISO_THREAD_LOCAL unsigned iso_routine ISO_HIDDEN;
 extern ISO_THREAD_LOCAL const void *iso_caller ISO_HIDDEN; /* where it returns to */
+
+/* A tool's record of the functions that the program is in. A loop's task has its own. */
+extern ISO_THREAD_LOCAL uint64_t iso_call_path ISO_HIDDEN;
+
 extern const char iso_routine_names[ISO_ROUTINE_LIMIT][ISO_ROUTINE_NAME_SIZE] ISO_HIDDEN;
 
 static inline const char *iso_routine_name(unsigned routine)

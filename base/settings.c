@@ -63,13 +63,14 @@ static const struct definition definitions[ISO_SETTING_COUNT] = {
                                     .shared = true,
                                     .meaning = "File of findings to ignore, as lines of "
                                                "KIND:FUNCTION or KIND:FILE."},
-    [ISO_SET_DEADLOCK_TIMEOUT] = {{"ISOHEAP_DEADLOCK_TIMEOUT"},
-                                  NUMBER,
-                                  .shared = true,
-                                  .preset = "5",
-                                  .meaning = "Seconds for which the checker lets all PEs be "
-                                             "blocked; 0 is for ever.",
-                                  .limit = DAY},
+    [ISO_SET_DEADLOCK_TIMEOUT] =
+        {{"ISOHEAP_DEADLOCK_TIMEOUT"},
+         NUMBER,
+         .shared = true,
+         .preset = "5",
+         .meaning = "Seconds for which the checker lets all PEs be blocked; 0 is for ever. Without "
+                    "the checker, a hang is only reported, after 20 unless this is set.",
+         .limit = DAY},
     [ISO_SET_PROFILE] = {{"ISOHEAP_PROFILE"},
                          TEXT,
                          .shared = true,

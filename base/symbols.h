@@ -1,5 +1,5 @@
 /* Names the code or data at an address, for messages. These take the loader's lock, and those that
- * find lines run addr2line. None uses malloc, which may be what has just crashed. */
+ * find names and lines use malloc; a signal handler has backtrace.h instead. */
 #ifndef ISO_SYMBOLS_H
 #define ISO_SYMBOLS_H
 
@@ -23,8 +23,15 @@ struct iso_call_site {
 void iso_call_sites_find(const void *const *return_addresses, size_t count,
                          struct iso_call_site *sites);
 
+/* The same for a stack, up to main or a NULL, with an entry for each call that was inlined too.
+ * Returns how many entries it has made. */
+size_t iso_call_sites_unfold(const void *const *return_addresses, size_t count,
+                             struct iso_call_site *sites, size_t room);
+
 /* Function, file and line where they are known, and otherwise the module and offset. */
 void iso_text_add_site(struct iso_text *text, const struct iso_call_site *site);
+void iso_text_add_offset(struct iso_text *text,
+                         const struct iso_call_site *site); /* never the line */
 void iso_text_add_call_site(struct iso_text *text, const void *return_address);
 
 /* A number for an address in a module, which is the same in every process that has the module; or

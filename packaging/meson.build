@@ -1,12 +1,12 @@
 # Asked for static libraries, meson would otherwise take those of its dependencies too.
 private_libraries = []
 foreach flag : isoheap_static_link_args
-  is_ours = flag in ['-lpmix', '-lhwloc', '-lsodium']
+  is_ours = flag in ['-lpmix', '-lhwloc', '-lsodium', '-ldw', '-lelf']
   private_libraries += is_ours ? '-l:lib' + flag.substring(2) + '.so' : flag
 endforeach
 
 # Dependencies are given as link flags, not as required packages: using the shared library then
-# needs no development files of PMIx, UCX, hwloc or libsodium.
+# needs no development files of PMIx, UCX, hwloc, libdw or libsodium.
 import('pkgconfig').generate(
   name: 'Isoheap',
   filebase: 'isoheap',

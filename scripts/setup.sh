@@ -61,8 +61,8 @@ need_daemon_packages() (
 )
 
 need_build_packages() { # [PACKAGE...]
-  need_packages gcc gfortran libc6-dev libfabric-dev libhwloc-dev libpmix-dev libsodium-dev \
-    libucx-dev meson ninja-build openmpi-bin pkg-config python3 "$@"
+  need_packages gcc gfortran libc6-dev libdw-dev libfabric-dev libhwloc-dev libpmix-dev \
+    libsodium-dev libucx-dev meson ninja-build openmpi-bin pkg-config python3 "$@"
 }
 
 need_quick_test_packages() { # [PACKAGE...]

@@ -27,6 +27,8 @@ class Isoheap(MesonPackage):
     depends_on("python@3:", type="build")
     depends_on("hwloc@2:")
     depends_on("libsodium@1.0.12:")
+    depends_on("elfutils")
+    depends_on("libfabric@1.11:")
     depends_on("pmix@3.2:")
     depends_on("ucx@1.13:")
 

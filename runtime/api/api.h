@@ -111,6 +111,7 @@ static inline void iso_api_update(shmem_ctx_t ctx, void *word, enum iso_atomic_o
 
 /* waiting.c */
 int iso_api_wait_one(const struct iso_condition *condition, bool block, uint64_t *seen);
+int iso_api_wait_timed(struct iso_condition *condition, double seconds, uint64_t *seen);
 int iso_api_wait_all(const struct iso_condition *condition, bool block);
 size_t iso_api_wait_any(const struct iso_condition *condition, bool block);
 size_t iso_api_wait_some(const struct iso_condition *condition, bool block, size_t *indices);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "runtime/api/api.h"
 #include "runtime/comm/fast_path.h"
+#include "runtime/comm/wait_report.h"
 
 struct target {
     struct iso_context *context;
@@ -46,6 +47,18 @@ static void describe(struct iso_event *event, enum iso_access_kind kind, struct 
     access->pattern = NULL;
     access->atomic = NULL;
     access->fetched = NULL;
+}
+
+/* So that a dump can tell a loop that polls from one that works. */
+static inline void note_reading(const void *word, int pe, const void *value, size_t bytes,
+                                unsigned flags)
+{
+    if (iso_wait_report_is_sampling() && value && bytes > 0 && bytes <= sizeof(uint64_t) &&
+        !(flags & ISO_RMA_NONBLOCKING)) {
+        uint64_t bits = 0;
+        memcpy(&bits, value, bytes);
+        iso_wait_report_note_reading(word, pe, bytes, bits);
+    }
 }
 
 static inline bool may_be_late(unsigned flags)
@@ -95,6 +108,7 @@ static __attribute__((noinline)) void get(shmem_ctx_t ctx, void *dest, const voi
                        iso_late_hold(&(struct iso_late_operation){ISO_LATE_GET, target.context,
                                                                   target.pe, place, dest, bytes})))
         iso_get(target.context, target.pe, dest, place, bytes, form.flags | target.context->flags);
+    note_reading(source, target.pe, dest, bytes, form.flags);
     iso_call_end_with(&event);
 }
 
@@ -208,6 +222,7 @@ static __attribute__((noinline)) void update(shmem_ctx_t ctx, void *fetched, con
                                                     place, fetched, .atomic = *atomic}))
         iso_atomic(target.context, target.pe, place, atomic, fetched,
                    flags | target.context->flags);
+    note_reading(word, target.pe, fetched, width, flags);
     iso_call_end_with(&event);
 }
 

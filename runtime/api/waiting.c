@@ -1,5 +1,8 @@
 /* Waits, tests and locks. */
+#include <math.h>
+
 #include "base/log.h"
+#include "base/os.h"
 #include "runtime/api/api.h"
 #include "runtime/comm/lock.h"
 
@@ -48,6 +51,15 @@ int iso_api_wait_one(const struct iso_condition *condition, bool block, uint64_t
     bool met = iso_condition_one(condition, block, seen ? seen : &unwanted);
     end_wait(&event, met, NULL);
     return met;
+}
+
+int iso_api_wait_timed(struct iso_condition *condition, double seconds, uint64_t *seen)
+{
+    if (isnan(seconds))
+        iso_fatal("seconds is not a number; pass the longest time to wait, or INFINITY");
+    if (seconds < 1e9) /* any more would overflow, and is as good as for ever */
+        condition->deadline = iso_now() + (seconds > 0 ? (uint64_t)(seconds * ISO_SECOND) : 0);
+    return iso_api_wait_one(condition, true, seen);
 }
 
 int iso_api_wait_all(const struct iso_condition *condition, bool block)

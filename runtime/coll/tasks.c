@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
-#include "base/log.h"
+#include "base/callers.h"
+#include "base/routine.h"
 #include "runtime/coll/journal.h"
 #include "runtime/comm/wait.h"
 
@@ -24,6 +25,7 @@ struct iso_task {
     struct iso_plan plan;
     uint64_t world_call; /* as in iso_wait */
     void *note;
+    struct iso_callers callers; /* of its start */
     shmemx_req_h handle;
 
     TAILQ_ENTRY(iso_task) entry; /* while it is its team's oldest */
@@ -72,7 +74,7 @@ static const struct iso_step *next_step(const struct iso_task *task)
     return &task->plan.steps[task->steps_done];
 }
 
-/* Drops the lock meanwhile. Messages name the routine that started the task. */
+/* Drops the lock meanwhile. Messages name the call that started the task. */
 static void take_steps(struct iso_task *task, size_t longest)
 {
     unsigned routine = iso_routine;
@@ -80,10 +82,12 @@ static void take_steps(struct iso_task *task, size_t longest)
     task->is_claimed = true;
     pthread_mutex_unlock(&lock);
     iso_routine = task->call.tag.routine;
+    iso_borrowed_callers = &task->callers;
     for (; done < task->plan.count && may_take(&task->plan.steps[done], longest); done++)
         if (task->plan.steps[done].act)
             task->plan.steps[done].act(&task->call, &task->plan.steps[done]);
     iso_routine = routine;
+    iso_borrowed_callers = NULL;
     pthread_mutex_lock(&lock);
     task->steps_done = done;
     task->is_claimed = false;
@@ -125,7 +129,9 @@ static void audit(void)
             continue;
         task->is_claimed = true;
         pthread_mutex_unlock(&lock);
+        iso_borrowed_callers = &task->callers;
         iso_journal_audit(task->call.team, next_step(task)->pe);
+        iso_borrowed_callers = NULL;
         pthread_mutex_lock(&lock);
         task->is_claimed = false;
     }
@@ -244,7 +250,10 @@ struct iso_task *iso_task_create(struct iso_operands *call, void *note)
     struct iso_task *task = iso_scratch(sizeof *task);
     *task = (struct iso_task){.plan.context = shared_context(),
                               .world_call = call->team == iso_world() ? call->team->calls + 1 : 0,
-                              .note = note};
+                              .note = note,
+                              .callers = {{iso_caller}}};
+    if (isoheap_fast.n_pes == 0) /* a tool is watching, so the time for unwinding is no object */
+        iso_callers_take(iso_caller, &task->callers);
     call->plan = &task->plan;
     return task;
 }

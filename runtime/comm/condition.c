@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "base/os.h"
 #include "runtime/comm/rma.h"
 #include "runtime/comm/wait.h"
 
@@ -79,8 +80,11 @@ static void describe(const void *subject, struct iso_wait_details *details)
     iso_text_add(&text, "for the variable at %p", details->object);
     if (condition->count > 1)
         iso_text_add(&text, " (index %zu of %zu)", index, condition->count);
-    iso_text_add(&text, " to be %s ", operators[condition->comparison]);
-    add_number(&text, condition, value_at(condition, index));
+    if (!condition->is_unstated) {
+        iso_text_add(&text, " to be %s ", operators[condition->comparison]);
+        add_number(&text, condition, value_at(condition, index));
+    }
+    details->has_deadline = condition->deadline != 0;
     iso_text_add(&text, "; it is ");
     add_number(&text, condition, variable_at(condition, index));
     memcpy(details->text, text.chars, sizeof details->text - 1);
@@ -110,7 +114,7 @@ bool iso_condition_one(const struct iso_condition *condition, bool block, uint64
     uint64_t value = value_at(condition, 0);
     bool met;
     while (!(met = compares(condition, *seen = variable_at(condition, 0), value)) &&
-           retry(&wait, block)) {
+           retry(&wait, block && (!condition->deadline || iso_now() < condition->deadline))) {
     }
     iso_wait_end(&wait);
     return met;

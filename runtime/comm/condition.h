@@ -14,7 +14,9 @@ struct iso_condition {
     bool one_value; /* for all variables, rather than one each */
     bool is_signed;
     unsigned width;
-    int comparison; /* a valid SHMEM_CMP_ constant */
+    int comparison;    /* a valid SHMEM_CMP_ constant */
+    bool is_unstated;  /* the program only reads the variable, and the comparison never holds */
+    uint64_t deadline; /* for a wait for one variable; 0 if there is none */
 };
 
 /* With `block` each waits as the standard's wait routine does; without, it is the test routine. */

@@ -11,6 +11,7 @@
 
 #include "base/log.h"
 #include "base/os.h"
+#include "runtime/comm/lock_cycle.h"
 #include "runtime/comm/rma.h"
 #include "runtime/comm/spare_nodes.h"
 #include "runtime/comm/threads.h"
@@ -44,6 +45,8 @@ static struct {
 } askers[16];
 
 static ISO_THREAD_LOCAL char this_thread;
+static ISO_THREAD_LOCAL int
+    locks_held; /* that this thread has set, less those that it has cleared */
 
 static uintptr_t *asker_of(struct iso_place lock)
 {
@@ -80,7 +83,10 @@ struct entry {
     int home;
     uint32_t link;
     iso_word32 *node;
+    uint32_t blocker; /* as in a wait's details; IN_TURN if it has a ticket */
 };
+
+#define IN_TURN UINT32_MAX
 
 static bool is_link(uint32_t word)
 {
@@ -172,16 +178,27 @@ static void describe(const void *subject, struct iso_wait_details *details)
     const struct entry *entry = subject;
     details->lock_width = (uint32_t)entry->width;
     details->lock = entry->lock;
+    details->blocker = entry->blocker == IN_TURN
+                           ? (uint32_t)(iso_lock_holder(entry->lock, entry->width) + 1)
+                           : entry->blocker;
+    details->holds_lock = locks_held > 0;
     details->object = iso_own(details->lock);
     snprintf(details->text, sizeof details->text, "for the lock at %p", details->object);
+}
+
+static void step_in_queue(struct iso_wait *wait, uint64_t *next_look)
+{
+    if (ISO_UNLIKELY(wait->reported_at) && locks_held > 0)
+        iso_lock_cycle_look(wait->backoff.waited, next_look);
+    iso_wait_step(wait);
 }
 
 static uint32_t wait_for_bits(struct entry entry, uint32_t bits)
 {
     struct iso_wait wait = {.describe = describe, .subject = &entry};
     uint32_t node;
-    while (!((node = __atomic_load_n(entry.node, __ATOMIC_ACQUIRE)) & bits))
-        iso_wait_step(&wait);
+    for (uint64_t next_look = 0; !((node = __atomic_load_n(entry.node, __ATOMIC_ACQUIRE)) & bits);)
+        step_in_queue(&wait, &next_look);
     iso_wait_end(&wait);
     return node;
 }
@@ -264,8 +281,10 @@ static void wait_for_turn(struct entry entry, const iso_word32 *word, uint32_t q
     check_tickets(entry.lock, queue, entry.home);
     uint8_t ticket = (uint8_t)((queue >> TURN_SHIFT) + (queue >> LENGTH_SHIFT));
     struct iso_wait wait = {.describe = describe, .subject = &entry};
+    uint64_t next_look = 0;
+    entry.blocker = IN_TURN;
     do
-        iso_wait_step(&wait);
+        step_in_queue(&wait, &next_look);
     while ((uint8_t)(__atomic_load_n(word, __ATOMIC_ACQUIRE) >> TURN_SHIFT) != ticket);
     iso_wait_end(&wait);
 }
@@ -302,7 +321,9 @@ static void join_list(const struct entry *entry)
         return;
     }
     set_node_bits(entry, tail, entry->home, entry->link);
-    wait_for_bits(*entry, HELD);
+    struct entry queued = *entry;
+    queued.blocker = (uint32_t)pe_in(entry, tail, entry->home) + 1;
+    wait_for_bits(queued, HELD);
 }
 
 static void leave_list(const struct entry *entry, uint32_t node)
@@ -327,6 +348,7 @@ void iso_lock_set(struct iso_place lock, size_t width)
         draw_ticket(&entry);
     else
         join_list(&entry);
+    locks_held++;
 }
 
 bool iso_lock_try(struct iso_place lock, size_t width)
@@ -338,6 +360,7 @@ bool iso_lock_try(struct iso_place lock, size_t width)
             iso_fetch32(iso_default_context(), entry.home, lock, ISO_ATOMIC_COMPARE_SWAP, alone, 0);
         if (queue == 0) {
             __atomic_fetch_or(entry.node, HELD, __ATOMIC_ACQ_REL);
+            locks_held++;
             return true;
         }
         if (uses_tickets())
@@ -366,6 +389,7 @@ void iso_lock_clear(struct iso_place lock, size_t width)
         leave_list(&entry, node);
     free_node(&entry);
     entry_end(&entry);
+    locks_held--;
     iso_forall_count_atomic(); /* an iteration may poll under a lock */
 }
 

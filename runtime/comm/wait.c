@@ -17,15 +17,18 @@
 void iso_wait_details_name_call(struct iso_wait_details *details, unsigned routine,
                                 const void *caller)
 {
+    struct iso_callers callers;
+    iso_callers_take(caller, &callers);
     details->routine = routine;
-    details->caller = (uintptr_t)caller - (uintptr_t)iso_facts->regions[ISO_REGION_GLOBALS].base;
+    details->callers = iso_callers_export(&callers);
 }
 
 static struct iso_wait_details details_of(const struct iso_wait *wait)
 {
     struct iso_wait_details details = {0};
     iso_wait_details_name_call(&details, iso_routine, iso_caller);
-    wait->describe(wait->subject, &details);
+    if (wait)
+        wait->describe(wait->subject, &details);
     return details;
 }
 
@@ -44,8 +47,8 @@ static void report(struct iso_wait *wait)
     bool was_in_flight = wait->in_flight;
     wait->in_flight = iso_facts->networked && iso_net_is_moving(iso_network);
     iso_wait_report_update(&details, wait->world_call, wait->backoff.waited,
-                           (was_in_flight && wait->in_flight) || wait->callback_worked ||
-                               wait->is_for_transport);
+                           (was_in_flight && wait->in_flight) || wait->is_for_transport,
+                           wait->callback_worked);
     wait->callback_worked = false;
 }
 
@@ -169,7 +172,7 @@ void iso_wait_end_rounds(void)
 
 static void leave_sample(const struct iso_wait *wait)
 {
-    if (wait && __atomic_load_n(&iso_polls_per_stop, __ATOMIC_RELAXED) == 0) {
+    if (iso_wait_report_is_sampling() && iso_caller) {
         struct iso_wait_details details = details_of(wait);
         iso_wait_report_sample(&details);
     }

@@ -179,6 +179,8 @@ struct iso_end_event {
     } cause;
     size_t heap_capacity;
     size_t heap_high_water;
+    uint64_t deadline; /* these two only for a termination */
+    bool reaches_other_nodes;
 };
 
 /* The library accepts a call that the standard forbids. */
@@ -201,6 +203,8 @@ enum iso_event_kind {
     ISO_EVENT_MESSAGE,
     ISO_EVENT_STACK,
     ISO_EVENT_END,
+    ISO_EVENT_TERMINATION, /* by SIGTERM: `before` on every PE, and then `after`, with `end`, on one
+                            */
     ISO_EVENT_TOLERATED,
     ISO_EVENT_KINDS
 };

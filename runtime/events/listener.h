@@ -14,7 +14,6 @@ struct iso_listener_needs {
     bool late_transfers;       /* non-blocking operations are made as late as they may be */
     bool late_warnings;        /* a call that is tolerated after the last finalize is reported */
     bool timed_waits;          /* each wait adds to iso_time_waited */
-    bool call_sites;           /* a report of waiting PEs says where each was called from */
     uint64_t deadlock_timeout; /* in seconds, after which a job in which all PEs wait is ended */
 };
 

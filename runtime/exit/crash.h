@@ -8,7 +8,7 @@
 #include <stdbool.h>
 
 /* For the handler, and returns within seconds. `info` may be NULL. */
-void iso_crash_report(int signal, const siginfo_t *info);
+void iso_crash_report(int signal, const siginfo_t *info, ucontext_t *context);
 
 bool iso_crash_is_under_way(void);
 

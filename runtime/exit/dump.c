@@ -9,12 +9,13 @@
 #include "runtime/comm/rma.h"
 #include "runtime/comm/wait_report.h"
 #include "runtime/exit/crash.h"
+#include "runtime/exit/hang.h"
 #include "runtime/exit/monitor.h"
 #include "runtime/exit/signals.h"
 #include "runtime/exit/states.h"
 
 #define RADIX 32
-#define LAST_ROUND UINT32_MAX /* SIGTERM's; the others count from 1 */
+#define LAST_ROUND UINT32_MAX /* SIGTERM's; SIGUSR1's are odd too, and surveys even */
 
 /* Deadlines are counted in steps from the start of a round. Those of the last round are short,
  * since mpirun sends SIGKILL a second after SIGTERM. */
@@ -43,6 +44,8 @@ struct words {
 static struct {
     struct iso_place words;
     uint32_t wanted;   /* the round that a signal to this PE asked for */
+    uint32_t surveyed; /* the round that its monitor has asked for */
+    uint32_t shown;    /* the latest round that it took part in and that was no survey */
     uint64_t deadline; /* for the process to end, once it has had SIGTERM */
     uint32_t printed;  /* this PE's part of the last round, by the monitor or a handler */
     uint32_t draft_count;
@@ -66,6 +69,11 @@ struct round {
     uint64_t step;
     struct tree tree; /* empty but on a leader */
 };
+
+static bool is_survey(uint32_t round)
+{
+    return round % 2 == 0;
+}
 
 static struct words *words_of(int pe)
 {
@@ -187,6 +195,8 @@ static void answer(const struct round *round)
     iso_monitor_wait_for(&never, round->step / 4);
     iso_states_take(&own->state);
     iso_monitor.config.suspend_inlining(false);
+    if (round->number == LAST_ROUND)
+        iso_monitor.config.note_termination();
     raise_to(&own->answered, round->number);
     iso_futex_wake(&own->answered);
 }
@@ -255,6 +265,29 @@ static void write_draft(const struct iso_pe_groups *groups)
     __atomic_store_n(&dump.draft_count, count + 1, __ATOMIC_RELEASE);
 }
 
+static bool have_all_answered(const struct iso_pe_groups *groups)
+{
+    for (int i = 0; i < groups->count; i++)
+        if (groups->groups[i].state.call.activity == ISO_PE_SILENT)
+            return false;
+    return true;
+}
+
+static void conclude(const struct round *round, const struct iso_pe_groups *groups)
+{
+    if (is_survey(round->number)) {
+        if (iso_facts->pe == 0)
+            iso_hang_judge(groups);
+    } else if (round->number != LAST_ROUND) {
+        iso_states_print("SIGUSR1", groups, may_print);
+    } else {
+        write_draft(groups);
+        iso_states_print("SIGTERM", groups, may_print_last);
+        iso_monitor.config.conclude_termination(round->began + (STEPS_FOR_NODE + 2) * LAST_STEP,
+                                                have_all_answered(groups));
+    }
+}
+
 /* Does the leader's part of a round, or as much as a stand-in can. */
 static void collect(const struct round *round)
 {
@@ -274,12 +307,8 @@ static void collect(const struct round *round)
      * last round they would then end, and the launcher might end this PE too. */
     if (!is_last)
         tell_children(round, WORD(done_remotely));
-    if (!is_taken && !must_give_way()) {
-        if (is_last)
-            write_draft(groups);
-        iso_states_print(is_last ? "SIGTERM" : "SIGUSR1", groups,
-                         is_last ? may_print_last : may_print);
-    }
+    if (!is_taken && !must_give_way())
+        conclude(round, groups);
     if (is_last)
         tell_children(round, WORD(done_remotely));
     raise_to(&node->done, round->number);
@@ -290,7 +319,10 @@ static void take_part(uint32_t number)
 {
     struct words *node = node_words();
     struct round round = {number, iso_now(), number == LAST_ROUND ? LAST_STEP : STEP};
-    begin_sampling();
+    if (!is_survey(number)) { /* which must not slow a PE that computes */
+        dump.shown = number;
+        begin_sampling();
+    }
     bool collects = iso_node_of(iso_facts->pe) == iso_facts->pe && raise_to(&node->claimed, number);
     if (collects) {
         round.tree = find_tree();
@@ -332,13 +364,20 @@ static _Noreturn void terminate(void)
 void iso_dump_poll(void)
 {
     struct words *node = node_words();
-    uint32_t asked = (uint32_t)iso_max(iso_flag(&dump.wanted), iso_flag(&node->asked_remotely));
+    uint32_t requests[] = {iso_flag(&dump.wanted), iso_flag(&node->asked_remotely), dump.surveyed};
+    uint32_t answered = iso_flag(&words_of(iso_facts->pe)->answered);
+    uint32_t asked = 0;
+    for (size_t i = 0; i < ISO_COUNT(requests); i++) {
+        bool was_overtaken = /* by a survey, which shows nothing */
+            !is_survey(requests[i]) && requests[i] > dump.shown && requests[i] < answered;
+        asked = (uint32_t)iso_max(asked, was_overtaken ? answered + 1 : requests[i]);
+    }
     if (raise_to(&node->asked, asked))
         for (int pe = 0; pe < iso_facts->n_pes; pe++)
             if (is_neighbour(pe))
                 iso_monitor_ring(pe);
     asked = iso_flag(&node->asked);
-    if (asked > iso_flag(&words_of(iso_facts->pe)->answered) && !must_give_way())
+    if (asked > answered && !must_give_way())
         take_part(asked);
     if (__atomic_load_n(&dump.deadline, __ATOMIC_ACQUIRE) && !iso_crash_is_under_way() &&
         (asked == LAST_ROUND || iso_flag(&iso_monitor.stop))) {
@@ -350,7 +389,7 @@ void iso_dump_poll(void)
 void iso_dump_open(void)
 {
     dump.words = iso_arena_reserve(sizeof(struct words));
-    dump.wanted = dump.draft_count = dump.printed = 0;
+    dump.wanted = dump.surveyed = dump.shown = dump.draft_count = dump.printed = 0;
     dump.context = NULL;
 }
 
@@ -358,8 +397,16 @@ void iso_dump_open(void)
 void iso_dump_request(void)
 {
     uint32_t done = iso_flag(&node_words()->done);
-    if (done < LAST_ROUND - 1)
-        raise_to(&dump.wanted, done + 1);
+    if (done < LAST_ROUND - 3)
+        raise_to(&dump.wanted, (done + 1) | 1);
+    iso_monitor_ring(iso_facts->pe);
+}
+
+void iso_dump_survey(void)
+{
+    uint32_t asked = iso_flag(&node_words()->asked);
+    if (asked < LAST_ROUND - 3)
+        dump.surveyed = (asked | 1) + 1;
     iso_monitor_ring(iso_facts->pe);
 }
 

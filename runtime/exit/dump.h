@@ -21,6 +21,9 @@ void iso_dump_open(void);
 /* For the handler of SIGUSR1. */
 void iso_dump_request(void);
 
+/* For PE 0's monitor: a round that goes to iso_hang_judge instead of being printed. */
+void iso_dump_survey(void);
+
 /* For the handler of SIGTERM: the job's last dump, after which the signal ends this process, within
  * a second whatever happens. Unless the thread `must_stop`, this may return, so that it lets go of
  * any lock that it holds and shows which routine it is calling. */

@@ -13,6 +13,7 @@
 #include "runtime/comm/network.h"
 #include "runtime/exit/dump.h"
 #include "runtime/exit/global_exit.h"
+#include "runtime/exit/hang.h"
 #include "runtime/exit/monitor.h"
 #include "runtime/exit/signals.h"
 #include "runtime/exit/states.h"
@@ -39,14 +40,15 @@ static _Noreturn void exit_now(int status)
     _exit(status);
 }
 
-static _Noreturn void end_alone(const struct iso_text *message)
+static _Noreturn void end_alone(struct iso_text message, const struct iso_callers *callers)
 {
     if (ftrylockfile(stdout) == 0)
         fflush_unlocked(stdout);
     iso_flush_fortran_units();
     if (iso_boot_rank_hint() > 0 && iso_boot_is_launched())
         sleep_for(RANK_0_HEAD_START);
-    iso_text_print(message);
+    iso_text_add_called_from(&message, callers, 4);
+    iso_text_print(&message);
     iso_boot_abort(EXIT_FAILURE);
     _exit(EXIT_FAILURE);
 }
@@ -59,8 +61,10 @@ static int failed_status(void)
 
 static void end_job(const struct iso_text *message, enum iso_fault fault)
 {
+    struct iso_callers callers =
+        fault == ISO_FAULT_MISUSE ? iso_callers_of_routine() : (struct iso_callers){0};
     if (iso_monitor.process != getpid() || !iso_flag(&iso_monitor.armed))
-        end_alone(message);
+        end_alone(*message, &callers);
     bool is_monitor = pthread_equal(pthread_self(), monitor_thread);
     if (fault != ISO_FAULT_NETWORK && !is_monitor && !iso_comm_is_held_here())
         iso_global_exit_excuse_failure();
@@ -68,6 +72,7 @@ static void end_job(const struct iso_text *message, enum iso_fault fault)
     if (!iso_flag(&iso_ending_words_of(iso_facts->pe)->exit_status) &&
         !__atomic_exchange_n(&iso_monitor.failing, 1, __ATOMIC_ACQ_REL)) {
         iso_monitor.message = *message;
+        iso_monitor.callers = callers;
         iso_monitor.fault = fault;
         if (fault == ISO_FAULT_NETWORK) {
             /* This thread may hold the network's lock, and the others may be out of reach. */
@@ -83,7 +88,7 @@ static void end_job(const struct iso_text *message, enum iso_fault fault)
         iso_monitor_raise(&iso_monitor.has_message);
         iso_monitor_ring(iso_facts->pe);
         if (is_monitor || !iso_monitor_wait_for(&iso_monitor.message_settled, ELECTION_TIME))
-            iso_monitor_print_message();
+            iso_monitor_print_message(iso_text_outline_called_from);
     }
     if (!is_monitor)
         sleep_for(ENDING_TIME);
@@ -104,6 +109,7 @@ void iso_ending_open(const struct iso_ending_config *config)
     iso_monitor.config = *config;
     iso_monitor.words = iso_arena_reserve(sizeof(struct iso_ending_words));
     iso_dump_open();
+    iso_hang_open();
 }
 
 iso_status iso_ending_start(void)

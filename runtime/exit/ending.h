@@ -15,12 +15,16 @@
 struct iso_ending_config {
     struct iso_boot *boot;
     uint64_t deadlock_timeout; /* in seconds; with 0, nobody looks for a deadlock */
-    bool call_sites;           /* the list of waiting PEs says where each was called from */
+    uint64_t hang_time;        /* after which blocked PEs are only reported; 0 is never */
     bool handles_signals;      /* see signals.h */
     /* Sends inlined calls to the library, or lets them be again. A signal handler may call it. */
     void (*suspend_inlining)(bool suspended);
     /* Called by the monitor when the job ends without an error, while every PE is still there. */
     void (*before_exit)(void);
+    /* Called by the monitor as SIGTERM ends the job: on each PE, and then on the one that prints
+     * the dump, which may until the deadline reach the others that have answered. */
+    void (*note_termination)(void);
+    void (*conclude_termination)(uint64_t deadline, bool have_all_answered);
     /* Calls exit as shmem_global_exit would. */
     void (*exit_here)(int status);
     /* Work that the monitor does in between. It returns how long it can wait to be called again. */

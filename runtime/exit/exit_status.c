@@ -23,10 +23,13 @@ bool iso_monitor_win_node(void)
     return win(iso_node_of(iso_facts->pe));
 }
 
-void iso_monitor_print_message(void)
+void iso_monitor_print_message(void (*add_callers)(struct iso_text *, const struct iso_callers *,
+                                                   int))
 {
+    struct iso_text message = iso_monitor.message;
+    add_callers(&message, &iso_monitor.callers, 4);
     if (!__atomic_exchange_n(&iso_monitor.message_settled, 1, __ATOMIC_ACQ_REL))
-        iso_text_print(&iso_monitor.message);
+        iso_text_print(&message);
     iso_futex_wake(&iso_monitor.message_settled);
 }
 
@@ -42,7 +45,7 @@ void iso_exit_status_report_error(int status)
 {
     bool wins = iso_monitor_win_node() && win(0);
     if (wins) {
-        iso_monitor_print_message();
+        iso_monitor_print_message(iso_text_add_called_from);
         iso_exit_status_send(iso_facts->pe, ISO_ENDING_WORD(exit_status),
                              ISO_EXIT_STATUS_ERROR | (unsigned)status);
     }

@@ -124,7 +124,7 @@ bool iso_global_exit_advance(void)
         return is_trying;
     exiting.has_own_thread = true;
     pthread_t thread; /* with a stack like the program's own threads', if that can be had */
-    if (pthread_create(&thread, NULL, exit_for_main, NULL) != 0 &&
+    if (iso_thread_create(&thread, NULL, exit_for_main, NULL) != 0 &&
         iso_thread_start_uncounted("exit", exit_for_main, NULL, &thread) != ISO_OK)
         iso_fatal("cannot run the exit handlers after shmem_global_exit: %s", iso_failure());
     pthread_detach(thread);

@@ -59,9 +59,11 @@ static void absorb(struct iso_pe_groups *groups, struct iso_pe_group *group,
         }
         struct iso_counters sum = group->state.counters;
         iso_counters_add(&sum, &each->state.counters);
+        bool is_hung = group->state.is_hung && each->state.is_hung;
         if (compare_groups(each, group) < 0)
             group->state = each->state;
         group->state.counters = sum;
+        group->state.is_hung = is_hung;
         unite(&group->pes, &each->pes);
     }
     groups->count = kept;
@@ -89,6 +91,7 @@ static void add_group(struct iso_pe_groups *groups, struct iso_pe_group group)
     if (groups->count == before && before >= ISO_GROUP_LIMIT - 2 &&
         group.state.call.activity != ISO_PE_SILENT) {
         group = (struct iso_pe_group){group.pes, .state.call.activity = ISO_PE_UNLISTED,
+                                      .state.is_hung = group.state.is_hung,
                                       .state.counters = group.state.counters};
         absorb(groups, &group, is_same_call);
     }

@@ -3,7 +3,7 @@
 #ifndef ISO_GROUPS_H
 #define ISO_GROUPS_H
 
-#include "base/log.h"
+#include "base/callers.h"
 #include "base/memory.h"
 #include "runtime/comm/network.h"
 
@@ -24,10 +24,12 @@ struct iso_pe_state {
     struct iso_pe_call {
         uint32_t activity;
         uint32_t routine;
-        uint64_t caller;  /* from iso_address_export */
+        struct iso_exported_callers callers;
         uint64_t program; /* as in the facts */
     } call;
-    uint32_t lock_width; /* 0 unless it waits for a lock */
+    bool is_hung;          /* for as long as a report takes; of a group, all its members */
+    uint64_t allocated_by; /* from iso_address_export, of the block that it waits on; or 0 */
+    uint32_t lock_width;   /* 0 unless it waits for a lock */
     struct iso_place lock;
     char awaited[200];
     char outstanding[96];

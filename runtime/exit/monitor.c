@@ -9,6 +9,7 @@
 #include "runtime/exit/crash.h"
 #include "runtime/exit/dump.h"
 #include "runtime/exit/global_exit.h"
+#include "runtime/exit/hang.h"
 #include "runtime/exit/stall.h"
 
 /* A PE on another node cannot ring the doorbell, so then the monitor looks this often. */
@@ -89,7 +90,7 @@ static void poll_departure(struct departure *departure, struct iso_stall *stall)
     } else if (departure->first && iso_stall_poll(stall, DEPARTED_STALL_TIME, true)) {
         iso_text_add(&message, ", and others wait for it; have all PEs make the same calls, or end "
                                "the job with shmem_global_exit");
-        iso_stall_describe(&message, iso_monitor.config.call_sites);
+        iso_stall_describe(&message);
         iso_exit_status_fail(&message, status != 0 ? status : EXIT_FAILURE);
     } else if (departure->first && !departure->warned && waited > DEPARTED_WARNING_TIME) {
         iso_say("warning: left without shmem_finalize, and stays until the other PEs finish");
@@ -120,7 +121,7 @@ static bool poll_global_exit(struct departure *departure, struct iso_stall *stal
         iso_text_add(&message,
                      "after shmem_global_exit, exit handlers or destructors wait for PEs "
                      "that will never answer; they are cut off, so output may be missing");
-        iso_stall_describe(&message, iso_monitor.config.call_sites);
+        iso_stall_describe(&message);
         iso_exit_status_fail(&message, iso_exit_status_of_failure());
     }
     return !departing && iso_global_exit_advance();
@@ -136,7 +137,7 @@ static void poll_for_deadlock(struct iso_stall *stall, uint64_t timeout)
                  "deadlock: every PE has been blocked for %u second%s (ISOHEAP_DEADLOCK_TIMEOUT), "
                  "with nothing in flight",
                  (unsigned)timeout, timeout == 1 ? "" : "s");
-    iso_stall_describe(&message, iso_monitor.config.call_sites);
+    iso_stall_describe(&message);
     iso_exit_status_fail(&message, EXIT_FAILURE);
 }
 
@@ -175,6 +176,8 @@ void *iso_monitor_run(void *unused)
             poll_departure(&departure, &stall);
         } else if (deadlock_timeout) {
             poll_for_deadlock(&stall, deadlock_timeout);
+        } else {
+            sleep = iso_min(sleep, iso_hang_poll());
         }
         if (!message_taken)
             sleep = iso_min(sleep, iso_life_check());

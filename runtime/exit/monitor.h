@@ -5,7 +5,7 @@
 
 #include <signal.h>
 
-#include "base/log.h"
+#include "base/callers.h"
 #include "runtime/comm/facts.h"
 #include "runtime/exit/ending.h"
 #include "runtime/exit/unsupervised.h"
@@ -50,6 +50,7 @@ struct iso_monitor {
     uint32_t message_settled; /* printed, or left to another PE */
     enum iso_fault fault;
     struct iso_text message;
+    struct iso_callers callers; /* which only the PE that prints it looks up */
 
     uint32_t global_exit; /* as in the words, once this PE acts on it */
     uint32_t departing;
@@ -80,7 +81,8 @@ void iso_monitor_heartbeat(void); /* shows that the monitor is not stuck */
 bool iso_monitor_win_node(void);
 
 /* Unless that has been settled already. */
-void iso_monitor_print_message(void);
+void iso_monitor_print_message(void (*add_callers)(struct iso_text *, const struct iso_callers *,
+                                                   int));
 
 /* Runs for election with the monitor's message. The winner prints it and gives the job its exit
  * status; a loser prints nothing, and waits for that. */

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/arith.h"
@@ -11,15 +10,12 @@
 #include "runtime/exit/crash.h"
 #include "runtime/exit/dump.h"
 #include "runtime/exit/global_exit.h"
-
-/* The program's own handlers use it too, if they ask for SA_ONSTACK and have none. */
-#define STACK_SIZE (128 * ISO_KIB)
+#include "runtime/exit/thread_stacks.h"
 
 static const int handled[] = {SIGUSR1, SIGTERM, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
 
 static struct {
     pid_t process; /* 0 unless they are installed; a forked child is no PE */
-    void *stack;   /* stays with the first thread that got it, which may be using it */
 } self;
 
 /* The signal stays pending if it is blocked. */
@@ -77,7 +73,7 @@ static void handle(int signal, siginfo_t *info, void *context)
     if (is_fault) {
         iso_global_exit_excuse_failure();
         if (is_pe)
-            iso_crash_report(signal, has_info ? info : NULL);
+            iso_crash_report(signal, has_info ? info : NULL, context);
         raise_by_default(signal); /* on return, so that a core file shows the fault itself */
     } else if (!is_direct) {
         /* The program has dealt with it. */
@@ -97,20 +93,6 @@ bool iso_signals_is_ours(const struct sigaction *action)
     return action->sa_sigaction == handle;
 }
 
-/* So that a thread can report the overflow of its own stack. */
-static void provide_stack(void)
-{
-    stack_t current;
-    if (self.stack || sigaltstack(NULL, &current) != 0 || !(current.ss_flags & SS_DISABLE))
-        return;
-    void *stack = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-    if (stack != MAP_FAILED)
-        self.stack = stack;
-    if (!self.stack || sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = STACK_SIZE}, NULL) != 0)
-        iso_debug("a stack overflow will have no backtrace: %m");
-}
-
 void iso_signals_install(void)
 {
     iso_backtrace_prepare();
@@ -122,7 +104,7 @@ void iso_signals_install(void)
         action = (struct sigaction){.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_RESTART};
         sigfillset(&action.sa_mask);
         if (handled[i] == SIGSEGV) {
-            provide_stack();
+            iso_thread_stacks_provide();
             action.sa_flags |= SA_ONSTACK;
         }
         if (sigaction(handled[i], &action, NULL) != 0)

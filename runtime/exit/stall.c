@@ -3,11 +3,7 @@
 #include <stdlib.h>
 
 #include "base/os.h"
-#include "base/routine.h"
-#include "base/symbols.h"
-#include "heap/image.h"
 #include "runtime/coll/team.h"
-#include "runtime/comm/lock.h"
 #include "runtime/comm/wait_report.h"
 #include "runtime/exit/monitor.h"
 
@@ -53,34 +49,19 @@ void iso_stall_close(struct iso_stall *stall)
     free(stall->heartbeats);
 }
 
-static void describe_wait(struct iso_text *text, int pe, struct iso_wait_details *details,
-                          bool call_sites)
-{
-    details->text[sizeof details->text - 1] = '\0';
-    iso_text_add(text, "\n    PE %d waits in %s %s", pe,
-                 details->routine ? iso_routine_name(details->routine) : "exit", details->text);
-    if (details->lock_width && details->lock.region < ISO_REGION_COUNT &&
-        (details->lock.region < ISO_REGION_GLOBALS || iso_runs_my_program(pe))) {
-        int holder = iso_lock_holder(details->lock, details->lock_width);
-        if (holder >= 0)
-            iso_text_add(text, ", held by PE %d", holder);
-    }
-    /* Only a place in the executable is the same here. */
-    const char *caller = iso_facts->regions[ISO_REGION_GLOBALS].base + details->caller;
-    if (call_sites && iso_runs_my_program(pe) && iso_image_is_constant(caller, 1)) {
-        iso_text_add(text, "\n        called from ");
-        iso_text_add_call_site(text, caller);
-    }
-}
-
-void iso_stall_describe(struct iso_text *text, bool call_sites)
+void iso_stall_describe(struct iso_text *text)
 {
     int waiting = 0;
+    int described = 0;
     for (int pe = 0; pe < iso_facts->n_pes; pe++) {
         struct iso_wait_report report = iso_wait_report_of(pe);
-        if (!report.departed && (report.stuck || report.world_call) && ++waiting <= MAX_DESCRIBED)
-            describe_wait(text, pe, &report.details, call_sites);
+        if (report.departed || !(report.stuck || report.world_call))
+            continue;
+        if (++waiting > MAX_DESCRIBED || text->length > sizeof text->chars * 2 / 3)
+            continue;
+        iso_wait_report_describe(text, pe, &report.details);
+        described++;
     }
-    if (waiting > MAX_DESCRIBED)
-        iso_text_add(text, "\n    and %d more PEs", waiting - MAX_DESCRIBED);
+    if (waiting > described)
+        iso_text_add(text, "\n    and %d more PEs", waiting - described);
 }

@@ -19,7 +19,7 @@ struct iso_stall {
 bool iso_stall_poll(struct iso_stall *stall, uint64_t duration, bool departed);
 void iso_stall_close(struct iso_stall *stall);
 
-/* Adds a line for each PE that waits; with `call_sites`, also where it was called from. */
-void iso_stall_describe(struct iso_text *text, bool call_sites);
+/* Adds a line for each PE that waits, and where it was called from. */
+void iso_stall_describe(struct iso_text *text);
 
 #endif

@@ -4,14 +4,13 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "base/backtrace.h"
 #include "base/routine.h"
 #include "runtime/comm/lock.h"
 #include "runtime/comm/network.h"
+#include "runtime/comm/origins.h"
 #include "runtime/comm/wait_report.h"
 #include "runtime/exit/monitor.h"
 
-#define LONGEST_GROUP 1900   /* in characters, with the counters after it */
 #define MOST_PES_TO_ASK 1024 /* who holds a lock, at a round trip each */
 
 static struct {
@@ -57,7 +56,7 @@ __attribute__((no_sanitize("thread"))) static void take_last_call(struct iso_pe_
         caller = *(const void *const volatile *)followed.caller;
     }
     pthread_mutex_unlock(&followed.lock);
-    state->call.caller = iso_address_export(caller);
+    state->call.callers.frames[0] = iso_address_export(caller);
 }
 
 /* A global's address differs between PEs, so it gives way to its name, or else its offset. */
@@ -67,6 +66,7 @@ static void take_awaited(struct iso_pe_state *state, const struct iso_wait_detai
     snprintf(address, sizeof address, "at %p", details->object);
     const char *at = details->object ? strstr(details->text, address) : NULL;
     struct iso_text text = {0};
+    struct iso_origin origin = iso_origin_of(at ? details->object : NULL);
     struct iso_place place;
     if (at && iso_locate(details->object, 1, &place) && place.region >= ISO_REGION_GLOBALS) {
         char name[64];
@@ -77,6 +77,12 @@ static void take_awaited(struct iso_pe_state *state, const struct iso_wait_detai
         else
             iso_text_add(&text, offset ? "%s+%zu" : "%s", name, offset);
         iso_text_add(&text, "%s", at + strlen(address));
+    } else if (origin.start) {
+        size_t length = (size_t)(at - details->text) + strlen(address);
+        iso_text_add(&text, "%.*s (byte %zu of a %zu-byte block)%s", (int)length, details->text,
+                     (size_t)((const char *)details->object - origin.start), origin.size,
+                     details->text + length);
+        state->allocated_by = iso_address_export(origin.caller);
     } else {
         iso_text_add(&text, "%s", details->text);
     }
@@ -107,10 +113,11 @@ void iso_states_take(struct iso_pe_state *state)
         state->call.activity = ISO_PE_DEPARTED;
     } else if (waits || polls) {
         details.text[sizeof details.text - 1] = '\0';
-        uintptr_t caller = (uintptr_t)iso_facts->regions[ISO_REGION_GLOBALS].base + details.caller;
         state->call.activity = waits ? ISO_PE_WAITS : ISO_PE_POLLS;
         state->call.routine = details.routine;
-        state->call.caller = iso_address_export((const void *)caller);
+        state->call.callers = details.callers;
+        state->is_hung =
+            waits && iso_wait_report_hung_for(iso_facts->pe) >= iso_monitor.config.hang_time;
         state->lock_width = details.lock_width;
         state->lock = details.lock;
         take_awaited(state, &details);
@@ -121,12 +128,12 @@ void iso_states_take(struct iso_pe_state *state)
     state->counters = iso_comm_counters();
 }
 
-/* NULL if it means nothing here. */
-static const void *caller_of(const struct iso_pe_group *group)
+/* None if they mean nothing here. */
+static struct iso_callers callers_of(const struct iso_pe_group *group)
 {
     const struct iso_pe_call *call = &group->state.call;
     bool is_mine = call->program == iso_facts->pes[iso_facts->pe].program;
-    return is_mine && call->routine ? iso_address_import(call->caller) : NULL;
+    return is_mine && call->routine ? iso_callers_import(&call->callers) : (struct iso_callers){0};
 }
 
 static void add_heading(struct iso_text *text, const char *cause,
@@ -155,7 +162,7 @@ static void add_group(struct iso_text *text, const struct iso_pe_group *group, i
         [ISO_PE_UNLISTED] = {"is in another state", "are in other states"},
     };
     const struct iso_pe_state *state = &group->state;
-    iso_text_add(text, "%s    ", text->length > 0 ? "\n" : "");
+    iso_text_add(text, "\n    ");
     iso_text_add_pes(text, &group->pes);
     iso_text_add(text, " %s", verbs[state->call.activity][group->pes.size > 1]);
     if (state->call.activity <= ISO_PE_POLLS)
@@ -191,11 +198,9 @@ void iso_states_draft(struct iso_text *text, const char *cause, const struct iso
 {
     add_heading(text, cause, groups);
     for (int i = 0; i < groups->count; i++) {
-        struct iso_call_site site;
-        iso_call_site_outline(caller_of(&groups->groups[i]), &site);
+        struct iso_callers callers = callers_of(&groups->groups[i]);
         add_group(text, &groups->groups[i], -1);
-        if (site.module[0])
-            iso_text_add(text, "\n        called from %s+%#lx", site.module, site.offset);
+        iso_text_outline_called_from(text, &callers, 8);
     }
 }
 
@@ -209,39 +214,50 @@ static bool can_ask_every_pe(const struct iso_pe_groups *groups)
     return !iso_facts->networked || (answers == iso_facts->n_pes && answers <= MOST_PES_TO_ASK);
 }
 
+static void describe_group(struct iso_text *text, const struct iso_pe_groups *groups, int index)
+{
+    const struct iso_pe_state *state = &groups->groups[index].state;
+    struct iso_callers callers = callers_of(&groups->groups[index]);
+    struct iso_place lock = state->lock;
+    bool can_ask = state->lock_width && callers.frames[0] && lock.region < ISO_REGION_COUNT &&
+                   iso_fits(lock.offset, state->lock_width, iso_facts->regions[lock.region].size) &&
+                   can_ask_every_pe(groups);
+    text->length = 0;
+    add_group(text, &groups->groups[index],
+              can_ask ? iso_lock_holder(lock, state->lock_width) : -1);
+    iso_text_add_called_from(text, &callers, 8);
+    const void *allocator = callers.frames[0] ? iso_address_import(state->allocated_by) : NULL;
+    if (allocator) {
+        iso_text_add(text, "\n        the block was allocated from ");
+        iso_text_add_callers(text, &(struct iso_callers){{allocator}}, 32);
+    }
+}
+
+/* Prints the text first if there is no room in it. What is added begins with a new line. */
+static void append(struct iso_text *text, const struct iso_text *more)
+{
+    bool fits = text->length + more->length < sizeof text->chars;
+    if (!fits) {
+        iso_text_print(text);
+        text->length = 0;
+    }
+    iso_text_add(text, "%.*s", (int)more->length - !fits, more->chars + !fits);
+}
+
 void iso_states_print(const char *cause, const struct iso_pe_groups *groups,
                       bool (*may_print)(void))
 {
-    const void *callers[ISO_GROUP_LIMIT];
-    int holders[ISO_GROUP_LIMIT] = {0};
-    for (int i = 0; i < groups->count; i++) {
-        const struct iso_pe_state *state = &groups->groups[i].state;
-        callers[i] = caller_of(&groups->groups[i]);
-        struct iso_place lock = state->lock;
-        bool can_ask =
-            state->lock_width && callers[i] && lock.region < ISO_REGION_COUNT &&
-            iso_fits(lock.offset, state->lock_width, iso_facts->regions[lock.region].size) &&
-            can_ask_every_pe(groups);
-        holders[i] = can_ask ? iso_lock_holder(lock, state->lock_width) : -1;
-    }
-    static struct iso_call_site sites[ISO_GROUP_LIMIT];
-    iso_call_sites_find(callers, (size_t)groups->count, sites);
+    static struct iso_text parts[ISO_GROUP_LIMIT];
+    for (int i = 0; i < groups->count; i++)
+        describe_group(&parts[i], groups, i);
     if (!may_print())
         return;
-
     struct iso_text text;
+    struct iso_text counters = {0};
     add_heading(&text, cause, groups);
-    for (int i = 0; i < groups->count; i++) {
-        if (text.length + LONGEST_GROUP > sizeof text.chars) {
-            iso_text_print(&text);
-            text.length = 0;
-        }
-        add_group(&text, &groups->groups[i], holders[i]);
-        if (callers[i]) {
-            iso_text_add(&text, "\n        called from ");
-            iso_text_add_site(&text, &sites[i]);
-        }
-    }
-    add_counters(&text, groups);
+    for (int i = 0; i < groups->count; i++)
+        append(&text, &parts[i]);
+    add_counters(&counters, groups);
+    append(&text, &counters);
     iso_text_print(&text);
 }

@@ -11,7 +11,7 @@ void iso_states_follow_this_thread(void);
 void iso_states_take(struct iso_pe_state *state);
 
 /* One message, which begins with the cause. A draft waits for nothing, and may be cut short. The
- * other asks addr2line for lines, and other PEs who holds a lock; it prints only if `may_print`,
+ * other looks up lines, and asks other PEs who holds a lock; it prints only if `may_print`,
  * which it calls once it is ready. */
 void iso_states_draft(struct iso_text *text, const char *cause, const struct iso_pe_groups *groups);
 void iso_states_print(const char *cause, const struct iso_pe_groups *groups,

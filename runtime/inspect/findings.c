@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/callers.h"
 #include "base/os.h"
 #include "base/settings.h"
 #include "runtime/comm/arena.h"
@@ -131,7 +132,7 @@ void iso_finding_report(const struct iso_finding *finding)
 
     struct iso_text text = {0};
     if (!suppressed)
-        finding->describe(finding, sites, &text);
+        finding->describe(finding, &text);
     if (is_last && !suppressed && ends_job(finding->severity))
         iso_fatal_text(&text);
     was_handled(key, true);
@@ -151,14 +152,14 @@ void iso_finding_report(const struct iso_finding *finding)
     add_on_pe_0(RECORD(all_errors), 1);
 }
 
-static void describe_call(const struct iso_finding *finding, const struct iso_call_site *sites,
-                          struct iso_text *text)
+static void describe_call(const struct iso_finding *finding, struct iso_text *text)
 {
+    struct iso_callers callers;
+    iso_callers_take(finding->places[0], &callers);
     iso_text_begin(text);
-    iso_text_add(text, "%s%s\n    called from ",
-                 finding->severity == ISO_WARNING ? "warning: " : "",
+    iso_text_add(text, "%s%s", finding->severity == ISO_WARNING ? "warning: " : "",
                  (const char *)finding->subject);
-    iso_text_add_site(text, &sites[0]);
+    iso_text_add_called_from(text, &callers, 4);
     iso_text_add(text, "\n    kind: %s", iso_finding_kind_name(finding->kind));
 }
 

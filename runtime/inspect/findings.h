@@ -20,8 +20,7 @@ struct iso_finding {
     const void *places[2];
     unsigned routines[2];
     /* Adds the whole message. It is only called for a finding that is printed. */
-    void (*describe)(const struct iso_finding *finding, const struct iso_call_site *sites,
-                     struct iso_text *text);
+    void (*describe)(const struct iso_finding *finding, struct iso_text *text);
     const void *subject;
 };
 

@@ -9,7 +9,6 @@
 #include "base/routine.h"
 
 #define SPACES " \t\r\n\v\f"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define ANY_KIND ISO_FINDING_KINDS
 
 static const char *const kind_names[] = {
@@ -47,8 +46,19 @@ static iso_status refuse_kind(const char *word, size_t length)
                     (int)(length < 40 ? length : 40), word, kinds.chars);
 }
 
+/* Text that is pasted from a page has no-break and other spaces; an editor may add a mark. */
+static void make_spaces_plain(char *line)
+{
+    static const char *const others[] = {"\u00a0", "\u2002", "\u2003", "\u2007", "\u2009",
+                                         "\u200b", "\u202f", "\u3000", "\ufeff"};
+    for (size_t i = 0; i < ISO_COUNT(others); i++)
+        for (char *at; (at = strstr(line, others[i]));)
+            memset(at, ' ', strlen(others[i]));
+}
+
 static iso_status add_line(char *line)
 {
+    make_spaces_plain(line);
     line += strspn(line, SPACES);
     size_t end = strcspn(line, "#");
     while (end > 0 && strchr(SPACES, line[end - 1]))
@@ -85,11 +95,10 @@ iso_status iso_suppressions_read(const char *path)
     ssize_t length;
     for (int number = 1; file && status == ISO_OK && (length = getline(&line, &room, file)) > 0;
          number++) {
-        size_t mark = strlen(BYTE_ORDER_MARK);
         if (strlen(line) != (size_t)length)
             status = iso_fail("it has a zero byte; save the file as UTF-8");
         else
-            status = add_line(line + (strncmp(line, BYTE_ORDER_MARK, mark) == 0 ? mark : 0));
+            status = add_line(line);
         if (status != ISO_OK)
             status =
                 iso_fail("ISOHEAP_CHECK_SUPPRESSIONS=%s, line %d: %s", path, number, iso_failure());
@@ -117,11 +126,11 @@ static bool matches(const char *pattern, const char *name)
     return name[0] && (strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0);
 }
 
-/* Also without C++'s parameters, or the suffix of a part that the compiler has split off. */
+/* Also without C++'s parameters. */
 static bool matches_function(const char *pattern, const struct iso_call_site *site)
 {
     char bare[sizeof site->function];
-    snprintf(bare, sizeof bare, "%.*s", (int)strcspn(site->function, "(."), site->function);
+    snprintf(bare, sizeof bare, "%.*s", (int)strcspn(site->function, "("), site->function);
     return matches(pattern, site->function) || matches(pattern, bare);
 }
 

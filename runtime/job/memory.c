@@ -8,6 +8,7 @@
 #include "heap/device/blocks.h"
 #include "heap/frames.h"
 #include "runtime/coll/exchange.h"
+#include "runtime/comm/origins.h"
 #include "runtime/comm/rma.h"
 #include "runtime/comm/symmetric.h"
 #include "runtime/events/events.h"
@@ -38,7 +39,8 @@ void iso_memory_close_gpu(void)
 void iso_memory_close(void)
 {
     if (heap.base)
-        iso_heap_close(&heap);
+        iso_origins_clear();
+    iso_heap_close(&heap);
 }
 
 const struct iso_heap *iso_memory_heap(void)
@@ -196,6 +198,7 @@ static void *finish_allocation(struct iso_chunk block, size_t size)
     heap.high_water = iso_max(heap.high_water, heap.allocator.in_use);
     if (heap.annotated)
         iso_annotate_forbidden(start + size, block.size - size);
+    iso_origin_add(start, size);
     return start;
 }
 
@@ -294,6 +297,7 @@ void iso_memory_free(void *pointer)
         unregister_everywhere(tag, block);
     else
         iso_exchange(iso_world(), tag, NULL);
+    iso_origin_remove(pointer);
     iso_heap_free(&heap, block);
     iso_team_leave(iso_world());
 }
@@ -338,6 +342,7 @@ void *iso_memory_reallocate(void *pointer, size_t *wanted)
             unregister_everywhere(tag, old);
         if (moved)
             iso_heap_free(&heap, old);
+        iso_origin_remove(pointer);
         pointer = finish_allocation(block, size);
     } else {
         if (moved) {

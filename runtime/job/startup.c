@@ -21,6 +21,7 @@
 #include "runtime/comm/forall/forall.h"
 #include "runtime/comm/late.h"
 #include "runtime/comm/lock.h"
+#include "runtime/comm/lock_cycle.h"
 #include "runtime/comm/network.h"
 #include "runtime/comm/spare_nodes.h"
 #include "runtime/comm/threads.h"
@@ -38,6 +39,8 @@
 #include "runtime/job/outcome.h"
 
 /* What the steps of one start-up pass to each other. */
+#define USUAL_HANG_SECONDS 20
+
 struct startup {
     struct iso_boot *boot;
     /* Who opens the heap together. Nodes first try by themselves, which takes no fence, and from
@@ -175,6 +178,28 @@ static void announce_exit(void)
     iso_event_after(&event);
 }
 
+static void announce_termination(void)
+{
+    if (iso_events_on())
+        iso_event_before(&(struct iso_event){ISO_EVENT_TERMINATION});
+}
+
+static void conclude_termination(uint64_t deadline, bool have_all_answered)
+{
+    struct iso_event event = iso_end_event_of(ISO_END_EXIT);
+    event.kind = ISO_EVENT_TERMINATION;
+    event.end.deadline = deadline;
+    event.end.reaches_other_nodes = have_all_answered;
+    if (iso_events_on())
+        iso_event_after(&event);
+}
+
+static uint64_t hang_time(void)
+{
+    const struct iso_setting_value *timeout = &iso_settings[ISO_SET_DEADLOCK_TIMEOUT];
+    return (timeout->variable ? timeout->number : USUAL_HANG_SECONDS) * ISO_SECOND;
+}
+
 static uint64_t tick(void)
 {
     iso_network_check_launcher();
@@ -188,10 +213,12 @@ static iso_status open_before_heap(struct startup *startup)
     iso_ending_open(&(struct iso_ending_config){
         .boot = startup->boot,
         .deadlock_timeout = startup->needs.deadlock_timeout,
-        .call_sites = startup->needs.call_sites,
+        .hang_time = hang_time(),
         .handles_signals = setting(ISO_SET_SIGNALS),
         .suspend_inlining = iso_fast_table_suspend,
         .before_exit = announce_exit,
+        .note_termination = announce_termination,
+        .conclude_termination = conclude_termination,
         .exit_here = iso_exit_here,
         .tick = tick,
     });
@@ -216,6 +243,7 @@ static iso_status open_after_heap(const struct startup *startup)
     iso_tasks_open(iso_affinity_place_thread);
     if (startup->needs.late_transfers)
         iso_late_open();
+    iso_lock_cycles_open(hang_time(), startup->needs.deadlock_timeout);
     iso_locks_open(startup->needs.strict_locks);
     iso_status status = iso_teams_open(&(struct iso_teams_config){
         .nodes = nodes,

@@ -258,16 +258,6 @@ def test_the_process_dies_of_sigterm_and_a_sleep_does_not_return(tmp_path, case)
         assert f"SIGTERM: the state of the job's 1 PE\n    PE 0 {routine}" in job.err()
 
 
-def test_sigterm_does_not_wait_for_a_slow_addr2line(tmp_path):
-    slow = tmp_path / "addr2line"
-    slow.write_text("#!/bin/sh\nexec /bin/sleep 5\n")
-    slow.chmod(0o755)
-    job = execute([program(), "crash", "term"], {"PATH": str(tmp_path)}, cwd=tmp_path)
-    assert job.status == -signal.SIGTERM
-    assert "survived" not in job.out
-    assert re.search(r"PE 0 last called shmem_\w+.*\n +called from stuck\+0x", job.err)
-
-
 def crash(how, layout, env=None):
     job = run(program(), layout, "crash", how, env=env, timeout=PATIENCE)
     assert "survived" not in job.out
@@ -300,10 +290,8 @@ def test_every_kind_of_crash_keeps_its_signal(how, number, expected):
     assert re.search(expected, job.err), job.err
 
 
-def test_a_crash_without_addr2line_gives_offsets_that_it_can_read(tmp_path):
-    offset = re.search(r"#0 stuck\+(0x\w+)", crash("store", "alone", {"PATH": str(tmp_path)}).err)
-    found = execute(["addr2line", "-e", program(), offset[1]]).ok().out
-    assert found.split()[0] == line_of("the store */")
+def test_a_crash_gives_lines_with_no_other_program():
+    assert f"#0 store at {line_of('the store */')}" in crash("store", "alone", {"PATH": ""}).err
 
 
 def test_when_all_pes_crash_one_gives_lines():

@@ -183,6 +183,6 @@ def test_order_holds_with_two_cards(job, result):
 
 
 @for_jobs(rails=with_two_cards(pinning("a_signal_follows_its_data", SHMEM_DEBUG=1,
-                                       UCX_MAX_RMA_RAILS=2, UCX_MAX_RNDV_RAILS=2)))
+                                       UCX_MAX_RNDV_RAILS=2)))
 def test_a_connection_over_both_cards_carries_no_rma(job, result):
     assert "finished" in result.ok().out and "no RMA to PE 1" in result.err

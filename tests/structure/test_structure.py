@@ -23,6 +23,7 @@ MAY_INCLUDE = {
 }
 MAY_INCLUDE["runtime/job"] = set(MAY_INCLUDE) - {"runtime/api", "runtime/inspect"}
 SOLE_USER = {"pmix": "runtime/boot/pmix", "hwloc": "runtime/topo", "sodium": "transport/tcp"}
+SOLE_USER["elfutils"] = "base"
 SOLE_USER["rdma"] = "transport/ofi"
 SOLE_USER.update(dict.fromkeys(["ucp", "uct", "ucs", "ucm"], "transport/ucx"))
 
@@ -115,6 +116,7 @@ WORKAROUNDS = {
     r"PMIx_Finalize\(": "runtime/boot/pmix/disconnect.",
     r"PMIx_(Publish|Lookup|Unpublish)\(": "runtime/boot/pmix/names.",
     "cmd=response_to_init": "runtime/boot/pmi/relay.",
+    "SS_DISABLE": "runtime/exit/thread_stacks.",
     "fexecve": "runtime/job/sudden_exit.",
     "HOSTS_COMPARED": "runtime/job/addresses.",
     "pthread_setattr_default_np": "base/default_stack.",

@@ -54,6 +54,15 @@ REAL_ORDERING = {"max": "((a > b) | (a != a)) ? a : b", "min": "((a < b) | (a !=
 ARITHMETIC = {"sum": "a + b", "prod": "a * b"}
 
 
+def mpi_calls(names: str) -> list[dict[str, str]]:
+    """Each as C calls it, and as Fortran's two interfaces do."""
+    return [
+        {"CALL": call}
+        for name in names.split()
+        for call in (f"MPI_{name}", f"mpi_{name.lower()}_", f"mpi_{name.lower()}_f08_")
+    ]
+
+
 def typed(names: str, **fields: str) -> list[Row]:
     return [
         {
@@ -214,12 +223,31 @@ LISTS: dict[str, list[Row]] = {
     # The race detector's hooks.
     "hook_sizes": [{"SIZE": str(size)} for size in (1, 2, 4, 8, 16)],
     "hook_alignments": [{"ALIGNMENT": ""}, {"ALIGNMENT": "unaligned_"}],
-    "hook_words": [{"BITS": str(bits)} for bits in (8, 16, 32, 64)],
+    "hook_words": [{"BITS": str(bits)} for bits in (8, 16, 32, 64, 128)],
     "hook_updates": [{"VERB": "exchange", "BUILTIN": "exchange_n"}]
     + [
         {"VERB": f"fetch_{op}", "BUILTIN": f"fetch_{op}"}
         for op in "add sub and or xor nand".split()
     ],
+    "mpi_sends": mpi_calls(
+        "Send Bsend Rsend Isend Ibsend Issend Irsend Start Startall Pready Win_complete Win_post "
+        "Ibarrier Ibcast Igather Igatherv Iscatter Iscatterv Iallgather Iallgatherv Ialltoall "
+        "Ialltoallv Ialltoallw Ireduce Iallreduce Ireduce_scatter Ireduce_scatter_block Iscan "
+        "Iexscan Ineighbor_allgather Ineighbor_allgatherv Ineighbor_alltoall Ineighbor_alltoallv "
+        "Ineighbor_alltoallw Isendrecv Comm_idup Irecv "
+    ),
+    "mpi_receives": mpi_calls(
+        "Mrecv Probe Mprobe Iprobe Improbe Wait Waitall Waitany Waitsome Test Testall Testany "
+        "Testsome Request_get_status Parrived Win_start Win_wait Win_test Win_lock Win_lock_all "
+    ),
+    "mpi_exchanges": mpi_calls(
+        "Ssend Sendrecv Sendrecv_replace Barrier Bcast Gather Gatherv Scatter Scatterv Allgather "
+        "Allgatherv Alltoall Alltoallv Alltoallw Reduce Allreduce Reduce_scatter "
+        "Reduce_scatter_block Scan Exscan Neighbor_allgather Neighbor_allgatherv "
+        "Neighbor_alltoall Neighbor_alltoallv Neighbor_alltoallw Comm_split Comm_split_type "
+        "Comm_dup Comm_create Win_create Win_allocate Win_allocate_shared Win_free Win_fence "
+        "Win_unlock Win_unlock_all Win_flush Win_flush_all Recv "
+    ),
     "hook_prefixes": [{"PREFIX": "wrap"}, {"PREFIX": "tsan"}],
     "openmp_schedules": [
         {"SCHEDULE": name}

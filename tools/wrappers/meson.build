@@ -1,7 +1,7 @@
 # The static library does not bring its dependencies along, so the wrappers and packaging/ need
 # their link flags as text.
 isoheap_static_link_args = run_command(
-  [find_program('pkg-config', 'pkgconf'), '--libs', 'pmix', 'hwloc', 'libsodium'],
+  [find_program('pkg-config', 'pkgconf'), '--libs', 'pmix', 'hwloc', 'libsodium', 'libdw'],
   env: {'PKG_CONFIG_PATH': ':'.join(get_option('pkg_config_path'))},
   check: true,
 ).stdout().split() + ['-ldl', stays_loaded]
@@ -52,7 +52,8 @@ endforeach
 
 oshrun_parts = []
 foreach part : ['launcher', 'known_options', 'command_line', 'hosts', 'job_size', 'environment',
-                'mpirun', 'hydra', 'srun', 'other_launcher', 'watchdog', 'start']
+                'mpirun', 'hydra', 'srun', 'other_launcher', 'watchdog', 'supervisor',
+                'start']
   oshrun_parts += import('fs').read('oshrun.d' / part + '.sh').strip()
 endforeach
 oshrun = configure_file(

@@ -65,7 +65,6 @@ static ucs_status_t apply_defaults(ucp_config_t *config, const struct choices *c
         /* The others put the ucx kind of heap in /dev/shm, and write every page of it. */
         {"", "ALLOC_PRIO", "mmap,heap", true},
         /* RMA to one peer must stay on one card; see resources.h. */
-        {"", "MAX_RMA_RAILS", "1", choices->has_rdma},
         {"", "MAX_RNDV_RAILS", "1", choices->has_rdma},
         {"", "TLS", choices->transports, true},
         {"", "NET_DEVICES", choices->devices, choices->devices != NULL},

@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-#include "base/log.h"
+#include "base/routine.h"
+#include "base/symbols.h"
 #include "runtime/comm/am/handles.h"
 #include "runtime/comm/am/site.h"
 #include "runtime/comm/rma.h"
@@ -113,6 +114,25 @@ static inline __attribute__((always_inline)) size_t handle_run(struct iso_am_rea
     return count;
 }
 
+/* Unwinding would leave this queue, and any wait around it, half done. */
+static ISO_COLD _Noreturn void refuse_unwinding(const struct iso_am *am)
+{
+    const void *entry = (const void *)((uintptr_t)am->program.function + 1);
+    struct iso_call_site sites[8]; /* the handler itself comes last */
+    const struct iso_call_site site =
+        sites[iso_call_sites_unfold(&entry, 1, sites, ISO_COUNT(sites)) - 1];
+    iso_routine = ISO_ROUTINE_NONE;
+    iso_fatal("an exception, or the end of its thread, has left %s%s, which was handling an active "
+              "message; catch it inside the handler, and set a flag",
+              site.function[0] ? "" : "a function", site.function);
+}
+
+static inline void check_return(const struct iso_am *const *running)
+{
+    if (ISO_UNLIKELY(*running))
+        refuse_unwinding(*running);
+}
+
 static size_t handle(struct iso_am_reader *reader, const char *limit)
 {
     struct iso_am *am = iso_am_find_id(reader->id);
@@ -121,8 +141,10 @@ static size_t handle(struct iso_am_reader *reader, const char *limit)
                   "shmemx_am_drain or shmemx_am_destroy before shmem_team_destroy",
                   reader->source);
     int source = iso_member_index(&am->members, reader->source);
+    __attribute__((cleanup(check_return))) const struct iso_am *running = am;
     size_t count = reader->bytes == 8 ? handle_run(reader, limit, am->run, source, 8)
                                       : handle_run(reader, limit, am->run, source, reader->bytes);
+    running = NULL; /* NOLINT(clang-analyzer-deadcode.DeadStores): its clean-up reads it */
     __atomic_store_n(&am->handled, am->handled + count, __ATOMIC_RELEASE);
     return count;
 }

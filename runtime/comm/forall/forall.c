@@ -47,6 +47,7 @@ struct sleepers {
 
 struct loop {
     struct iso_forall_loop wanted;
+    uint64_t call_path;
     size_t next; /* iteration */
     unsigned tasks;
     struct iso_forall_task *parent; /* which called it, and waits */
@@ -153,6 +154,13 @@ static void describe(const void *subject, struct iso_wait_details *details)
         task->wait->describe(task->wait->subject, details);
     else if (task->ticket.counter && task->ticket.counter != &self->sendings)
         iso_wait_describe_ticket(&task->ticket, details);
+    for (const struct iso_forall_task *each = self->turns.first; each; each = each->next) {
+        struct iso_wait_details other = {0};
+        if (each->wait && each->wait->describe && !details->has_deadline)
+            each->wait->describe(each->wait->subject, &other);
+        details->has_deadline |= other.has_deadline;
+    }
+    details->blocker = 0; /* another iteration may yet clear a lock */
     size_t length = strlen(details->text);
     snprintf(details->text + length, sizeof details->text - length,
              ", as one of %u iteration%s of shmemx_forall", self->tasks,
@@ -235,6 +243,7 @@ static inline void switch_to(struct scheduler *self, struct iso_forall_task *nex
     struct iso_forall_task *task = self->current;
     bool (*callback)(void) = iso_wait_callback;
     size_t handled = iso_am_handled_here;
+    uint64_t call_path = iso_call_path;
     int error = *self->error;
     struct exceptions exceptions = self->exceptions ? *self->exceptions : (struct exceptions){0};
     task->routine = iso_routine;
@@ -252,6 +261,7 @@ static inline void switch_to(struct scheduler *self, struct iso_forall_task *nex
     iso_am_handled_here = handled;
     iso_routine = task->routine;
     iso_caller = task->caller;
+    iso_call_path = call_path;
     if (ISO_UNLIKELY(self->note_pause))
         self->note_pause(false);
     if (self->exceptions)
@@ -266,6 +276,7 @@ static void run_iterations(void)
     struct loop *loop = task->loop;
     void (*body)(size_t, void *) = loop->wanted.body;
     void *arg = loop->wanted.arg;
+    iso_call_path = loop->call_path;
     if (self->exceptions)
         *self->exceptions = (struct exceptions){0};
     while (loop->next < loop->wanted.count) {
@@ -389,7 +400,7 @@ static void run_plainly(struct loop *loop)
 
 void iso_forall(const struct iso_forall_loop *wanted)
 {
-    struct loop loop = {*wanted};
+    struct loop loop = {*wanted, iso_call_path};
     if (wanted->count == 0)
         return;
     if (iso_forall_task) {

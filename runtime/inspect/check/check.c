@@ -15,22 +15,10 @@ static iso_status open_checker(struct iso_listener_needs *needs)
     needs->padded_blocks = true;
     needs->strict_collectives = true;
     needs->strict_locks = true;
-    needs->call_sites = true;
     needs->late_transfers = true;
     needs->late_warnings = true;
     needs->deadlock_timeout = iso_settings[ISO_SET_DEADLOCK_TIMEOUT].number;
     return iso_findings_open() == ISO_OK ? iso_check_threads_open() : ISO_FAILED;
-}
-
-static void add_location(struct iso_text *message)
-{
-    iso_text_add(message, "\n    called from ");
-    iso_text_add_call_site(message, iso_caller);
-}
-
-static void start(void)
-{
-    iso_log.add_location = add_location; /* and stays, for a call after shmem_finalize */
 }
 
 static void close_checker(void)
@@ -201,7 +189,6 @@ static void before_tolerated(const struct iso_event *event)
 const struct iso_listener iso_checker = {
     .is_wanted = is_wanted,
     .open = open_checker,
-    .start = start,
     .close = close_checker,
     .before[ISO_EVENT_CALL] = before_call,
     .after[ISO_EVENT_CALL] = after_call,

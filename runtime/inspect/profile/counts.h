@@ -101,6 +101,8 @@ struct iso_job_summary {
     uint64_t elapsed;
     size_t heap_capacity;
     size_t heap_high_water;
+    uint64_t deadline; /* for gathering; PEs that are left out show no calls */
+    bool reaches_other_nodes;
 };
 
 /* Gathers every PE's counts from that place. The JSON has no character that is special in HTML. */

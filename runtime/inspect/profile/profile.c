@@ -32,6 +32,8 @@ static struct {
     uint64_t clock_cost;
     int group_size;
     bool untimed[ISO_ROUTINE_LIMIT];
+    bool has_handed_over;
+    bool has_written;
     char *path;
     FILE *file;
 } profile;
@@ -117,6 +119,7 @@ static iso_status open_profile(struct iso_listener_needs *needs)
 {
     const char *path = iso_settings[ISO_SET_PROFILE].text;
     needs->timed_waits = true;
+    profile.has_handed_over = profile.has_written = false;
     profile.place = iso_arena_reserve(sizeof(struct iso_counts));
     if (iso_facts->pe != 0)
         return ISO_OK;
@@ -154,22 +157,31 @@ static void await_counts(bool is_patient)
     __atomic_thread_fence(__ATOMIC_ACQUIRE); /* the counts are read after their flags */
 }
 
-/* shmem_finalize is counted with its barrier, in which uneven work shows. */
-static void write_profile(const struct iso_event *event)
+/* Once in each job, though SIGTERM may come as it ends. */
+static void hand_over(const struct iso_event *event)
 {
+    (void)event;
     struct iso_counts *counts = (struct iso_counts *)iso_own(profile.place);
-    struct iso_job_summary *summary = &profile.summary;
-    end_call(event);
+    if (__atomic_exchange_n(&profile.has_handed_over, true, __ATOMIC_ACQ_REL))
+        return;
     iso_tallies_sum(counts);
     struct iso_counters network = iso_comm_counters();
     iso_counters_add(&profile.network, &network);
     counts->network = profile.network;
     __atomic_store_n(&counts->complete, 1, __ATOMIC_RELEASE);
-    if (profile.file)
-        await_counts(event->end.cause != ISO_END_EXIT);
+}
+
+static void write_profile(const struct iso_event *event)
+{
+    struct iso_job_summary *summary = &profile.summary;
+    if (__atomic_exchange_n(&profile.has_written, true, __ATOMIC_ACQ_REL))
+        return;
     summary->elapsed += iso_now() - profile.started;
     if (!profile.file)
         return;
+    bool is_hurried = event->kind == ISO_EVENT_TERMINATION;
+    summary->deadline = is_hurried ? event->end.deadline : ISO_FOREVER;
+    summary->reaches_other_nodes = !is_hurried || event->end.reaches_other_nodes;
     summary->heap_capacity = iso_max(summary->heap_capacity, event->end.heap_capacity);
     summary->heap_high_water = iso_max(summary->heap_high_water, event->end.heap_high_water);
 
@@ -186,6 +198,16 @@ static void write_profile(const struct iso_event *event)
         status = iso_fail("%m");
     if (status != ISO_OK)
         iso_say("warning: cannot write the profile %s: %s", profile.path, iso_failure());
+}
+
+/* shmem_finalize is counted with its barrier, in which uneven work shows. */
+static void end_profile(const struct iso_event *event)
+{
+    end_call(event);
+    hand_over(event);
+    if (profile.file)
+        await_counts(event->end.cause != ISO_END_EXIT);
+    write_profile(event);
 }
 
 static void close_profile(void)
@@ -325,9 +347,12 @@ const struct iso_listener iso_profiler = {
     .before[ISO_EVENT_COLLECTIVE] = begin_collective,
     .before[ISO_EVENT_HEAP] = begin_collective,
     .before[ISO_EVENT_TEAM] = begin_collective,
+    .after[ISO_EVENT_ACCESS] = put_wait_on_timeline,
     .after[ISO_EVENT_REQUEST] = put_wait_on_timeline,
     .after[ISO_EVENT_COLLECTIVE] = count_collective,
     .after[ISO_EVENT_HEAP] = count_allocation,
     .before[ISO_EVENT_END] = begin_end,
-    .after[ISO_EVENT_END] = write_profile,
+    .after[ISO_EVENT_END] = end_profile,
+    .before[ISO_EVENT_TERMINATION] = hand_over,
+    .after[ISO_EVENT_TERMINATION] = write_profile,
 };

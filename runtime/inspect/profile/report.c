@@ -228,7 +228,9 @@ iso_status iso_report_write(FILE *out, struct iso_place counts, bool as_page,
     bool has_memory = totals->pes && totals->sites;
     if (has_memory) {
         for (int pe = 0; pe < iso_facts->n_pes; pe++)
-            gather(totals, pe, counts);
+            if (iso_mapped(pe, counts) ||
+                (summary->reaches_other_nodes && iso_now() < summary->deadline))
+                gather(totals, pe, counts);
         iso_job_sites_resolve(totals->sites);
         write_report(out, totals, as_page, summary);
     }

@@ -32,12 +32,18 @@ uint32_t iso_site_add(uint64_t address, union iso_traits traits)
     uint32_t index = search(address, traits);
     if (is_site(index, address, traits))
         return index;
+    /* Callers must not take the room that new places need. */
+    if (__atomic_load_n(&count, __ATOMIC_RELAXED) >= SITES / 2 && !traits.is_exported) {
+        address = iso_place_without_path(address);
+        if (is_site(index = search(address, traits), address, traits))
+            return index;
+    }
     pthread_mutex_lock(&lock);
     index = search(address, traits);
     if (count < SITES / 4 * 3 && !iso_sites[index].address) {
         iso_sites[index].traits = traits;
         __atomic_store_n(&iso_sites[index].address, address, __ATOMIC_RELEASE);
-        if (++count == SITES / 4 * 3)
+        if (__atomic_add_fetch(&count, 1, __ATOMIC_RELAXED) == SITES / 4 * 3)
             iso_say("warning: the race detector has no room for more places, and ignores new ones");
     }
     pthread_mutex_unlock(&lock);

@@ -5,6 +5,7 @@
 
 #include "base/compiler.h"
 #include "runtime/inspect/race/clock.h"
+#include "runtime/inspect/race/paths.h"
 
 enum iso_touch {
     ISO_TOUCH_READ,
@@ -37,7 +38,7 @@ union iso_traits {
         uint64_t is_buffer : 1;   /* the caller's side of a routine */
         uint64_t is_word : 1;     /* a write that cannot tear, and so may be a flag */
         uint64_t has_signal : 1;  /* the data of a put with a signal, or that signal */
-        uint64_t is_exported : 1; /* the site's address is as iso_address_export gives it */
+        uint64_t is_exported : 1; /* the site's address is as iso_place_export gives it */
     };
 };
 
@@ -64,7 +65,7 @@ static inline int iso_race_signal_target(int pe, unsigned tag)
 
 /* A place in the program, as one thread of one PE reaches it. */
 struct iso_site {
-    uint64_t address;
+    uint64_t address; /* a place, as in paths.h */
     union iso_traits traits;
     uint64_t exported; /* 0 until it is needed */
 };

@@ -78,7 +78,8 @@ static inline __attribute__((always_inline)) bool iso_cells_try_own(uint64_t *ce
     if ((first ^ now) >> ISO_EPOCH_SHIFT == 0 && (first & bytes) == bytes)
         return true;
 
-    uint64_t index = iso_site_guess((uintptr_t)site, (union iso_traits){writes ? store : load});
+    uint64_t index =
+        iso_site_guess(iso_race_place(site), (union iso_traits){writes ? store : load});
     uint64_t fresh = now | index << ISO_SITE_SHIFT | bytes;
     uint64_t old = writes ? first : second;
     if ((old | ISO_CELL_BYTES) == (fresh | ISO_CELL_BYTES))

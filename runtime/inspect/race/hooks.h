@@ -28,12 +28,22 @@ void isoheap_race_access(const volatile void *where, size_t bytes, enum isoheap_
 void isoheap_race_load(const void *address, size_t bytes, const void *site);
 void isoheap_race_store(const void *address, size_t bytes, const void *site);
 
+void isoheap_race_enter_function(const void *return_address);
+void isoheap_race_leave_function(void);
+
 /* Memory is freed; or, with no site, is a new thread's stack. */
 void isoheap_race_forget(const void *address, size_t bytes, const void *site);
 
 /* What a thread did before it released an object precedes what one does after acquiring it. */
 void isoheap_race_release(uintptr_t object);
 void isoheap_race_acquire(uintptr_t object);
+
+/* Whether those two would do anything for this thread. */
+int isoheap_race_follows_threads(void);
+
+/* The same between PEs, by a means of which the detector knows no details: all share one object. */
+void isoheap_race_release_to_job(void);
+void isoheap_race_acquire_from_job(void);
 
 /* Before that code starts a thread; returns whether it is one of the program's. If so, the new
  * thread calls the next. */

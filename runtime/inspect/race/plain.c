@@ -7,9 +7,12 @@
 #include "heap/globals.h"
 #include "runtime/coll/team.h"
 #include "runtime/comm/forall/forall.h"
+#include "runtime/comm/rma.h"
 #include "runtime/inspect/race/cells.h"
 #include "runtime/inspect/race/hooks.h"
 #include "runtime/inspect/race/shadow.h"
+
+#define WHOLE_JOB ((uint64_t)1 << 57) /* an object that is no address */
 
 static struct {
     bool is_enabled;
@@ -86,8 +89,8 @@ static inline void check(const void *address, size_t bytes, union iso_traits tra
                          const void *site, bool keep)
 {
     const struct iso_thread *thread = iso_race_thread();
-    struct iso_race_access access = {iso_site_for((uintptr_t)site, traits), traits, thread->epoch,
-                                     &thread->clock};
+    struct iso_race_access access = {iso_site_for(iso_race_place(site), traits), traits,
+                                     thread->epoch, &thread->clock};
     iso_shadow_access(address, bytes, &access, keep);
 }
 
@@ -263,10 +266,15 @@ void isoheap_race_forget(const void *address, size_t bytes, const void *site)
     iso_shadow_forget(address, bytes);
 }
 
+int isoheap_race_follows_threads(void)
+{
+    return is_set(&plain.has_started) && is_set(&plain.has_threads) && is_programs_thread &&
+           iso_race_caller.depth == 0;
+}
+
 static void synchronise(void (*act)(int home, uint64_t object), uintptr_t object)
 {
-    if (!is_set(&plain.has_started) || !is_set(&plain.has_threads) || !is_programs_thread ||
-        iso_race_caller.depth > 0)
+    if (!isoheap_race_follows_threads())
         return;
     int cause = errno;
     struct iso_forall_task *task = enter();
@@ -286,9 +294,35 @@ void isoheap_race_acquire(uintptr_t object)
     synchronise(iso_race_acquire, object);
 }
 
+static void synchronise_with_job(bool releases)
+{
+    if (!is_set(&plain.is_running) || iso_race_caller.depth > 0)
+        return;
+    struct iso_forall_task *task = enter();
+    iso_race_settle();
+    if (releases) {
+        iso_race_release(0, WHOLE_JOB);
+        iso_complete(iso_default_context()); /* so that the note arrives before anybody asks */
+    } else {
+        iso_race_acquire(0, WHOLE_JOB);
+    }
+    leave(task);
+}
+
+void isoheap_race_release_to_job(void)
+{
+    synchronise_with_job(true);
+}
+
+void isoheap_race_acquire_from_job(void)
+{
+    synchronise_with_job(false);
+}
+
 int isoheap_race_create_thread(const void *creator)
 {
-    static const char *const others[] = {"/libisoheap.", "/libpmix.", "/libucs.", "/libopen-pal."};
+    static const char *const others[] = {"/libisoheap.",  "/libpmix.",   "/libucs.",
+                                         "/libopen-pal.", "/libfabric.", "/libmpi."};
     const char *module = iso_module_name(creator);
     for (size_t i = 0; module && i < ISO_COUNT(others); i++)
         if (strstr(module, others[i]))

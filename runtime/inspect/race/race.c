@@ -19,6 +19,7 @@ static iso_status open_detector(struct iso_listener_needs *needs)
     (void)needs;
     iso_shadow_listener = (struct iso_shadow_listener){iso_race_report, iso_target_keep_release};
     iso_race_transfers_open();
+    iso_race_paths_open();
     iso_status status = iso_findings_open();
     if (status == ISO_OK && iso_facts->n_pes >= ISO_CLOCK_PES)
         return iso_fail("the race detector works with fewer than %d PEs", ISO_CLOCK_PES);
@@ -29,6 +30,7 @@ static void start(void)
 {
     iso_race_enter();
     iso_race_threads_start();
+    iso_race_paths_start();
     if (iso_target_start() != ISO_OK)
         iso_fatal("%s", iso_failure());
     iso_race_plain_start();

@@ -17,6 +17,7 @@ static pthread_mutex_t blocks_lock = PTHREAD_MUTEX_INITIALIZER;
 struct race {
     const void *address;
     union iso_traits sides[2];
+    struct iso_callers callers[2];
     bool was_issued;   /* the first, before the second began */
     bool was_presumed; /* complete, by a barrier that is not its context's */
 };
@@ -81,7 +82,7 @@ static bool is_atomic(union iso_traits side)
 }
 
 static void add_access(struct iso_text *text, union iso_traits side, bool names_thread,
-                       const struct iso_call_site *site)
+                       const struct iso_callers *callers)
 {
     bool writes = iso_touch_writes(side.touch);
     iso_text_add(text, "\n    PE %u", (unsigned)side.pe);
@@ -95,7 +96,7 @@ static void add_access(struct iso_text *text, union iso_traits side, bool names_
     else
         iso_text_add(text, "a plain %s", writes ? "store" : "load");
     iso_text_add(text, ", in ");
-    iso_text_add_site(text, site);
+    iso_text_add_callers(text, callers, 8);
 }
 
 static const char *remedy(const struct race *race)
@@ -132,8 +133,7 @@ static const char *remedy(const struct race *race)
            "wait, or make both atomics of one type";
 }
 
-static void describe(const struct iso_finding *finding, const struct iso_call_site *sites,
-                     struct iso_text *text)
+static void describe(const struct iso_finding *finding, struct iso_text *text)
 {
     const struct race *race = finding->subject;
     iso_text_add(text, "isoheap: PE %d: %s ", iso_facts->pe,
@@ -143,16 +143,16 @@ static void describe(const struct iso_finding *finding, const struct iso_call_si
     bool names_threads =
         race->sides[0].pe == race->sides[1].pe && race->sides[0].thread != race->sides[1].thread;
     for (int i = 0; i < 2; i++)
-        add_access(text, race->sides[i], names_threads, &sites[i]);
+        add_access(text, race->sides[i], names_threads, &race->callers[i]);
     iso_text_add(text, "\n    %s\n    kind: %s", remedy(race),
                  iso_finding_kind_name(finding->kind));
 }
 
-static const void *place_of(uint32_t index)
+static struct iso_callers callers_of(uint32_t index)
 {
     const struct iso_site *site = &iso_sites[index];
-    return site->traits.is_exported ? iso_address_import(site->address)
-                                    : (const void *)site->address;
+    return site->traits.is_exported ? iso_callers_of_export(site->traits.pe, site->address)
+                                    : iso_callers_at(site->address);
 }
 
 /* A loop may make the same race millions of times. */
@@ -170,8 +170,10 @@ void iso_race_report(const void *address, struct iso_record earlier,
     if (is_repeat(earlier.site, later->site))
         return;
     union iso_traits first = iso_sites[earlier.site].traits;
-    struct race race = {
-        address, {first, later->traits}, iso_access_was_issued(first, earlier.epoch, later)};
+    struct race race = {address,
+                        {first, later->traits},
+                        {callers_of(earlier.site), callers_of(later->site)},
+                        iso_access_was_issued(first, earlier.epoch, later)};
     struct iso_actor all = {first.pe, first.thread, ISO_ALL_CONTEXTS};
     race.was_presumed =
         first.is_pending && !strstr(iso_routine_name(first.routine), "shmemx_") &&
@@ -179,7 +181,7 @@ void iso_race_report(const void *address, struct iso_record earlier,
     iso_finding_report(
         &(struct iso_finding){race.was_presumed ? ISO_FINDING_PENDING : ISO_FINDING_RACE,
                               race.was_presumed ? ISO_WARNING : ISO_ERROR,
-                              {place_of(earlier.site), place_of(later->site)},
+                              {race.callers[0].frames[0], race.callers[1].frames[0]},
                               {first.routine, later->traits.routine},
                               describe,
                               &race});

@@ -139,13 +139,14 @@ static void send(int pe, struct iso_note *notes, size_t count)
         iso_target_read_notes();
 }
 
-/* An address that is in no module is at least not 0. */
 static uint64_t export(const void *address)
 {
-    struct iso_site *site = &iso_sites[iso_site_for((uintptr_t)address, (union iso_traits){0})];
+    uint64_t place = iso_race_place(address);
+    uint32_t index = iso_site_for(place, (union iso_traits){0});
+    struct iso_site *site = &iso_sites[index];
     uint64_t exported = __atomic_load_n(&site->exported, __ATOMIC_RELAXED);
     if (!exported)
-        __atomic_store_n(&site->exported, exported = iso_max(iso_address_export(address), 1),
+        __atomic_store_n(&site->exported, exported = iso_place_export(site->address),
                          __ATOMIC_RELAXED);
     return exported;
 }

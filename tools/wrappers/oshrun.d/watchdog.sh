@@ -29,7 +29,7 @@ launcher_outlasts() { # SECONDS
   local status=0 parent
   read -rt "$1" || status=$?
   read -r _ _ _ parent _ <"/proc/$BASHPID/stat"
-  ((status > 128 && parent == $$))
+  ((status > 128 && parent == launcher_pid))
 }
 
 # Returns, with `address` set, when one connection has been silent for too long. Time is counted in
@@ -43,7 +43,7 @@ await_silent_host() { # TIMEOUT PERIOD
       last_round[socket]=$round
       # The margin lets the PEs speak first. A lossy network makes single retries, but not runs.
       (((round - first_round[socket] + 1) * $2 < $1 + 2 || tries < 3)) || return 0
-    done < <(silent_connections $$ 2>/dev/null)
+    done < <(silent_connections "$launcher_pid" 2>/dev/null)
   done
 }
 
@@ -54,7 +54,7 @@ watch_launcher() { # TIMEOUT PERIOD SIGNAL...
   read -r _ name _ < <(timeout 2 getent hosts "$address") || name=$address
   echo "oshrun: lost $name: no answer within ISOHEAP_PEER_TIMEOUT=$1 seconds; ending the job" >&2
   for signal in "${@:3}"; do
-    kill -s "$signal" $$
+    kill -s "$signal" "$launcher_pid"
     launcher_outlasts 0.5 || break
   done
 }
@@ -84,5 +84,6 @@ plan_watchdog() {
 
 # The launcher keeps the pipe open, so the watchdog ends with it.
 start_watchdog() {
+  launcher_pid=$BASHPID
   ((${#watchdog[@]} == 0)) || exec {lifeline}> >(watch_launcher "${watchdog[@]}" >/dev/null)
 }

@@ -1,5 +1,5 @@
-race_sources = files('ompt.c', 'pthreads.c')
-foreach name : ['accesses', 'gomp']
+race_sources = files('annotations.c', 'descriptors.c', 'ompt.c', 'pthreads.c', 'runtime.c')
+foreach name : ['accesses', 'gomp', 'mpi']
   race_sources += custom_target(input: name + '.c.in', output: name + '.c', kwargs: generated)
 endforeach
 
@@ -7,10 +7,12 @@ endforeach
 shared_library(
   'isoheap_race',
   race_sources,
-  c_args: internal_args + ['-Wno-missing-prototypes', '-fno-plt', '-fexceptions'],
+  c_args: internal_args + ['-Wno-missing-prototypes', '-fno-plt'] + cc.get_supported_arguments(
+    '-Wno-atomic-alignment',
+  ),
   include_directories: internal_includes,
   link_with: libisoheap.get_shared_lib(),
-  dependencies: [dependency('threads'), dependency('dl')],
+  dependencies: [dependency('threads'), dependency('dl'), cc.find_library('atomic')],
   override_options: ['b_sanitize=none'],
   install_rpath: '$ORIGIN',
   soversion: soversion,

@@ -5,6 +5,7 @@
 #define ISO_NEXT_H
 
 #include <dlfcn.h>
+#include <errno.h>
 
 #include "runtime/inspect/race/hooks.h"
 
@@ -33,6 +34,14 @@ static inline void release(const volatile void *object)
 static inline void acquire(const volatile void *object)
 {
     isoheap_race_acquire((uintptr_t)object);
+}
+
+/* Passes on the result of a call that takes a lock, or the like. */
+static inline int acquired(int result, const volatile void *object)
+{
+    if (result == 0 || result == EOWNERDEAD)
+        acquire(object);
+    return result;
 }
 
 #endif

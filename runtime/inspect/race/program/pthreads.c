@@ -11,13 +11,6 @@
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the headers' are reserved */
 
-static int acquired(int result, const volatile void *object)
-{
-    if (result == 0 || result == EOWNERDEAD)
-        acquire(object);
-    return result;
-}
-
 /* dlsym may itself call free, with a block that it is all right to lose. */
 void free(void *block)
 {
@@ -114,6 +107,14 @@ int pthread_timedjoin_np(pthread_t thread, void **result, const struct timespec 
     return acquired(NEXT(pthread_timedjoin_np)(thread, result, until), (void *)thread);
 }
 
+#if __GLIBC_PREREQ(2, 31)
+int pthread_clockjoin_np(pthread_t thread, void **result, clockid_t clock,
+                         const struct timespec *until)
+{
+    return acquired(NEXT(pthread_clockjoin_np)(thread, result, clock, until), (void *)thread);
+}
+#endif
+
 int pthread_mutex_lock(pthread_mutex_t *mutex)
 {
     return acquired(NEXT(pthread_mutex_lock)(mutex), mutex);
@@ -168,6 +169,11 @@ int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, cl
     int result = NEXT(pthread_cond_clockwait)(condition, mutex, clock, until);
     acquire(mutex);
     return result;
+}
+
+int sem_clockwait(sem_t *semaphore, clockid_t clock, const struct timespec *until)
+{
+    return acquired(NEXT(sem_clockwait)(semaphore, clock, until), semaphore);
 }
 
 int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock, const struct timespec *until)
@@ -249,6 +255,11 @@ int sem_post(sem_t *semaphore)
 int sem_wait(sem_t *semaphore)
 {
     return acquired(NEXT(sem_wait)(semaphore), semaphore);
+}
+
+int sem_getvalue(sem_t *semaphore, int *value)
+{
+    return acquired(NEXT(sem_getvalue)(semaphore, value), semaphore);
 }
 
 int sem_trywait(sem_t *semaphore)

@@ -1,0 +1,118 @@
+/* Pipes, sockets, event counters and files: writing to one precedes a read that follows. */
+#undef _FILE_OFFSET_BITS /* which would give pread and pread64 one name */
+#include <poll.h>
+#include <stdbool.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/select.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "runtime/inspect/race/program/next.h"
+
+#define FILES ((uintptr_t)1 << 56) /* objects that are no address */
+
+static const char sockets;    /* whose two ends have nothing in common */
+static const char any_writer; /* for a wait on many descriptors */
+
+/* NULL for the standard streams, on which the library's signal handlers write. */
+static const void *object_of(int fd)
+{
+    struct stat file;
+    int cause = errno;
+    bool is_known = fd > STDERR_FILENO && isoheap_race_follows_threads() && fstat(fd, &file) == 0;
+    errno = cause;
+    if (!is_known)
+        return NULL;
+    return S_ISSOCK(file.st_mode)
+               ? &sockets
+               : (const void *)(FILES | (file.st_ino ^ file.st_dev << 32) % FILES);
+}
+
+static void before_write(int fd)
+{
+    const void *object = object_of(fd);
+    if (object) {
+        release(object);
+        release(&any_writer);
+    }
+}
+
+static ssize_t after_read(ssize_t result, int fd)
+{
+    const void *object = result >= 0 ? object_of(fd) : NULL;
+    if (object)
+        acquire(object);
+    return result;
+}
+
+static int after_wait(int ready)
+{
+    acquired(ready <= 0, &any_writer);
+    return ready;
+}
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses) */
+#define WRITER(type, name, parameters, ...)                                                        \
+    type name parameters                                                                           \
+    {                                                                                              \
+        before_write(fd);                                                                          \
+        return NEXT(name)(fd, __VA_ARGS__);                                                        \
+    }
+#define READER(type, name, parameters, ...)                                                        \
+    type name parameters                                                                           \
+    {                                                                                              \
+        return (type)after_read(NEXT(name)(fd, __VA_ARGS__), fd);                                  \
+    }
+#define WAITER(name, parameters, ...)                                                              \
+    int name parameters                                                                            \
+    {                                                                                              \
+        return after_wait(NEXT(name)(__VA_ARGS__));                                                \
+    }
+
+/* clang-format off */
+WRITER(ssize_t, write, (int fd, const void *data, size_t bytes), data, bytes)
+WRITER(ssize_t, writev, (int fd, const struct iovec *parts, int count), parts, count)
+WRITER(ssize_t, pwrite64, (int fd, const void *data, size_t bytes, off64_t at), data, bytes, at)
+WRITER(ssize_t, send, (int fd, const void *data, size_t bytes, int flags), data, bytes, flags)
+WRITER(ssize_t, sendto, (int fd, const void *data, size_t bytes, int flags, __CONST_SOCKADDR_ARG to,
+                         socklen_t size), data, bytes, flags, to, size)
+WRITER(ssize_t, sendmsg, (int fd, const struct msghdr *message, int flags), message, flags)
+WRITER(int, eventfd_write, (int fd, eventfd_t value), value)
+WRITER(int, connect, (int fd, __CONST_SOCKADDR_ARG to, socklen_t size), to, size)
+WRITER(int, shutdown, (int fd, int how), how)
+
+READER(ssize_t, read, (int fd, void *data, size_t bytes), data, bytes)
+READER(ssize_t, readv, (int fd, const struct iovec *parts, int count), parts, count)
+READER(ssize_t, pread64, (int fd, void *data, size_t bytes, off64_t at), data, bytes, at)
+READER(ssize_t, recv, (int fd, void *data, size_t bytes, int flags), data, bytes, flags)
+READER(ssize_t, recvfrom, (int fd, void *data, size_t bytes, int flags, __SOCKADDR_ARG from,
+                           socklen_t *size), data, bytes, flags, from, size)
+READER(ssize_t, recvmsg, (int fd, struct msghdr *message, int flags), message, flags)
+READER(int, eventfd_read, (int fd, eventfd_t *value), value)
+READER(int, accept, (int fd, __SOCKADDR_ARG from, socklen_t *size), from, size)
+READER(int, accept4, (int fd, __SOCKADDR_ARG from, socklen_t *size, int flags), from, size, flags)
+
+WAITER(poll, (struct pollfd *all, nfds_t count, int longest), all, count, longest)
+WAITER(ppoll, (struct pollfd *all, nfds_t count, const struct timespec *longest,
+               const sigset_t *mask), all, count, longest, mask)
+WAITER(select, (int count, fd_set *in, fd_set *out, fd_set *other, struct timeval *longest),
+       count, in, out, other, longest)
+WAITER(epoll_wait, (int set, struct epoll_event *events, int room, int longest),
+       set, events, room, longest)
+WAITER(epoll_pwait, (int set, struct epoll_event *events, int room, int longest,
+                     const sigset_t *mask), set, events, room, longest, mask)
+/* clang-format on */
+
+ssize_t pwrite(int fd, const void *data, size_t bytes, off_t at) __attribute__((alias("pwrite64")));
+ssize_t pread(int fd, void *data, size_t bytes, off_t at) __attribute__((alias("pread64")));
+
+/* A reader sees it as the end of the file. */
+int close(int fd)
+{
+    before_write(fd);
+    return NEXT(close)(fd);
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses) */

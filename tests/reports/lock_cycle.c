@@ -1,0 +1,24 @@
+/* PEs 0 and 1 take two locks in opposite orders, while PE 2 polls for their result. */
+#include "case.h"
+
+static long left, right, result;
+
+int main(void)
+{
+    int me = start();
+    if (me < 2)
+        shmem_set_lock(me == 0 ? &left : &right);
+    shmem_barrier_all();
+    ready();
+    if (me == 0) {
+        shmem_set_lock(&right); /* @zero */
+        shmem_long_atomic_set(&result, 1, 2);
+    } else if (me == 1) {
+        shmem_set_lock(&left); /* @one */
+        shmem_long_atomic_set(&result, 2, 2);
+    } else {
+        while (!shmem_long_test(&result, SHMEM_CMP_NE, 0))
+            usleep(1000);
+    }
+    return finish();
+}
