@@ -113,6 +113,48 @@ static bool add_randomly(struct trial trial)
 }
 
 #ifndef BENCH_FLOOR
+/* A record's words all hold its place plus the stamp, so any order of arrival leaves the same. */
+static inline __attribute__((always_inline)) bool put_records(struct trial trial, size_t words)
+{
+    long *table = trial.target;
+    uint64_t state = first_state(trial, trial.me);
+    bool is_right = true;
+
+    timing_start();
+    for (long i = 0; i < trial.count; i++) {
+        long record[8];
+        state = random_next(state);
+        size_t at = random_word(state, TABLE_WORDS) & -words;
+        for (size_t word = 0; word < words; word++)
+            record[word] = (long)at + trial.stamp;
+        shmem_putmem(&table[at], record, words * sizeof(long), random_pe(state, trial.pes));
+        keep_operation();
+    }
+    shmem_quiet();
+    timing_stop();
+    for (int pe = 0; pe < trial.pes; pe++) {
+        state = first_state(trial, pe);
+        for (long i = 0; i < trial.count; i++) {
+            state = random_next(state);
+            size_t at = random_word(state, TABLE_WORDS) & -words;
+            if (random_pe(state, trial.pes) == trial.me)
+                is_right &=
+                    table[at] == (long)at + trial.stamp && table[at + words - 1] == table[at];
+        }
+    }
+    return is_right;
+}
+
+static bool put_pairs(struct trial trial)
+{
+    return put_records(trial, 2);
+}
+
+static bool put_lines(struct trial trial)
+{
+    return put_records(trial, 8);
+}
+
 static long *large_table;
 
 static void allocate_large_table(void)
@@ -156,7 +198,11 @@ const struct row atomic_rows[] = {
     {"add-random", "long_atomic_add by all PEs, at random over 32 MiB per PE", add_randomly,
      .extent = TABLE_WORDS * sizeof(long)},
 #ifndef BENCH_FLOOR
-    {"add-random-1g", "the same over 1 GiB per PE from calloc", add_to_large_table,
+    {"put-random-16", "putmem of 16 bytes, likewise", put_pairs,
+     .extent = TABLE_WORDS * sizeof(long)},
+    {"put-random-64", "putmem of 64 bytes, likewise", put_lines,
+     .extent = TABLE_WORDS * sizeof(long)},
+    {"add-random-1g", "add-random over 1 GiB per PE from calloc", add_to_large_table,
      .flags = ON_REQUEST, .set_up = allocate_large_table, .tear_down = free_large_table},
 #endif
     {0},

@@ -385,6 +385,12 @@ static void survey_next(struct iso_heap *heap, uint64_t now)
         survey->spent += iso_now() - now;
         return;
     }
+    uint64_t delay = heap->config.time_until_calm ? heap->config.time_until_calm() : 0;
+    if (delay > 0) {
+        survey->next = frame;
+        survey->due = now + delay;
+        return;
+    }
     iso_bitset_remove(&heap->candidates, frame);
     make_huge(heap, frame * heap->frame_size);
     survey->rest = LEAST_REST;

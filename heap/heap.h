@@ -40,6 +40,8 @@ struct iso_heap_config {
     void (*opened)(void *start, size_t bytes);
     /* Asks for a call of iso_frames_tend. With NULL, free memory is given back at once. */
     void (*wake_tender)(void);
+    /* Optional: 0 if a huge page may be made now, which stalls the PE; or when to ask again. */
+    uint64_t (*time_until_calm)(void);
 };
 
 struct iso_heap {

@@ -122,6 +122,7 @@ runtime_sources = files(
   'inspect/suppressions.c',
   'job/addresses.c',
   'job/affinity.c',
+  'job/calm.c',
   'job/fast_table.c',
   'job/handshake.c',
   'job/last_thread.c',

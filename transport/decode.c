@@ -1,7 +1,9 @@
 #include "transport/decode.h"
 
 #define WORD_RECORD (ISO_WIRE_NEAR_SIZE + sizeof(uint64_t))
-#define LOOK_AHEAD (24 * WORD_RECORD) /* far enough to cover a miss in every cache */
+#define RANGE_HEAD (ISO_WIRE_NEAR_SIZE + sizeof(uint32_t))
+#define RECORDS_AHEAD 24 /* far enough to cover a miss in every cache */
+#define LOOK_AHEAD (RECORDS_AHEAD * WORD_RECORD)
 
 #define CUT_SHORT "a record is cut short"
 
@@ -95,6 +97,34 @@ static const char *apply_longs(const struct iso_node_memory *memory, struct iso_
         } else {
             break;
         }
+    }
+    answers->records += records;
+    return at;
+}
+
+/* Applies a run of short puts and gets. */
+static const char *apply_shorts(const struct iso_node_memory *memory, struct iso_answers *answers,
+                                const char *at, const char *end)
+{
+    size_t records = 0;
+    for (; (size_t)(end - at) >= RANGE_HEAD; records++) {
+        uint64_t head = le64toh(iso_wire_read_word(at, 8));
+        struct record record = near_record(head);
+        size_t bytes = iso_wire_read_word(at + ISO_WIRE_NEAR_SIZE, sizeof(uint32_t));
+        size_t size = RANGE_HEAD + (record.kind == ISO_WIRE_PUT ? bytes : 0);
+        char *start = locate(memory, &record, bytes);
+        if ((record.kind != ISO_WIRE_PUT && record.kind != ISO_WIRE_GET) || (head & ISO_WIRE_FAR) ||
+            !iso_wire_is_short(bytes) || !start || size > (size_t)(end - at))
+            break;
+        if ((size_t)(end - at) >= (RECORDS_AHEAD + 1) * size)
+            prefetch_for(memory, at + RECORDS_AHEAD * size);
+        if (record.kind == ISO_WIRE_PUT) {
+            __atomic_thread_fence(__ATOMIC_RELEASE); /* records do not say where a fence stood */
+            iso_wire_unpack_short(start, at + RANGE_HEAD, bytes);
+        } else {
+            iso_wire_unpack_short(answer(answers, bytes), start, bytes);
+        }
+        at += size;
     }
     answers->records += records;
     return at;
@@ -245,8 +275,13 @@ const char *iso_decode(const struct iso_node_memory *memory, struct iso_answers 
 {
     struct reader reader = {records, records + bytes};
     const char *fault = NULL;
-    while (!fault && (reader.at = apply_longs(memory, answers, reader.at, reader.end)) < reader.end)
-        fault = apply(memory, answers, &reader);
+    while (!fault && reader.at < reader.end) {
+        const char *before = reader.at;
+        reader.at = apply_longs(memory, answers, reader.at, reader.end);
+        reader.at = apply_shorts(memory, answers, reader.at, reader.end);
+        if (reader.at == before)
+            fault = apply(memory, answers, &reader);
+    }
     return fault;
 }
 

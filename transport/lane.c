@@ -130,6 +130,60 @@ bool iso_lane_add_awaited(struct iso_lane *lane, int pe, struct iso_place word,
     return channel;
 }
 
+bool iso_lane_asks_enough(const struct iso_lane *lane, const struct iso_channel *channel)
+{
+    return channel->batch->in_flight > ISO_WINDOW / 4 ||
+           channel->batch->answers > iso_lane_answer_window(lane, channel) / 4;
+}
+
+bool iso_lane_add_short_get(struct iso_lane *lane, int pe, void *dest, struct iso_place source,
+                            size_t bytes)
+{
+    if (!iso_biased_enter(&lane->lock))
+        return false;
+    struct iso_route route = iso_route_to(lane->lanes->routes, pe);
+    struct iso_channel *channel = iso_lane_continue(
+        lane, route, pe, source, ISO_WIRE_MAX_OVERHEAD + sizeof(struct iso_awaited));
+    bool is_added = channel && !iso_lane_asks_enough(lane, channel);
+    if (is_added) {
+        channel->cursor =
+            iso_wire_write_range(channel->cursor, ISO_WIRE_GET, route.rank, source, bytes);
+        iso_channel_await(channel, (struct iso_awaited){{dest}, (uint32_t)bytes, 0});
+        channel->batch->in_flight += (uint32_t)bytes;
+        channel->batch->answers += (uint32_t)bytes;
+    }
+    iso_biased_leave(&lane->lock);
+    return is_added;
+}
+
+bool iso_lane_add_put_signal(struct iso_lane *lane, int pe, struct iso_place dest,
+                             const void *source, size_t bytes, struct iso_place word,
+                             const struct iso_atomic *signal)
+{
+    if (!iso_biased_enter(&lane->lock))
+        return false;
+    struct iso_route route = iso_route_to(lane->lanes->routes, pe);
+    size_t room = 2 * ISO_WIRE_MAX_OVERHEAD + bytes;
+    struct iso_channel *channel =
+        lane->sender.flags_left == 0 && iso_lane_continue(lane, route, pe, dest, room)
+            ? iso_lane_continue(lane, route, pe, word, room)
+            : NULL;
+    if (channel) {
+        char *at =
+            bytes == sizeof(uint64_t)
+                ? iso_wire_write_near(channel->cursor, iso_wire_word_kind(ISO_WIRE_PUT_WORD, bytes),
+                                      route.rank, dest)
+                : iso_wire_write_range(channel->cursor, ISO_WIRE_PUT, route.rank, dest, bytes);
+        iso_wire_pack_short(at, source, bytes);
+        at = iso_wire_write_near(at + bytes,
+                                 iso_wire_word_kind(ISO_WIRE_UPDATE + signal->op, signal->width),
+                                 route.rank, word);
+        channel->cursor = iso_wire_write_operands(at, signal);
+    }
+    iso_biased_leave(&lane->lock);
+    return channel;
+}
+
 bool iso_lane_holds_batches(struct iso_lane *lane)
 {
     iso_biased_lock(&lane->lock);

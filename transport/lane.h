@@ -121,6 +121,37 @@ iso_lane_try_word(struct iso_lane *lane, const uint32_t *routes, int pe, struct 
     return appended;
 }
 
+/* The same for a short put. */
+static inline __attribute__((always_inline)) bool
+iso_lane_try_short_put(struct iso_lane *lane, const uint32_t *routes, int pe, struct iso_place dest,
+                       const void *source, size_t bytes)
+{
+    if (!iso_biased_enter(&lane->lock))
+        return false;
+    struct iso_route route = iso_route_in(routes, pe);
+    struct iso_channel *channel =
+        iso_lane_continue(lane, route, pe, dest, ISO_WIRE_MAX_OVERHEAD + bytes);
+    if (channel) {
+        char *at = iso_wire_write_word(
+            iso_wire_write_near(channel->cursor, ISO_WIRE_PUT, route.rank, dest), bytes, 4);
+        channel->cursor = at + bytes;
+        iso_wire_pack_short(at, source, bytes);
+    }
+    iso_biased_leave(&lane->lock);
+    return channel;
+}
+
+/* Whether a batch of requests, which is small, asks for enough answers. Several share a window. */
+bool iso_lane_asks_enough(const struct iso_lane *lane, const struct iso_channel *channel);
+
+/* For the lane's usual thread: a short get, and a short put or a word with a signal that need not
+ * leave at once. */
+bool iso_lane_add_short_get(struct iso_lane *lane, int pe, void *dest, struct iso_place source,
+                            size_t bytes);
+bool iso_lane_add_put_signal(struct iso_lane *lane, int pe, struct iso_place dest,
+                             const void *source, size_t bytes, struct iso_place word,
+                             const struct iso_atomic *signal);
+
 /* For any thread, which these lock the lane for: the same, and a put that is copied. */
 bool iso_lane_add_word(struct iso_lane *lane, int pe, struct iso_place place, unsigned kind,
                        size_t width, uint64_t operand, void *answer);

@@ -99,6 +99,8 @@ static const char *deliver(struct iso_batch *batch, const char *at, const char *
                                                    entry.length / entry.block});
         else if (entry.length == 8 && (uintptr_t)entry.dest % 8 == 0)
             iso_copy_word(entry.dest, &(uint64_t){iso_wire_read_word(at, 8)}, 8);
+        else if (iso_wire_is_short(entry.length))
+            iso_wire_unpack_short(entry.dest, at, entry.length);
         else
             iso_copy(entry.dest, at, entry.length);
         at += entry.length;

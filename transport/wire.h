@@ -15,6 +15,9 @@
 #define ISO_WIRE_MAX_DATA (16 * ISO_KIB)     /* that is copied for one record */
 #define ISO_WIRE_MAX_PAYLOAD (256 * ISO_KIB) /* that is not, if the link takes as much */
 
+/* A *short* put or get is longer than a word and at most this long, and is copied with no call. */
+#define ISO_WIRE_MAX_SHORT 256
+
 enum iso_wire_type {
     ISO_WIRE_CONTROL, /* no body, and no number in the stream */
     ISO_WIRE_RECORDS,
@@ -83,6 +86,35 @@ static inline bool iso_wire_is_near(struct iso_place place)
 static inline bool iso_wire_is_word(size_t bytes)
 {
     return bytes == 8 || bytes == 4;
+}
+
+static inline bool iso_wire_is_short(size_t bytes)
+{
+    return bytes - (sizeof(uint64_t) + 1) < ISO_WIRE_MAX_SHORT - sizeof(uint64_t);
+}
+
+/* From the program, which has often just written it word by word: see isoheap_copy_words. */
+static inline void iso_wire_pack_short(char *dest, const char *source, size_t bytes)
+{
+    typedef uint64_t __attribute__((may_alias, aligned(1))) word;
+    for (size_t at = 0; at + sizeof(word) < bytes; at += sizeof(word))
+        *(word *)(dest + at) = *(const volatile word *)(source + at);
+    memcpy(dest + bytes - sizeof(word), source + bytes - sizeof(word), sizeof(word));
+}
+
+/* In as few stores as may be, since each holds a place in the CPU until its line has come. */
+static inline void iso_wire_unpack_short(char *dest, const char *source, size_t bytes)
+{
+    if (bytes < 16) {
+        memcpy(dest, source, 8);
+        memcpy(dest + bytes - 8, source + bytes - 8, 8);
+        return;
+    }
+    for (size_t at = 0; at + 16 < bytes; at += 16) {
+        memcpy(dest + at, source + at, 16);
+        __asm__(""); /* or the loop would become a call */
+    }
+    memcpy(dest + bytes - 16, source + bytes - 16, 16);
 }
 
 static inline unsigned iso_wire_word_kind(unsigned kind, size_t width)

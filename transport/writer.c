@@ -39,18 +39,11 @@ static void ship(const struct writer *writer, enum iso_counter reason)
                   !(writer->owns_batch && (writer->op->flags & ISO_NET_UNTRACKED)));
 }
 
-/* A batch of requests is small, and its answers need not be. Several share a window. */
-static bool asks_enough(const struct iso_lane *lane, const struct iso_channel *channel)
-{
-    return channel->batch->in_flight > ISO_WINDOW / 4 ||
-           channel->batch->answers > iso_lane_answer_window(lane, channel) / 4;
-}
-
 static bool has_room(const struct writer *writer, size_t room, bool for_payload)
 {
     const struct iso_channel *channel = writer->channel;
     return channel->batch && (size_t)(channel->limit - channel->cursor) >= room &&
-           !asks_enough(writer->lane, channel) &&
+           !iso_lane_asks_enough(writer->lane, channel) &&
            !(for_payload && iso_batch_payload(channel->batch) > 0);
 }
 

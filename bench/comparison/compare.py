@@ -14,7 +14,7 @@ from . import chart, contenders, launch, tables
 from .contenders import Builder, BuildError, Contender, Role
 from .processes import progress
 from .runner import Runner
-from .scenarios import SCENARIOS, Row, Scenario
+from .scenarios import SCENARIOS, Row, Scenario, for_all_cores
 from .summary import summarise
 
 
@@ -23,11 +23,11 @@ def _words(text: str) -> list[str]:
 
 
 def _parse_arguments() -> argparse.Namespace:
-    names = [scenario.name for scenario in SCENARIOS]
+    names = [*(scenario.name for scenario in SCENARIOS), "cores"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-s", "--scenarios", type=_words, metavar="A,B",
                         default=[each.name for each in SCENARIOS if not each.is_sweep],
-                        help=f"any of {', '.join(names)} (default: all but the sizes)")
+                        help=f"any of {', '.join(names)} (default: all but the last three)")
     parser.add_argument("-r", "--rows", type=_words, default=[], metavar="A,B",
                         help="names or patterns, which may match any row of shmem-bench --list "
                              "(default: each scenario's own)")
@@ -80,7 +80,9 @@ def _find_contenders(options: argparse.Namespace) -> list[Contender]:
 
 
 def _entrants(scenario: Scenario, everyone: list[Contender]) -> list[Contender]:
-    return [each for each in everyone if scenario.has_floor or each.role is not Role.FLOOR]
+    takes = {Role.FLOOR: scenario.has_floor, Role.PEER: scenario.has_peers}
+    return [*(each for each in everyone if takes.get(each.role, True)),
+            *(contenders.variant(everyone[0], settings) for settings in scenario.variants)]
 
 
 def _run_rounds(runner: Runner, scenario: Scenario, entrants: list[Contender], rounds: int) -> None:
@@ -105,6 +107,7 @@ def main() -> int:
     options = _parse_arguments()
     everyone = _find_contenders(options)
     scenarios = [scenario for scenario in SCENARIOS if scenario.name in options.scenarios]
+    scenarios += for_all_cores() if "cores" in options.scenarios else []
     sections = []
     with tempfile.TemporaryDirectory(prefix="isoheap-compare-") as scratch:
         runner = Runner(Builder(Path(scratch)), options.cores or launch.default_cores(),

@@ -32,6 +32,7 @@ class Contender:
     role: Role
     compiler: Path
     launcher: Path
+    settings: tuple[str, ...] = ()  # each as NAME=VALUE
 
 
 class BuildError(Exception):
@@ -69,6 +70,10 @@ def ours(prefix: Path, role: Role = Role.OURS) -> Contender:
         sys.exit(f"{compiler} does not exist; give the prefix that Isoheap is installed in")
     name = "Isoheap" if role is Role.OURS else "Baseline"
     return Contender(name, role, compiler, _system_launcher())
+
+
+def variant(of: Contender, settings: tuple[str, ...]) -> Contender:
+    return Contender(" ".join(settings), Role.BASELINE, of.compiler, of.launcher, settings)
 
 
 def floor() -> Contender:
@@ -118,6 +123,9 @@ def _sources(contender: Contender, program: str) -> Command:
         return [BENCH / "startup" / "bare_pmix.c", *_pmix_flags()]
     if program in ("empty", "footprint"):
         return [BENCH / "startup" / f"{program}.c"]
+    if program in ("radix", "noise"):
+        is_mpi = program == "radix" and contender.role is Role.PEER
+        return [BENCH / "programs" / ("radix_mpi.c" if is_mpi else f"{program}.c")]
     if program == "scatter":
         return [BENCH / "network" / "scatter.c"]
     return [ROOT / "examples" / f"{program}.c"]

@@ -12,12 +12,13 @@ from .processes import Command
 
 TESTHOSTS = ROOT / "tests" / "support" / "testhosts"
 
-Cores = tuple[int, int]
+Cores = tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Layout:
     hosts: tuple[int, ...]  # the PEs of each
+    spreads: bool = False  # over as many cores
 
     @property
     def pes(self) -> int:
@@ -25,8 +26,8 @@ class Layout:
 
     @property
     def crowded(self) -> bool:
-        """Jobs get two cores on any machine, so that a scenario means the same everywhere."""
-        return self.pes > 2
+        """Other jobs get two cores on any machine, so that a scenario means the same everywhere."""
+        return self.pes > 2 and not self.spreads
 
 
 def positive(text: str) -> int:
@@ -49,13 +50,17 @@ def add_options(parser: argparse.ArgumentParser) -> None:
                         help="end a job that is silent for this long (default: 20)")
 
 
-def default_cores() -> Cores:
+def separate_cores() -> Cores:
     """Two hardware threads of one core would share their caches, and flatter every latency."""
     first_of_core: dict[str, int] = {}
     for cpu in sorted(os.sched_getaffinity(0)):
         siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
         first_of_core.setdefault(siblings.read_text() if siblings.exists() else str(cpu), cpu)
-    cpus = list(first_of_core.values())
+    return tuple(first_of_core.values())
+
+
+def default_cores() -> Cores:
+    cpus = separate_cores()
     if len(cpus) < 2:
         sys.exit("two separate cores are needed; --cores also accepts two threads of one core")
     return cpus[0], cpus[1]
@@ -70,8 +75,10 @@ def job(contender: Contender, layout: Layout, cores: Cores, program: Command,
     if contender.role is Role.PEER:
         words += ["--mca", "memory", "^patcher"]  # Open MPI 4 crashes at exit without it
         words += ["--mca", "mpi_yield_when_idle", str(int(layout.crowded))]
-    for name, value in (env or {}).items():
-        words += ["-x", f"{name}={value}"]
+    for setting in (*contender.settings, *map("=".join, (env or {}).items())):
+        words += ["-x", setting]
+    if layout.spreads:
+        cores = separate_cores()[:layout.pes]
     cpu_sets = ("," if layout.crowded else ":").join(map(str, cores))
     return [*words, "-n", str(layout.pes), BENCH / "pin", cpu_sets, *program]
 

@@ -102,4 +102,6 @@ class Runner:
             if outcome.status != 0:
                 self._fail(scenario, contender, [row.name], outcome.problem)
                 return
-            self.nanoseconds[scenario.name, contender, row.name].append(outcome.seconds * 1e9)
+            seconds = (float(outcome.out.partition("seconds ")[2].split()[0])
+                       if scenario.times_itself else outcome.seconds)
+            self.nanoseconds[scenario.name, contender, row.name].append(seconds * 1e9)

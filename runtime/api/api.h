@@ -83,7 +83,7 @@ void iso_api_atomic(shmem_ctx_t ctx, void *fetched, const void *word,
 void iso_api_fetch_nonblocking(shmem_ctx_t ctx, void *fetched, const void *word,
                                const struct iso_atomic *atomic, int pe);
 
-/* words.c. The last two take a shortcut if the transfer is one word. */
+/* words.c. The last two take a shortcut if the transfer is one word, or a short put. */
 void iso_api_put64(shmem_ctx_t ctx, void *dest, uint64_t bits, int pe);
 void iso_api_put32(shmem_ctx_t ctx, void *dest, uint64_t bits, int pe);
 void iso_api_update64(shmem_ctx_t ctx, void *word, uint64_t operand, int pe, enum iso_atomic_op op);

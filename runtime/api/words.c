@@ -1,5 +1,6 @@
-/* Streams of single words to other nodes. Each routine here takes its arguments in registers, adds
- * a record to an open batch if it can, and otherwise goes on to its general form. */
+/* Streams of words and short puts to other nodes. Each routine here takes its arguments in
+ * registers, adds a record to an open batch if it can, and otherwise goes on to its general form.
+ */
 #include "runtime/api/api.h"
 #include "runtime/comm/fast_path.h"
 
@@ -44,8 +45,13 @@ void iso_api_update32(shmem_ctx_t ctx, void *word, uint64_t operand, int pe, enu
 void iso_api_put(shmem_ctx_t ctx, void *dest, const void *source, size_t count, int pe,
                  struct iso_form form)
 {
-    if (!iso_network || iso_saturating_mul(count, form.width) != 8 || !source ||
-        !iso_fast_append_update(ctx, dest, pe, ISO_ATOMIC_SET, 8, iso_bits_of(source, 8)))
+    size_t bytes = iso_saturating_mul(count, form.width);
+    bool is_appended =
+        iso_network && source &&
+        (bytes == 8
+             ? iso_fast_append_update(ctx, dest, pe, ISO_ATOMIC_SET, 8, iso_bits_of(source, 8))
+             : iso_wire_is_short(bytes) && iso_fast_append_short_put(ctx, dest, source, bytes, pe));
+    if (!is_appended)
         iso_api_put_bytes(ctx, dest, source, count, pe, form);
 }
 

@@ -58,7 +58,8 @@ ISO_FAST iso_fast_locate(shmem_ctx_t ctx, const void *address, size_t bytes, int
     return iso_range_holds(&table->globals, target->place.offset, bytes) && iso_facts->one_program;
 }
 
-/* One word to or from another node, in the middle of a stream. These make no call. */
+/* A word, or a short put, to or from another node, in the middle of a stream. These make no call.
+ */
 
 ISO_FAST iso_fast_append(shmem_ctx_t ctx, const void *word, int pe, unsigned kind, size_t width,
                          uint64_t operand, void *answer)
@@ -81,6 +82,16 @@ ISO_FAST iso_fast_append_update(shmem_ctx_t ctx, const void *word, int pe, enum 
 ISO_FAST iso_fast_append_get(shmem_ctx_t ctx, void *dest, const void *source, int pe, size_t width)
 {
     return dest && iso_fast_append(ctx, source, pe, ISO_WIRE_GET_WORD, width, 0, dest);
+}
+
+ISO_FAST iso_fast_append_short_put(shmem_ctx_t ctx, void *dest, const void *source, size_t bytes,
+                                   int pe)
+{
+    struct iso_fast_target to;
+    struct iso_lane *lane = iso_word_lanes.lanes[(uintptr_t)ctx % ISOHEAP_INLINE_CONTEXTS];
+    return ISO_LIKELY(iso_fast_is_inlined(ctx) && iso_fast_locate(ctx, dest, bytes, pe, &to) &&
+                      !to.base) &&
+           iso_lane_try_short_put(lane, iso_word_lanes.routes, pe, to.place, source, bytes);
 }
 
 ISO_FAST iso_fast_put(shmem_ctx_t ctx, void *dest, const void *source, size_t bytes, int pe,

@@ -39,6 +39,8 @@ void iso_remote_get(struct iso_lane *lane, int pe, void *dest, struct iso_place 
     bool is_done = bytes == 0;
     if (iso_wire_is_word(bytes) && (flags & ISO_NET_NONBLOCKING))
         is_done = iso_lane_add_word(lane, pe, source, ISO_WIRE_GET_WORD, bytes, 0, dest);
+    else if (iso_wire_is_short(bytes) && (flags & ISO_NET_NONBLOCKING))
+        is_done = iso_lane_add_short_get(lane, pe, dest, source, bytes);
     else if (iso_wire_is_word(bytes))
         is_done =
             fetch_in_task(lane, pe, source, &(struct iso_atomic){ISO_ATOMIC_FETCH, (unsigned)bytes},
@@ -108,6 +110,11 @@ void iso_remote_put_signal(struct iso_lane *lane, int pe, const struct iso_piece
                            unsigned flags)
 {
     ISO_ASSERT(count <= ISO_MOST_PARTS);
+    if (count == 1 && !(flags & ISO_NET_UNTRACKED) &&
+        (pieces->bytes == 8 || iso_wire_is_short(pieces->bytes)) &&
+        iso_lane_add_put_signal(lane, pe, pieces->dest, pieces->source, pieces->bytes, word,
+                                signal))
+        return;
     struct iso_operation put = {ISO_OPERATION_PUT, pe, flags | ISO_NET_SIGNAL, .atomic = signal,
                                 .word = word};
     for (size_t i = 0; i < count; i++)

@@ -33,6 +33,7 @@ static struct iso_wait_details details_of(const struct iso_wait *wait)
 }
 
 ISO_THREAD_LOCAL bool (*iso_wait_callback)(void);
+bool iso_wait_has_ended;
 
 static void report(struct iso_wait *wait)
 {

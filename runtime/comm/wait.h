@@ -53,8 +53,14 @@ static inline void iso_wait_step(struct iso_wait *wait)
         iso_backoff_step(&wait->backoff);
 }
 
+/* Set whenever the program has synchronised with another PE, for whoever clears it. */
+extern bool iso_wait_has_ended ISO_HIDDEN;
+
 static inline void iso_wait_end(const struct iso_wait *wait)
 {
+    if (ISO_UNLIKELY(!__atomic_load_n(&iso_wait_has_ended, __ATOMIC_RELAXED)) &&
+        !wait->is_for_transport)
+        __atomic_store_n(&iso_wait_has_ended, true, __ATOMIC_RELAXED);
     if (ISO_UNLIKELY(wait->backoff.began || wait->polled))
         iso_wait_end_slowly(wait);
 }

@@ -31,6 +31,7 @@
 #include "runtime/exit/unsupervised.h"
 #include "runtime/job/addresses.h"
 #include "runtime/job/affinity.h"
+#include "runtime/job/calm.h"
 #include "runtime/job/fast_table.h"
 #include "runtime/job/handshake.h"
 #include "runtime/job/lifecycle.h"
@@ -124,6 +125,7 @@ static iso_status open_heap(const struct startup *startup)
         .provide = iso_network_allocate,
         .opened = iso_affinity_place_memory,
         .wake_tender = iso_ending_wake,
+        .time_until_calm = iso_time_until_calm,
     };
     struct iso_memory_options options = {
         .padded = startup->needs.padded_blocks || agreement->memory_tool,

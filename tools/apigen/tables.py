@@ -284,11 +284,6 @@ LISTS: dict[str, list[Row]] = {
         typed(EXTENDED_AMO, VERB="atomic_swap"), typed(OLD_EXTENDED_AMO, VERB="swap")
     ),
     # Transfers that are inlined when they are of one 8-byte word, which is this many elements.
-    "word_transfers": [
-        {**row, "COUNT": "8" if row["SUFFIX"] == "mem" else "1"}
-        for row in TYPED_FORMS + untyped("64", "mem")
-        if row.get("BASE", "long") in ("long", "ulong", "longlong", "ulonglong", "double")
-    ],
 }
 
 LISTS["inlined"] = [
@@ -298,9 +293,9 @@ LISTS["inlined"] = [
     for verb in ("VERB", "FETCH_VERB")
     if verb in row
 ] + [
-    {"NAME": f"{context['CTX']}{row['PREFIX']}{verb}{row['SUFFIX']}{completion['NBI']}"}
+    {"NAME": f"{context['CTX']}{row['PREFIX']}{verb}{row['SUFFIX']}{signal}{completion['NBI']}"}
     for context in LISTS["contexts"]
-    for row in LISTS["word_transfers"]
-    for verb in ("put", "get")
+    for row in LISTS["contiguous_forms"]
+    for verb, signal in (("put", ""), ("get", ""), ("put", "_signal"))
     for completion in LISTS["completions"]
 ]

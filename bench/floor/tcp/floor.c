@@ -23,6 +23,9 @@ size_t floor_count;
 static int me;
 static int connection;
 static struct floor_heap heap;
+static char *block_target; /* of a get */
+static bool expects_block;
+static long blocks_received;
 static long quiets, quiets_answered, barriers, their_barriers;
 
 /* Answers wait here while the socket is full, which it may be both ways. */
@@ -44,7 +47,8 @@ static void answer(uint64_t what, long value)
     answers.records[answers.count++] = (struct floor_record){what, value};
 }
 
-static void apply(const struct floor_record *records, size_t count)
+/* Stops at a block, and returns how many it has applied. */
+static size_t apply(const struct floor_record *records, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         long *word = (long *)(records[i].what / 8);
@@ -68,10 +72,13 @@ static void apply(const struct floor_record *records, size_t count)
         case FLOOR_QUIETED:
             quiets_answered++;
             break;
+        case FLOOR_BLOCK:
+            return i;
         default:
             their_barriers++;
         }
     }
+    return count;
 }
 
 static size_t checked(ssize_t result)
@@ -81,15 +88,54 @@ static size_t checked(ssize_t result)
     return result < 0 ? 0 : (size_t)result;
 }
 
+/* The record takes two cache lines, or AMD's CPUs would copy what follows it slowly. */
+#define BLOCK_HEAD 128
+
+static void send_block(void *target, const void *source, size_t bytes)
+{
+    struct floor_record head[BLOCK_HEAD / sizeof(struct floor_record)] = {
+        {(uintptr_t)target * 8 + FLOOR_BLOCK, (long)bytes}};
+    if (send(connection, head, sizeof head, MSG_MORE) != sizeof head)
+        floor_fail("send");
+    for (size_t sent = 0; sent < bytes;)
+        sent += checked(send(connection, (const char *)source + sent, bytes - sent, MSG_DONTWAIT));
+}
+
+/* Copies what has been read already, and reads the rest. Returns how much of the first is left. */
+static size_t take(char *target, size_t bytes, char *read, size_t held)
+{
+    size_t got = held < bytes ? held : bytes;
+    memcpy(target, read, got);
+    memmove(read, read + got, held -= got);
+    while (got < bytes)
+        got += checked(recv(connection, target + got, bytes - got, MSG_DONTWAIT));
+    return held;
+}
+
 static void receive(void)
 {
     static struct floor_record inbox[4 * FLOOR_RECORDS];
     static size_t held;
-    held += checked(recv(connection, (char *)inbox + held, sizeof inbox - held, MSG_DONTWAIT));
-    size_t count = held / sizeof *inbox;
-    apply(inbox, count);
-    held %= sizeof *inbox;
-    memmove(inbox, &inbox[count], held);
+    size_t room = expects_block ? BLOCK_HEAD : sizeof inbox - held;
+    held += checked(recv(connection, (char *)inbox + held, room, MSG_DONTWAIT));
+    for (;;) {
+        size_t count = apply(inbox, held / sizeof *inbox);
+        expects_block &= count == 0 || inbox[0].what % 8 == FLOOR_QUIET;
+        memmove(inbox, &inbox[count], held -= count * sizeof *inbox);
+        if (held < sizeof *inbox)
+            return;
+        struct floor_record head[BLOCK_HEAD / sizeof *inbox];
+        char *address = (char *)(inbox[0].what / 8);
+        long bytes = inbox[0].value;
+        held = take((char *)head, bytes > 0 ? sizeof head : sizeof *head, (char *)inbox, held);
+        if (bytes < 0) {
+            send_block(NULL, address, (size_t)-bytes);
+            continue;
+        }
+        held = take(address ? address : block_target, (size_t)bytes, (char *)inbox, held);
+        blocks_received++;
+        expects_block = true;
+    }
 }
 
 static void send_answers(void)
@@ -128,6 +174,19 @@ static void wait_at_least(const long *count, long least)
 {
     for (send_outbox(); *count < least; send_answers())
         receive();
+}
+
+void floor_put_block(void *target, const void *source, size_t bytes)
+{
+    send_outbox();
+    send_block(target, source, bytes);
+}
+
+void floor_get_block(void *target, const void *source, size_t bytes)
+{
+    block_target = target;
+    floor_append(FLOOR_BLOCK, source, -(long)bytes);
+    wait_at_least(&blocks_received, blocks_received + 1);
 }
 
 void floor_wait_for(const long *word, long value)

@@ -6,7 +6,7 @@
  *
  * An operation is 16 bytes in a buffer that is written when it is full or its sender waits. The
  * other side polls, and checks nothing. There are no threads, so it serves only while it waits or
- * sends. Only operations on single words are batched; the other rows are not floors.
+ * sends. Long transfers are read straight into place. The other rows are not floors.
  */
 #ifndef BENCH_FLOOR
 #define BENCH_FLOOR
@@ -29,6 +29,7 @@ enum floor_kind {
     FLOOR_QUIET,
     FLOOR_QUIETED,
     FLOOR_BARRIER,
+    FLOOR_BLOCK, /* that many bytes follow; or, if it is negative, are asked for */
 };
 
 struct floor_record {
@@ -44,6 +45,11 @@ extern size_t floor_count;
 void floor_send(void);
 void floor_wait_for(const long *word, long value);
 long floor_get(const long *source);
+
+/* For one PE at a time, and to the other. */
+#define FLOOR_LEAST_BLOCK 65536
+void floor_put_block(void *target, const void *source, size_t bytes);
+void floor_get_block(void *target, const void *source, size_t bytes);
 
 void shmem_init(void);
 void shmem_finalize(void);
@@ -111,11 +117,18 @@ static inline void shmem_long_iput(long *target, const long *source, ptrdiff_t t
 /* The benchmark moves only whole words. */
 static inline void shmem_putmem(void *target, const void *source, size_t bytes, int pe)
 {
-    shmem_long_iput(target, source, 1, 1, bytes / sizeof(long), pe);
+    if (bytes >= FLOOR_LEAST_BLOCK && pe != shmem_my_pe())
+        floor_put_block(target, source, bytes);
+    else
+        shmem_long_iput(target, source, 1, 1, bytes / sizeof(long), pe);
 }
 
 static inline void shmem_getmem(void *target, const void *source, size_t bytes, int pe)
 {
+    if (bytes >= FLOOR_LEAST_BLOCK && pe != shmem_my_pe()) {
+        floor_get_block(target, source, bytes);
+        return;
+    }
     shmem_long_get_nbi(target, source, bytes / sizeof(long), pe);
     shmem_quiet();
 }
