@@ -56,6 +56,7 @@ static void copy_name(char *dest, size_t room, const char *symbol)
     void *library = is_mangled(symbol) ? dlopen("libstdc++.so.6", RTLD_LAZY) : NULL;
     void *found = library ? dlsym(library, "__cxa_demangle") : NULL;
     memcpy((void *)&demangle, (const void *)&found, sizeof demangle);
+    symbol += symbol[0] == '.'; /* clang's ".omp_outlined." */
     char *bare = strndup(symbol, strcspn(symbol, ".@"));
     char *plain = bare && demangle ? demangle(bare, NULL, NULL, NULL) : NULL;
     snprintf(dest, room, "%s", plain ? plain : bare ? bare : symbol);

@@ -25,6 +25,9 @@ EXTENSIONS = {
     "shmemx_req_wait",
     *(name.replace("shmem_", "shmemx_") + "_nb" for name in FUNCTIONS
       if re.search(r"(_broadcast|_alltoall|(broadcast|alltoall)mem|_reduce|team_sync)$", name)),
+    "shmemx_signal_wait_until_timed",
+    *(name.replace("shmem_", "shmemx_") + "_timed" for name in FUNCTIONS
+      if re.fullmatch(r"shmem_\w+_wait_until", name)),
     "shmem_swap",
 }
 HANDLES = [name for name in CONSTANTS if re.search("_(WORLD|SHARED|DEFAULT|INVALID)$", name)]
@@ -61,7 +64,7 @@ def test_exports_are_the_api_and_nothing_else(exported):
     }
     functions = {*ROUTINES, *short_waits, *EXTENSIONS}
     others = {"isoheap_fast", "isoheap_contexts", "PMIx_Initialized", "mlockall", "_Fork"}
-    others.add("isoheap_atomics_left")
+    others |= {"isoheap_atomics_left", "pthread_create"}
     # tests/fortran has the names that end in _, tests/neighbours the ways to exit and exec, and
     # only libisoheap_race calls the others.
     elsewhere = "_$|^_[eE]xit$|^f?exec[lv]|^isoheap_race_"

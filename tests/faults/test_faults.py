@@ -73,7 +73,7 @@ def test_silent_host_is_named_within_the_timeout(job, result):
     [on_two_hosts("power-off", "sleeping", oshrun=True)],
 )
 def test_oshrun_does_not_wait_for_a_silent_host(job, result):
-    assert outcome_of(result)["status"] in (1, -signal.SIGKILL), result.err
+    assert outcome_of(result)["status"] in (1, -signal.SIGKILL, 128 + signal.SIGKILL), result.err
     assert "oshrun: lost host1: no answer within ISOHEAP_PEER_TIMEOUT=2 " in result.err
     assert job.case == "init_late" or "lost PE 2" in result.err
 

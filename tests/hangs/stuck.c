@@ -185,7 +185,7 @@ int main(int argc, char **argv)
 
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         if (strcmp(name, cases[i].name) == 0)
-            cases[i].run();
+            cases[i].run(); /* the case */
     if (strcmp(name, "crash") == 0 && (me == last || strcmp(argv[2], "all") == 0))
         crash(argv[2]);
     if (strcmp(name, "leaves") == 0) {

@@ -136,8 +136,10 @@ def barrier_dump(cause):
         f"isoheap: {cause}: the state of the job's 3 PEs\n"
         f"    PEs 0-1 wait {IN_BARRIER}\n"
         f"        called from barrier at {line_of('the barrier */')}\n"
+        f"               from main at {line_of('the case */')}\n"
         f"    {FOR_FLAG}\n"
         f"        called from barrier at {line_of('the wait */')}\n"
+        f"               from main at {line_of('the case */')}\n"
     )
 
 
@@ -177,7 +179,7 @@ def test_loops_of_tests_and_of_inlined_gets_are_seen(tmp_path, layout):
             None,
             f"PE 0 polls with shmem_long_test for the variable flag to be > 4; it is 0{NOTHING}\n"
             f"        called from polls at {line_of('the test */')}\n",
-            "PEs 1-2 last called shmem_long_g" if layout == "3" else "2 last called shmem_long_g",
+            "2 poll" + "s" * (layout != "3") + " with shmem_long_g for a change in PE 0's variable",
             f"called from polls at {line_of('the get */')}\n",
         )
 
@@ -280,7 +282,7 @@ def test_a_crash_prints_the_pe_and_its_lines(layout):
     [
         ("abort", signal.SIGABRT, r"SIGABRT \(aborted\)\n(.*\n)+.*#\d+ crash at "),
         ("overflow", signal.SIGSEGV, r"#31 recurse at .*\n    and more frames\n"),
-        ("jump", signal.SIGSEGV, r"at address 0\n    #0 0\n"),
+        ("jump", signal.SIGSEGV, r"at address 0, which it called as a function\n    #0 crash at "),
         ("thread", signal.SIGSEGV, r"#0 store at "),
     ],
 )

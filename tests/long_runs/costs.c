@@ -2,6 +2,7 @@
 #include "../heap/probe.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #define FEW_PAGES (64 * (size_t)getpagesize())
@@ -18,8 +19,11 @@ static long reads_so_far(void)
  * left out, as other processes mark them too. */
 static size_t touched_by(void (*call)(void))
 {
+    char *spare =
+        mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     int file = open("/proc/self/clear_refs", O_WRONLY);
-    CHECK(write(file, "1", 1) == 1 && close(file) == 0);
+    CHECK(spare != MAP_FAILED && write(file, "1", 1) == 1 && close(file) == 0);
+    CHECK(munmap(spare, MIB) == 0); /* empties the TLB, whose pages would get no mark */
     call();
     char line[512];
     size_t bytes = 0;

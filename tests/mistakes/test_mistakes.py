@@ -151,7 +151,7 @@ BAD_SETTINGS = {
     "ISOHEAP_PLACEMENT_ATTEMPTS": ("-1", "a whole number"),
     "ISOHEAP_PLACEMENT_DRAWS": ("100001", "a whole number from 0 to 100000"),
     "ISOHEAP_SEED": (str(2**64), "a whole number"),
-    "ISOHEAP_LINK": ("udp", "auto, tcp or ucx"),
+    "ISOHEAP_LINK": ("udp", "auto, tcp, ucx or ofi"),
     "ISOHEAP_TCP_PORTS": ("2000-1999", "a range such as"),
     "ISOHEAP_BATCH": ("onn", "0 or 1"),
     "ISOHEAP_PEER_TIMEOUT": ("30s", "a whole number"),

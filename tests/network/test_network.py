@@ -108,7 +108,8 @@ def test_debug_names_the_link_the_transport_and_the_device(link):
 def test_a_sites_ucx_conf_wins_over_our_defaults(text, tmp_path):
     (tmp_path / "ucx.conf").write_bytes(text.encode())
     out = execute([PREFIX / "bin" / "isoheap-info"], env={"UCX_CONFIG_DIR": str(tmp_path)}).ok().out
-    assert re.findall(r"^    (\w+)/", out.split(" link:")[1], re.M) == ["self"]
+    listed = re.search(r"of the ucx link:\n((?:    .*\n)*)", out)[1]
+    assert re.findall(r"^    (\w+)/", listed, re.M) == ["self"]
 
 
 def test_a_pe_reads_a_ucx_conf_once_beside_ucx(tmp_path):

@@ -13,8 +13,8 @@ struct Table {
     }
     void fill()
     {
-        shmem_long_get(values, source, 4, 1 - shmem_my_pe());
-    } /* @first */
+        shmem_long_get(values, source, 4, 1 - shmem_my_pe()); /* @first */
+    }
 };
 
 APART static Table &table()

@@ -29,11 +29,13 @@ def names(said, name, *marks):
 
 class Running:
     def __init__(self, folder, command, pes):
+        # As users have it, mpirun waits a second between SIGTERM and SIGKILL.
+        env = {**os.environ, **LAUNCHER_ENV, "OMPI_MCA_odls_base_sigkill_timeout": "1"}
         self.files = folder / "out", folder / "err"
         with open(self.files[0], "w") as out, open(self.files[1], "w") as err:
             self.process = subprocess.Popen(
                 list(map(str, command)), stdin=subprocess.DEVNULL, stdout=out, stderr=err,
-                cwd=folder, env={**os.environ, **LAUNCHER_ENV}, start_new_session=True)
+                cwd=folder, env=env, start_new_session=True)
         self.pes = pes
 
     def said(self):
