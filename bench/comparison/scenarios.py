@@ -107,5 +107,6 @@ def for_all_cores() -> list[Scenario]:
     """From 2 PEs up to the machine's cores, each with its own."""
     cores = len(separate_cores())
     rows = _rows("barrier sum-8-team sum-1m-team lock alltoall-8-team alltoall-4k-team")
-    return [Scenario(f"cores-{pes}", f"One node, {pes} PEs, a core each", Layout((pes,), True), rows)
+    return [Scenario(f"cores-{pes}", f"One node, {pes} PEs, a core each", Layout((pes,), True),
+                     rows)
             for pes in sorted({cores, *(2 ** power for power in range(1, cores.bit_length()))})]

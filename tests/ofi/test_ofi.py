@@ -103,7 +103,7 @@ def test_a_missing_provider_is_named():
 
 
 def test_providers_that_differ_are_named():
-    choose = 'FI_PROVIDER=$([ "$(hostname)" = host0 ] && echo tcp || echo udp) exec "$0" --self-test'
+    choose = 'FI_PROVIDER=$([ $(hostname) = host0 ] && echo tcp || echo udp) exec "$0" --self-test'
     result = run("sh", "1+1", "-c", choose, INFO, env={"ISOHEAP_LINK": "ofi"})
     (message,) = result.messages
     assert result.status != 0 and "provider tcp;ofi_rxm but PE 1 has udp;ofi_rxd" in message

@@ -3,37 +3,37 @@
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <shmem.h>
-#include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <threads.h>
+#include <unistd.h>
 
 #include "check.h"
 
 static long source[4];
 static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
 static mtx_t mutex;
-static atomic_bool is_done; /* relaxed, so that it orders nothing */
+static int ends[2]; /* of a pipe, whose raw system calls the detector does not see */
 
 static void *fetch(void *dest)
 {
     CHECK(pthread_rwlock_wrlock(&rwlock) == 0 && mtx_lock(&mutex) == thrd_success);
     shmem_long_get(dest, source, 4, 0);
     CHECK(pthread_rwlock_unlock(&rwlock) == 0 && mtx_unlock(&mutex) == thrd_success);
-    atomic_store_explicit(&is_done, true, memory_order_relaxed);
+    CHECK(syscall(SYS_write, ends[1], "", 1) == 1);
     return NULL;
 }
 
 int main(int argc, char **argv)
 {
-    CHECK(argc == 2 && mtx_init(&mutex, mtx_timed) == thrd_success);
+    CHECK(argc == 2 && pipe(ends) == 0 && mtx_init(&mutex, mtx_timed) == thrd_success);
     shmem_init();
     long *dest = calloc(4, sizeof *dest);
     struct timespec until = {time(NULL) + 60, 0};
     pthread_t thread;
     CHECK(dest && pthread_create(&thread, NULL, fetch, dest) == 0);
-    while (!atomic_load_explicit(&is_done, memory_order_relaxed))
-        thrd_yield();
+    CHECK(syscall(SYS_read, ends[0], &(char){0}, 1) == 1);
     bool joins = strcmp(argv[1], "join") == 0;
     if (joins)
         CHECK(pthread_timedjoin_np(thread, NULL, &until) == 0);

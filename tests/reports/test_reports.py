@@ -35,7 +35,8 @@ class Running:
         with open(self.files[0], "w") as out, open(self.files[1], "w") as err:
             self.process = subprocess.Popen(
                 list(map(str, command)), stdin=subprocess.DEVNULL, stdout=out, stderr=err,
-                cwd=folder, env=env, start_new_session=True)
+                cwd=folder, env=env, start_new_session=True,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
         self.pes = pes
 
     def said(self):
@@ -103,7 +104,8 @@ def test_the_checker_ends_a_job_with_such_a_cycle():
 
 @pytest.mark.parametrize("name, marks, words", [
     ("dump_signal_fetch.c", ["loop"], "shmem_signal_fetch for the variable arrived; it is 2"),
-    ("dump_atomic_spin.c", ["loop"], "PE 0 polls with shmem_long_atomic_fetch for a change in PE 1"),
+    ("dump_atomic_spin.c", ["loop"],
+     "PE 0 polls with shmem_long_atomic_fetch for a change in PE 1"),
     ("dump_heap_variable.c", ["wait", "allocation"], "(byte 24 of a 128-byte block)"),
 ], ids=str)
 def test_the_dump_tells_the_truth(tmp_path, name, marks, words):
@@ -127,6 +129,17 @@ def test_the_dump_and_the_profile_survive_a_second_sigterm(tmp_path):
         assert job.process.wait(PATIENCE) != 0 and "PE 1 waits in shmem_barrier_all" in job.said()
     routines = json.loads((tmp_path / "run.json").read_text())["routines"]
     assert {each["name"]: each["calls"] for each in routines}["shmem_long_atomic_add"] == 200
+
+
+def test_oshrun_passes_on_a_sigterm_that_comes_with_another_signal(tmp_path):
+    command = [PREFIX / "bin" / "oshrun", "-np", 2, program("profile_sigterm.c")]
+    with Running(tmp_path, command, 2) as job:
+        job.process.send_signal(signal.SIGSTOP)
+        wait_for(lambda: ") T " in read(f"/proc/{job.process.pid}/stat"), job.said)
+        job.process.terminate()
+        job.process.send_signal(signal.SIGCONT)
+        job.until("PE 1 waits in shmem_barrier_all")
+        assert job.process.wait(PATIENCE) != 0
 
 
 def test_a_profile_of_several_hosts_survives_sigterm(tmp_path):
@@ -158,7 +171,8 @@ CHECKED = {"ISOHEAP_CHECK": 1}
 ], ids=str)
 def test_a_report_names_the_callers(name, flags, env, marks, words):
     result = run(program(name, *flags), "1+1" if "race" in name else "2", env=env)
-    assert result.status != 0 and words in result.err and names(result.err, name, *marks), result.err
+    assert result.status != 0 and words in result.err, result.err
+    assert names(result.err, name, *marks), result.err
     assert not names(result.err, name, "innocent")
     assert not re.search(r"\b_Z|\.constprop|\.isra|<artificial>", result.err)
 

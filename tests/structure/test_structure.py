@@ -116,7 +116,7 @@ WORKAROUNDS = {
     r"PMIx_Finalize\(": "runtime/boot/pmix/disconnect.",
     r"PMIx_(Publish|Lookup|Unpublish)\(": "runtime/boot/pmix/names.",
     "cmd=response_to_init": "runtime/boot/pmi/relay.",
-    '"pthread_create"': "runtime/exit/thread_stacks.",
+    'next_function."pthread_create"': "runtime/exit/thread_stacks.",
     "fexecve": "runtime/job/sudden_exit.",
     "HOSTS_COMPARED": "runtime/job/addresses.",
     "pthread_setattr_default_np": "base/default_stack.",

@@ -93,9 +93,11 @@ int main(void)
         exchange(in_heap, signals);
         exchange(in_globals, signals);
     }
-    shmem_long_put(own + 1, own, 8, shmem_my_pe());
-    for (int i = 1; i < 9; i++)
-        CHECK_EQUAL(own[i], i);
+    if (!getenv("ISOHEAP_CHECK")) { /* which refuses an overlap */
+        shmem_long_put(own + 1, own, 8, shmem_my_pe());
+        for (int i = 1; i < 9; i++)
+            CHECK_EQUAL(own[i], i);
+    }
     shmem_free(in_heap);
     shmem_finalize();
     return 0;

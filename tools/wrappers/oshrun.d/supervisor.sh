@@ -27,11 +27,22 @@ pass_on_termination() {
   pass_on TERM
 }
 
+# `wait` would lose one of two signals that come together, as `timeout` sends SIGTERM and SIGCONT.
+outlast_launcher() { # DESCRIPTOR of a pipe that the launcher holds open
+  local status=129
+  while ((status > 128)) && kill -0 "$supervised" 2>/dev/null; do
+    read -rt 0.2 -u "$1" _ || status=$?
+  done
+}
+
 supervise() { # COMMAND...
-  local supervised signal status next_termination=0 was_signalled=true
+  local supervised signal status next_termination=0 was_signalled=true both_ends held watched
+  exec {both_ends}<> <(:)
+  exec {held}>/dev/fd/$both_ends {watched}</dev/fd/$both_ends {both_ends}>&-
   set -m
-  "$@" &
+  "$@" {watched}<&- &
   supervised=$!
+  exec {held}>&-
   # If oshrun is killed, its end of this pipe closes, and the launcher follows.
   coproc { read -r _ || kill -s KILL "$supervised"; } 2>/dev/null
   set +m
@@ -40,6 +51,7 @@ supervise() { # COMMAND...
     trap "pass_on $signal" $signal
   done
   trap pass_on_termination TERM
+  outlast_launcher $watched 2>/dev/null
   while $was_signalled; do # which cuts a wait short
     was_signalled=false status=0
     wait "$supervised" 2>/dev/null || status=$?
