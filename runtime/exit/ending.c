@@ -69,8 +69,9 @@ static void end_job(const struct iso_text *message, enum iso_fault fault)
     if (fault != ISO_FAULT_NETWORK && !is_monitor && !iso_comm_is_held_here())
         iso_global_exit_excuse_failure();
     /* What goes wrong while the job is ending is a consequence, and not worth a message. */
-    if (!iso_flag(&iso_ending_words_of(iso_facts->pe)->exit_status) &&
-        !__atomic_exchange_n(&iso_monitor.failing, 1, __ATOMIC_ACQ_REL)) {
+    const uint32_t *job = &iso_ending_words_of(iso_facts->pe)->exit_status;
+    bool was_ending = iso_flag(job);
+    if (!was_ending && !__atomic_exchange_n(&iso_monitor.failing, 1, __ATOMIC_ACQ_REL)) {
         iso_monitor.message = *message;
         iso_monitor.callers = callers;
         iso_monitor.fault = fault;
@@ -92,6 +93,8 @@ static void end_job(const struct iso_text *message, enum iso_fault fault)
     }
     if (!is_monitor)
         sleep_for(ENDING_TIME);
+    if (was_ending && !(iso_flag(job) & ISO_EXIT_STATUS_ERROR)) /* this alone fails the job */
+        iso_text_print(message);
     exit_now(failed_status());
 }
 
