@@ -3,7 +3,6 @@
 #define WORD_RECORD (ISO_WIRE_NEAR_SIZE + sizeof(uint64_t))
 #define RANGE_HEAD (ISO_WIRE_NEAR_SIZE + sizeof(uint32_t))
 #define RECORDS_AHEAD 24 /* far enough to cover a miss in every cache */
-#define LOOK_AHEAD (RECORDS_AHEAD * WORD_RECORD)
 
 #define CUT_SHORT "a record is cut short"
 
@@ -58,15 +57,23 @@ static inline char *answer(struct iso_answers *answers, size_t bytes)
     return answers->cursor - bytes;
 }
 
-/* Atomics cannot overlap their cache misses, so a later record's is started now. This guesses that
- * the records between are like this one, and a wrong guess costs only the prefetch. */
-static inline void prefetch_for(const struct iso_node_memory *memory, const char *later)
+/* Atomics cannot overlap their cache misses, and others only a few, so a later record's is started
+ * now. This guesses that the records between have this one's size, and a wrong guess costs only the
+ * prefetch. */
+static inline void prefetch_ahead(const struct iso_node_memory *memory, const char *at,
+                                  const char *end, size_t size, bool writes)
 {
-    struct record record = near_record(le64toh(iso_wire_read_word(later, 8)));
-    if (record.rank < memory->ranks)
-        __builtin_prefetch((void *)((uintptr_t)memory->bases[record.rank][record.place.region] +
-                                    record.place.offset),
-                           1, 3);
+    if ((size_t)(end - at) < RECORDS_AHEAD * size + sizeof(uint64_t))
+        return;
+    struct record record = near_record(le64toh(iso_wire_read_word(at + RECORDS_AHEAD * size, 8)));
+    if (record.rank >= memory->ranks)
+        return;
+    const void *target =
+        (void *)((uintptr_t)memory->bases[record.rank][record.place.region] + record.place.offset);
+    if (writes)
+        __builtin_prefetch(target, 1);
+    else
+        __builtin_prefetch(target, 0);
 }
 
 /* Applies a run of the commonest records: puts, adds and gets of an aligned long. */
@@ -87,11 +94,11 @@ static const char *apply_longs(const struct iso_node_memory *memory, struct iso_
             __atomic_store_n(word, operand, __ATOMIC_RELEASE);
             at += WORD_RECORD;
         } else if (record.kind == ISO_WIRE_GET_WORD) {
+            prefetch_ahead(memory, at, end, ISO_WIRE_NEAR_SIZE, false);
             iso_wire_write_word(answer(answers, 8), __atomic_load_n(word, __ATOMIC_ACQUIRE), 8);
             at += ISO_WIRE_NEAR_SIZE;
         } else if (record.kind == add) {
-            if ((size_t)(end - at) >= LOOK_AHEAD + WORD_RECORD)
-                prefetch_for(memory, at + LOOK_AHEAD);
+            prefetch_ahead(memory, at, end, WORD_RECORD, true);
             __atomic_fetch_add(word, operand, __ATOMIC_ACQ_REL);
             at += WORD_RECORD;
         } else {
@@ -116,8 +123,7 @@ static const char *apply_shorts(const struct iso_node_memory *memory, struct iso
         if ((record.kind != ISO_WIRE_PUT && record.kind != ISO_WIRE_GET) || (head & ISO_WIRE_FAR) ||
             !iso_wire_is_short(bytes) || !start || size > (size_t)(end - at))
             break;
-        if ((size_t)(end - at) >= (RECORDS_AHEAD + 1) * size)
-            prefetch_for(memory, at + RECORDS_AHEAD * size);
+        prefetch_ahead(memory, at, end, size, record.kind == ISO_WIRE_PUT);
         if (record.kind == ISO_WIRE_PUT) {
             __atomic_thread_fence(__ATOMIC_RELEASE); /* records do not say where a fence stood */
             iso_wire_unpack_short(start, at + RANGE_HEAD, bytes);
@@ -279,8 +285,10 @@ const char *iso_decode(const struct iso_node_memory *memory, struct iso_answers 
         const char *before = reader.at;
         reader.at = apply_longs(memory, answers, reader.at, reader.end);
         reader.at = apply_shorts(memory, answers, reader.at, reader.end);
-        if (reader.at == before)
+        if (reader.at == before) {
             fault = apply(memory, answers, &reader);
+            prefetch_ahead(memory, reader.at, reader.end, (size_t)(reader.at - before), true);
+        }
     }
     return fault;
 }
