@@ -108,6 +108,7 @@ static inline __attribute__((always_inline)) size_t handle_run(struct iso_am_rea
         iso_am_copy(in.message, at + ISO_AM_TAG_SIZE, bytes);
         at += ISO_AM_TAG_SIZE + bytes;
         count++;
+        __builtin_prefetch(at + ISO_AM_LOOK_AHEAD);
         run.function(in.message, bytes, source, run.arg);
     } while (at != limit && iso_am_read_tag(at) < ISO_AM_RANKS);
     reader->at = at;

@@ -9,6 +9,9 @@
 
 #define ISO_AM_BLOCK_SIZE (16 * ISO_KIB)
 
+/* A block's lines were last in the other end's cache, so each end fetches them this early. */
+#define ISO_AM_LOOK_AHEAD 1024
+
 struct iso_am_block {
     struct iso_am_block *next;
     char records[ISO_AM_BLOCK_SIZE - sizeof(void *) - ISO_AM_TAG_SIZE];
