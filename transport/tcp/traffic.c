@@ -11,6 +11,9 @@
 /* After a payload another is likely, and what is read ahead of its place must be copied there. */
 #define SHORT_READ_AHEAD ((size_t)2 << 10)
 
+/* Copying this much takes less than the system does to read a list of parts. */
+#define LONGEST_JOINED 1024
+
 /* So that one busy peer does not keep the others, and this PE's answers, waiting. */
 #define READS_PER_POLL 4
 #define MOST_SHORT_POLLS 3
@@ -48,12 +51,25 @@ static bool skip(struct iso_tcp_message *message, size_t bytes)
     return true;
 }
 
+static ssize_t send_parts(int fd, struct iovec *parts, size_t count)
+{
+    char joined[LONGEST_JOINED];
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; bytes += parts[i++].iov_len) {
+        if (parts[i].iov_len > sizeof joined - bytes)
+            return sendmsg(fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = count},
+                           MSG_NOSIGNAL);
+        if (parts[i].iov_len > 0)
+            memcpy(joined + bytes, parts[i].iov_base, parts[i].iov_len);
+    }
+    return send(fd, joined, bytes, MSG_NOSIGNAL);
+}
+
 void iso_tcp_write(struct iso_tcp_link *link, struct iso_tcp_peer *peer)
 {
     struct iso_tcp_message *message = &peer->outgoing;
-    struct msghdr header = {.msg_iov = message->parts + message->first,
-                            .msg_iovlen = ISO_COUNT(message->parts) - message->first};
-    ssize_t sent = sendmsg(peer->connection.fd, &header, MSG_NOSIGNAL);
+    ssize_t sent = send_parts(peer->connection.fd, message->parts + message->first,
+                              ISO_COUNT(message->parts) - message->first);
     if (ISO_UNLIKELY(sent < 0 && errno != EAGAIN && errno != EINTR)) {
         fail(link, peer, errno);
         return;

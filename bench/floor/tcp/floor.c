@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -88,8 +89,17 @@ static size_t checked(ssize_t result)
     return result < 0 ? 0 : (size_t)result;
 }
 
+/* Amid blocks, spinning on recv or send would keep the socket's lock from arriving packets. */
+static bool is_ready(short event)
+{
+    return checked(poll(&(struct pollfd){connection, event, 0}, 1, 0)) > 0;
+}
+
 /* The record takes two cache lines, or AMD's CPUs would copy what follows it slowly. */
 #define BLOCK_HEAD 128
+
+/* One long call would hold back the acknowledgements, and take twice the time. */
+#define BLOCK_PIECE ((size_t)256 << 10)
 
 static void send_block(void *target, const void *source, size_t bytes)
 {
@@ -97,8 +107,11 @@ static void send_block(void *target, const void *source, size_t bytes)
         {(uintptr_t)target * 8 + FLOOR_BLOCK, (long)bytes}};
     if (send(connection, head, sizeof head, MSG_MORE) != sizeof head)
         floor_fail("send");
-    for (size_t sent = 0; sent < bytes;)
-        sent += checked(send(connection, (const char *)source + sent, bytes - sent, MSG_DONTWAIT));
+    for (size_t sent = 0; sent < bytes;) {
+        size_t piece = bytes - sent < BLOCK_PIECE ? bytes - sent : BLOCK_PIECE;
+        if (is_ready(POLLOUT))
+            sent += checked(send(connection, (const char *)source + sent, piece, MSG_DONTWAIT));
+    }
 }
 
 /* Copies what has been read already, and reads the rest. Returns how much of the first is left. */
@@ -108,7 +121,8 @@ static size_t take(char *target, size_t bytes, char *read, size_t held)
     memcpy(target, read, got);
     memmove(read, read + got, held -= got);
     while (got < bytes)
-        got += checked(recv(connection, target + got, bytes - got, MSG_DONTWAIT));
+        if (is_ready(POLLIN))
+            got += checked(recv(connection, target + got, bytes - got, MSG_DONTWAIT));
     return held;
 }
 
@@ -117,7 +131,8 @@ static void receive(void)
     static struct floor_record inbox[4 * FLOOR_RECORDS];
     static size_t held;
     size_t room = expects_block ? BLOCK_HEAD : sizeof inbox - held;
-    held += checked(recv(connection, (char *)inbox + held, room, MSG_DONTWAIT));
+    if (!expects_block || is_ready(POLLIN))
+        held += checked(recv(connection, (char *)inbox + held, room, MSG_DONTWAIT));
     for (;;) {
         size_t count = apply(inbox, held / sizeof *inbox);
         expects_block &= count == 0 || inbox[0].what % 8 == FLOOR_QUIET;
