@@ -30,7 +30,7 @@ static bool open_module_at(struct reader *reader, const void *address)
 {
     Dl_info info;
     struct link_map *loaded = NULL;
-    if (!dladdr1(address, &info, (void **)&loaded, RTLD_DL_LINKMAP))
+    if (!dladdr1(address, &info, (void **)&loaded, RTLD_DL_LINKMAP) || !loaded)
         return false;
     if (loaded == reader->loaded)
         return true;

@@ -164,7 +164,8 @@ void iso_registry_close(struct iso_registry *registry)
 {
     struct iso_link *link = registry->link;
     while (registry->spare_bounces) {
-        struct iso_bounce *bounce = hold_bounce(registry, 0).bounce;
+        struct iso_bounce *bounce = registry->spare_bounces;
+        registry->spare_bounces = bounce->next;
         link->rma->deregister(link, bounce->memory);
         free(bounce);
     }

@@ -1,7 +1,8 @@
 /* A thread can report the overflow of its stack only from another, which it must set up itself. So
  * the library exports pthread_create, and starts each of the program's threads with that step.
  *
- * A workaround: it can go if Linux or the C library ever gives each thread a signal stack. */
+ * A workaround: neither Linux nor the C library gives a thread a signal stack. It can go if one
+ * of them ever does. */
 #ifndef ISO_THREAD_STACKS_H
 #define ISO_THREAD_STACKS_H
 

@@ -53,16 +53,21 @@ static void pass_bad_arguments(void)
     shmem_finalize();
 }
 
+static int number(const char *text)
+{
+    return (int)strtol(text, NULL, 10);
+}
+
 int main(int argc, char **argv)
 {
-    boot = (shmemx_boot_t){atoi(argv[2]), atoi(argv[3]), allgather, argv[1]};
+    boot = (shmemx_boot_t){number(argv[2]), number(argv[3]), allgather, argv[1]};
     caller = pthread_self();
     if (strcmp(argv[4], "bad") == 0) {
         pass_bad_arguments();
         return 0;
     }
-    if (argc == 6 || (argc == 7 && atoi(argv[6]) == boot.pe))
-        failing_call = atoi(argv[5]);
+    if (argc == 6 || (argc == 7 && number(argv[6]) == boot.pe))
+        failing_call = number(argv[5]);
     if (argc > 5) {
         int initialized;
         CHECK(start() != 0);

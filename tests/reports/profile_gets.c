@@ -12,5 +12,6 @@ int main(void)
     NEED(remote && local);
     for (int i = 0; me == 0 && i < 20; i++)
         shmem_getmem(local, remote, SIZE, 1);
+    free(local);
     return finish();
 }

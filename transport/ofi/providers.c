@@ -153,7 +153,7 @@ static iso_status take_best(const struct iso_link_config *config, struct fi_info
 /* RMA is asked for only where it will be used, so that no other endpoint accepts remote writes. */
 iso_status iso_ofi_choose(const struct iso_link_config *config, struct fi_info **chosen)
 {
-    struct fi_info *list;
+    struct fi_info *list = NULL;
     *chosen = NULL;
     if (iso_ofi_list(&list) != ISO_OK || take_best(config, list, chosen) != ISO_OK)
         return ISO_FAILED;

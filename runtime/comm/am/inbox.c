@@ -142,10 +142,11 @@ static size_t handle(struct iso_am_reader *reader, const char *limit)
                   "shmemx_am_drain or shmemx_am_destroy before shmem_team_destroy",
                   reader->source);
     int source = iso_member_index(&am->members, reader->source);
+    /* NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): its clean-up reads it */
     __attribute__((cleanup(check_return))) const struct iso_am *running = am;
     size_t count = reader->bytes == 8 ? handle_run(reader, limit, am->run, source, 8)
                                       : handle_run(reader, limit, am->run, source, reader->bytes);
-    running = NULL; /* NOLINT(clang-analyzer-deadcode.DeadStores): its clean-up reads it */
+    running = NULL; /* NOLINT(clang-analyzer-deadcode.DeadStores) */
     __atomic_store_n(&am->handled, am->handled + count, __ATOMIC_RELEASE);
     return count;
 }

@@ -30,7 +30,7 @@ static void nothing(void)
 {
 }
 
-#define AS(model, name) __typeof__(model) name __attribute__((alias(#model)))
+#define AS(model, name) __typeof__(model)(name) __attribute__((alias(#model)))
 
 AS(__tsan_acquire, __tsan_mutex_post_lock);
 AS(AnnotateHappensAfter, AnnotateRWLockAcquired);
