@@ -5,6 +5,10 @@
 
 #define MIB ((size_t)1 << 20)
 
+/* The emulator leaves a page out of /proc/self/maps if both the file and the variables end in it.
+ */
+char beyond_the_file[MIB];
+
 void memory_is_shared_and_reused(void)
 {
     shmemx_heap_info_t info;

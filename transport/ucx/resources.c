@@ -55,6 +55,7 @@ bool iso_ucx_lanes_order_rma(const char *lanes)
         char resource[sizeof first_card] = " ";
         char uses[200];
         int remote;
+        /* NOLINTNEXTLINE(cert-err34-c): the number is only compared with others */
         if (sscanf(at, "%*[^:]: %*[0-9]:%98s md[%*[0-9]] -> md[%d]%199[^\n]", resource + 1, &remote,
                    uses) != 3 ||
             !strstr(uses, " rma"))
