@@ -26,6 +26,9 @@ MPICH = CONDA.with_name("mpich")
 SCRATCH = Path(tempfile.mkdtemp(prefix="isoheap-tests-"))
 atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
 
+# A shell ignores it in what it starts in the background, and jobs would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 LAUNCHER_ENV = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",

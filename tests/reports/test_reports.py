@@ -35,8 +35,7 @@ class Running:
         with open(self.files[0], "w") as out, open(self.files[1], "w") as err:
             self.process = subprocess.Popen(
                 list(map(str, command)), stdin=subprocess.DEVNULL, stdout=out, stderr=err,
-                cwd=folder, env=env, start_new_session=True,
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+                cwd=folder, env=env, start_new_session=True)
         self.pes = pes
 
     def said(self):

@@ -123,6 +123,8 @@ def test_exported_shell_options_pass_through_the_wrappers(option, tmp_path):
     env = {"SHELLOPTS": option, "ISOHEAP_CC": str(script), "ISOHEAP_LAUNCHER": str(script)}
     for command in [OSHRUN, "-np", 1, "true"], [PREFIX / "bin/oshcc", "-c", "a.c"]:
         assert lines(command, env=env) == lines([script], env=env)
+    env = {"SHELLOPTS": option}
+    assert lines([OSHRUN, "-np", 1, script], env=env) == lines([script], env=env)
 
 
 def test_launcher_is_kept_from_opencl_unless_the_user_chooses():

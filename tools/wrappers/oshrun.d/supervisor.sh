@@ -40,7 +40,7 @@ supervise() { # COMMAND...
   exec {both_ends}<> <(:)
   exec {held}>/dev/fd/$both_ends {watched}</dev/fd/$both_ends {both_ends}>&-
   set -m
-  "$@" {watched}<&- &
+  { set +m && "$@"; } {watched}<&- &
   supervised=$!
   exec {held}>&-
   # If oshrun is killed, its end of this pipe closes, and the launcher follows.
