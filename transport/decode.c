@@ -91,6 +91,7 @@ static const char *apply_longs(const struct iso_node_memory *memory, struct iso_
             break;
         uint64_t operand = iso_wire_read_word(at + ISO_WIRE_NEAR_SIZE, 8);
         if (record.kind == ISO_WIRE_PUT_WORD) {
+            prefetch_ahead(memory, at, end, WORD_RECORD, true);
             __atomic_store_n(word, operand, __ATOMIC_RELEASE);
             at += WORD_RECORD;
         } else if (record.kind == ISO_WIRE_GET_WORD) {
