@@ -5,6 +5,9 @@
 #include "base/arith.h"
 #include "base/os.h"
 
+/* Too quick for another task to have run. */
+#define UNWANTED_YIELD ISO_US
+
 /* A yield that takes this long went to a task that only computes, for a whole time slice. */
 #define SLOW_YIELD (700 * ISO_US)
 
@@ -16,7 +19,7 @@
 #define SLEEPERS_PER_CPU 4
 
 /* The progress thread or the kernel's network code may want the core, but should seldom find a
- * message waiting for a yield to return. */
+ * message waiting for a yield to return. So this many polls follow one that nobody wanted. */
 #define POLLS_PER_YIELD 16
 
 struct iso_backoff_policy iso_backoff_policy = {.yield_for = ISO_MS, .nap_factor = 1};
@@ -43,7 +46,7 @@ static struct {
     uint64_t length;
 } napping;
 
-/* Returns whether it yielded. */
+/* Returns whether it yielded, and found that nobody wanted the core. */
 static bool yield_or_sleep(uint64_t now, uint64_t idle)
 {
     uint64_t until = __atomic_load_n(&napping.until, __ATOMIC_RELAXED);
@@ -55,12 +58,12 @@ static bool yield_or_sleep(uint64_t now, uint64_t idle)
     sched_yield();
     uint64_t after = iso_now();
     if (after - now < SLOW_YIELD)
-        return true;
+        return after - now < UNWANTED_YIELD;
     uint64_t length = __atomic_load_n(&napping.length, __ATOMIC_RELAXED);
     length = now - until < length ? iso_min(2 * length, LONGEST_NAPPING) : SLOW_YIELD;
     __atomic_store_n(&napping.length, length, __ATOMIC_RELAXED);
     __atomic_store_n(&napping.until, after + length, __ATOMIC_RELAXED);
-    return true;
+    return false;
 }
 
 /* Nobody can wake a sleeper, as a put is only a store. So it oversleeps by about 1%. */

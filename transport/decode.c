@@ -59,9 +59,10 @@ static inline char *answer(struct iso_answers *answers, size_t bytes)
 
 /* Atomics cannot overlap their cache misses, and others only a few, so a later record's is started
  * now. This guesses that the records between have this one's size, and a wrong guess costs only the
- * prefetch. */
-static inline void prefetch_ahead(const struct iso_node_memory *memory, const char *at,
-                                  const char *end, size_t size, bool writes)
+ * prefetch. gcc would drop a call that it did not inline, as having no effect. */
+static inline __attribute__((always_inline)) void
+prefetch_ahead(const struct iso_node_memory *memory, const char *at, const char *end, size_t size,
+               bool writes)
 {
     if ((size_t)(end - at) < RECORDS_AHEAD * size + sizeof(uint64_t))
         return;
