@@ -2,7 +2,7 @@
 
 import re
 
-from harness import ROOT
+from harness import PREFIX, ROOT, execute
 
 TOPS = ["base", "heap", "transport", "runtime"]
 MAY_INCLUDE = {
@@ -151,3 +151,8 @@ def test_the_library_never_calls_its_own_public_names():
     for name, text in sources():
         code = re.sub(r'/\*.*?\*/|"(\\.|[^"\\])*"|^API [^\n]*', "", text, flags=re.S | re.M)
         assert not re.findall(r"\bp?shmemx?_\w+\(", code), name
+
+
+def test_the_optimiser_keeps_the_decoders_prefetches():
+    (library,) = PREFIX.glob("lib*/**/libisoheap.so")
+    assert re.search("prefetch|prfm", execute(["objdump", "--disassemble=iso_decode", library]).out)
