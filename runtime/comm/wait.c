@@ -11,6 +11,9 @@
 
 #define REPORT_EVERY (100 * ISO_MS)
 
+/* A younger wait is no time for background work, which would often outlast it. */
+#define MAY_END_SOON (250 * ISO_MS)
+
 /* A thread that stays inside a lane this long was stopped there by a signal. */
 #define LONGEST_IN_LANE (20 * ISO_MS)
 
@@ -33,7 +36,7 @@ static struct iso_wait_details details_of(const struct iso_wait *wait)
 }
 
 ISO_THREAD_LOCAL bool (*iso_wait_callback)(void);
-bool iso_wait_has_ended;
+bool iso_has_synchronised;
 
 static void report(struct iso_wait *wait)
 {
@@ -85,6 +88,8 @@ void iso_wait_slowly(struct iso_wait *wait)
         iso_forall_take_turns(wait);
         return;
     }
+    if (wait->backoff.waited < MAY_END_SOON)
+        iso_wait_note_synchronisation(wait);
     if (wait->backoff.waited - wait->reported_at >= REPORT_EVERY && wait->describe)
         report(wait);
     bool happened = iso_facts->networked && iso_wait_drive(wait) && !wait->polls_remotely;

@@ -53,14 +53,19 @@ static inline void iso_wait_step(struct iso_wait *wait)
         iso_backoff_step(&wait->backoff);
 }
 
-/* Set whenever the program has synchronised with another PE, for whoever clears it. */
-extern bool iso_wait_has_ended ISO_HIDDEN;
+/* Set as the program ends a wait for another PE, and early in one, for whoever clears it. */
+extern bool iso_has_synchronised ISO_HIDDEN;
+
+static inline void iso_wait_note_synchronisation(const struct iso_wait *wait)
+{
+    if (ISO_UNLIKELY(!__atomic_load_n(&iso_has_synchronised, __ATOMIC_RELAXED)) &&
+        !wait->is_for_transport)
+        __atomic_store_n(&iso_has_synchronised, true, __ATOMIC_RELAXED);
+}
 
 static inline void iso_wait_end(const struct iso_wait *wait)
 {
-    if (ISO_UNLIKELY(!__atomic_load_n(&iso_wait_has_ended, __ATOMIC_RELAXED)) &&
-        !wait->is_for_transport)
-        __atomic_store_n(&iso_wait_has_ended, true, __ATOMIC_RELAXED);
+    iso_wait_note_synchronisation(wait);
     if (ISO_UNLIKELY(wait->backoff.began || wait->polled))
         iso_wait_end_slowly(wait);
 }

@@ -15,7 +15,7 @@ static uint64_t busy_since; /* or 0 */
 uint64_t iso_time_until_calm(void)
 {
     uint64_t now = iso_now();
-    if (__atomic_exchange_n(&iso_wait_has_ended, false, __ATOMIC_RELAXED)) {
+    if (__atomic_exchange_n(&iso_has_synchronised, false, __ATOMIC_RELAXED)) {
         busy_since = now - last_wait < PERIOD ? busy_since : 0;
         last_wait = now;
     }
