@@ -9,7 +9,8 @@ import subprocess
 
 import pytest
 from hangs.test_hangs import PATIENCE, descendants, read, wait_for
-from harness import LAUNCHER_ENV, PREFIX, TESTS, build, execute, launch_command, on_hosts, run
+from harness import (LAUNCHER_ENV, PREFIX, TESTS, build, execute, launch_command, launcher_command,
+                     on_hosts, run)
 
 QUICK = {"ISOHEAP_DEADLOCK_TIMEOUT": "1"}
 HANG = "looks like a deadlock"
@@ -117,8 +118,10 @@ def test_the_dump_tells_the_truth(tmp_path, name, marks, words):
         assert names(job.said(), name, *marks), job.said()
 
 
-def test_the_dump_and_the_profile_survive_a_second_sigterm(tmp_path):
-    command = [PREFIX / "bin" / "oshrun", "-np", 2, "-x", "ISOHEAP_PROFILE=run.json",
+@pytest.mark.parametrize("launcher", ["mpirun", "prterun"])
+def test_the_dump_and_the_profile_survive_a_second_sigterm(tmp_path, launcher):
+    command = ["env", f"ISOHEAP_LAUNCHER={launcher_command(launcher)[0]}",
+               PREFIX / "bin" / "oshrun", "-np", 2, "-x", "ISOHEAP_PROFILE=run.json",
                program("profile_sigterm.c")]
     with Running(tmp_path, command, 2) as job:
         job.process.terminate()

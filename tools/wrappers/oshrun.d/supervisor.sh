@@ -1,9 +1,10 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # the parts share variables
 # WORKAROUND. On a second SIGTERM, mpirun and prterun exit at once, and the dump that the first has
 # started is lost. `timeout` sends two: to its child, and to its process group. So away from a
-# terminal, the launcher gets a group of its own, and oshrun stays to pass signals on.
+# terminal, the launcher gets a group of its own, and oshrun stays to pass signals on. After even
+# one, prterun drops the output of the PEs on its own host, so those get theirs first.
 #
-# It can go once those launchers give their processes time after a second signal. The other parts use
+# It can go once those launchers pass on what their processes write as they end. The other parts use
 # only needs_supervisor and supervise.
 
 needs_supervisor() {
@@ -19,24 +20,43 @@ pass_on() { # SIGNAL
   kill -s "$1" "$supervised" 2>/dev/null || true
 }
 
-pass_on_termination() {
-  was_signalled=true
-  ((SECONDS >= next_termination)) || return 0
-  next_termination=$((SECONDS + 4))
-  ! in_allocation || command -p sleep 1 # a scheduler has signalled the launcher and the PEs itself
-  pass_on TERM
+# Fails if the launcher has none on its own host. A second signal would end any command but a builtin.
+terminate_local_pes() {
+  local file children child variables status=1
+  for file in "/proc/$supervised/task/"*/children; do
+    read -ra children <"$file" || true
+    for child in "${children[@]}"; do
+      mapfile -d '' variables <"/proc/$child/environ" || continue
+      [[ " ${variables[*]}" == *" PMIX_RANK="* ]] || continue
+      kill -s TERM -- "-$child" || kill -s TERM "$child" || continue
+      status=0
+    done
+  done
+  return $status
 }
 
 # `wait` would lose one of two signals that come together, as `timeout` sends SIGTERM and SIGCONT.
 outlast_launcher() { # DESCRIPTOR of a pipe that the launcher holds open
-  local status=129
-  while ((status > 128)) && kill -0 "$supervised" 2>/dev/null; do
+  local status=129 round is_terminated=false deaf_until=0 due=-1
+  trap is_terminated=true TERM
+  for ((round = 0; status > 128; round++)); do
+    kill -0 "$supervised" || break
+    if $is_terminated && ((SECONDS >= deaf_until)); then
+      deaf_until=$((SECONDS + 4)) due=$round
+      # A scheduler has signalled the launcher and the PEs itself.
+      if in_allocation || { [[ $kind == prrte ]] && terminate_local_pes; }; then
+        due=$((round + 5))
+      fi
+    fi
+    ((SECONDS >= deaf_until)) || is_terminated=false
+    ((round != due)) || pass_on TERM
     read -rt 0.2 -u "$1" _ || status=$?
   done
+  trap 'pass_on TERM' TERM
 }
 
 supervise() { # COMMAND...
-  local supervised signal status next_termination=0 was_signalled=true both_ends held watched
+  local supervised signal status was_signalled=true both_ends held watched
   exec {both_ends}<> <(:)
   exec {held}>/dev/fd/$both_ends {watched}</dev/fd/$both_ends {both_ends}>&-
   set -m
@@ -50,7 +70,6 @@ supervise() { # COMMAND...
     # shellcheck disable=SC2064 # each names its own signal
     trap "pass_on $signal" $signal
   done
-  trap pass_on_termination TERM
   outlast_launcher $watched 2>/dev/null
   while $was_signalled; do # which cuts a wait short
     was_signalled=false status=0
