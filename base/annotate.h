@@ -31,6 +31,8 @@ void __sanitizer_start_switch_fiber(void **fake_stack, const void *stack,
 void __sanitizer_finish_switch_fiber(void *fake_stack, const void **old_stack,
                                      size_t *old_size) ISO_IF_LINKED;
 void __tsan_init(void) ISO_IF_LINKED;
+void __tsan_acquire(void *object) ISO_IF_LINKED;
+void __tsan_release(void *object) ISO_IF_LINKED;
 void *__tsan_get_current_fiber(void) ISO_IF_LINKED;
 void *__tsan_create_fiber(unsigned flags) ISO_IF_LINKED;
 void __tsan_destroy_fiber(void *fiber) ISO_IF_LINKED;
@@ -66,6 +68,29 @@ static inline void iso_annotate_ignore_library_writes(bool ignored)
 #else
     iso_annotate_ignore_writes(ignored);
 #endif
+}
+
+/* It sees the library's calls of memcpy and malloc, and so must be told of the locks around them.
+ */
+static inline bool iso_locks_need_annotations(void)
+{
+#if defined(__SANITIZE_THREAD__)
+    return false;
+#else
+    return __builtin_expect(__tsan_acquire && __tsan_release, 0);
+#endif
+}
+
+static inline void iso_annotate_acquire(void *lock)
+{
+    if (iso_locks_need_annotations())
+        __tsan_acquire(lock);
+}
+
+static inline void iso_annotate_release(void *lock)
+{
+    if (iso_locks_need_annotations())
+        __tsan_release(lock);
 }
 
 static inline bool iso_under_memory_tool(void)

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/annotate.h"
 #include "base/assert.h"
 #include "base/backoff.h"
 #include "base/log.h"
@@ -22,14 +23,18 @@ __attribute__((constructor)) static void register_for_membarrier(void)
 static bool try_spin_lock(struct iso_biased_lock *lock)
 {
     const void *nobody = NULL;
-    return !__atomic_load_n(&lock->holder, __ATOMIC_RELAXED) &&
-           __atomic_compare_exchange_n(&lock->holder, &nobody, &iso_this_thread, false,
-                                       __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+    if (__atomic_load_n(&lock->holder, __ATOMIC_RELAXED) ||
+        !__atomic_compare_exchange_n(&lock->holder, &nobody, &iso_this_thread, false,
+                                     __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+        return false;
+    iso_annotate_acquire(lock);
+    return true;
 }
 
 void iso_biased_give_back(struct iso_biased_lock *lock)
 {
     ISO_ASSERT(__atomic_load_n(&lock->holder, __ATOMIC_RELAXED) == &iso_this_thread);
+    iso_annotate_release(lock);
     __atomic_store_n(&lock->holder, NULL, __ATOMIC_RELEASE);
 }
 
@@ -84,7 +89,7 @@ void iso_biased_unlock(struct iso_biased_lock *lock)
         return;
     }
     /* The owner never changes: an old one may be about to write `owner_use`. */
-    if (++lock->run == ISO_RUN_FOR_BIAS && has_membarrier &&
+    if (++lock->run == ISO_RUN_FOR_BIAS && has_membarrier && !iso_locks_need_annotations() &&
         (!lock->owner || lock->owner == &iso_this_thread)) {
         lock->owner = &iso_this_thread;
         __atomic_store_n(&lock->biased_to, &iso_this_thread, __ATOMIC_RELAXED);

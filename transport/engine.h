@@ -8,6 +8,7 @@
 #ifndef ISO_ENGINE_H
 #define ISO_ENGINE_H
 
+#include "base/annotate.h"
 #include "transport/biased_lock.h"
 #include "transport/liveness.h"
 #include "transport/ticket.h"
@@ -47,8 +48,11 @@ void iso_engine_lock_contended(struct iso_engine *engine);
 static inline bool iso_engine_try_lock(struct iso_engine *engine)
 {
     const void *nobody = NULL;
-    return __atomic_compare_exchange_n(&engine->holder, &nobody, &iso_this_thread, false,
-                                       __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+    if (!__atomic_compare_exchange_n(&engine->holder, &nobody, &iso_this_thread, false,
+                                     __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+        return false;
+    iso_annotate_acquire(engine);
+    return true;
 }
 
 static inline void iso_engine_lock(struct iso_engine *engine)
@@ -60,6 +64,7 @@ static inline void iso_engine_lock(struct iso_engine *engine)
 
 static inline void iso_engine_unlock(struct iso_engine *engine)
 {
+    iso_annotate_release(engine);
     __atomic_store_n(&engine->holder, NULL, __ATOMIC_RELEASE);
 }
 

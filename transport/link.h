@@ -3,9 +3,10 @@
  * tests/unit/link_contract.c holds them all to this file.
  *
  * A link never waits. It may delay and reorder messages, and loses them only with a connection:
- * one that fails, which it reports, or one that either end has replaced. One thread calls it at a
- * time. It calls back only from inside those calls, and passes messages on only as it polls or
- * disconnects. Its callbacks may call `reconnect`, `register_memory`, `deregister` and `pack_key`.
+ * one that fails, which it reports if it can, or one that either end has replaced. One thread calls
+ * it at a time. It calls back only from inside those calls, and passes messages on only as it polls
+ * or disconnects. Its callbacks may call `reconnect`, `register_memory`, `deregister` and
+ * `pack_key`.
  */
 #ifndef ISO_LINK_H
 #define ISO_LINK_H
@@ -137,7 +138,9 @@ struct iso_link_limits {
     size_t payload;     /* the longest that a short message may have besides; the same on all PEs */
     bool pins_payloads; /* unknown to the heap, so they are better copied */
     size_t pinnable;    /* the bytes that RMA may register; SIZE_MAX if nothing limits them */
-    bool misses_events; /* its descriptor may stay silent when there is work */
+    bool unpins_at_once; /* what is deregistered, as it has no cache */
+    bool misses_events;  /* its descriptor may stay silent when there is work */
+    bool misses_losses;  /* a connection may fail and be replaced unknown to it */
 };
 
 struct iso_link {

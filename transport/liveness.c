@@ -7,17 +7,24 @@
 #include "transport/allocate.h"
 #include "transport/tuning.h"
 
+#define A_CENTURY (ISO_SECOND * 3600 * 24 * 36500)
+
 iso_status iso_liveness_open(struct iso_liveness *liveness,
                              const struct iso_liveness_config *config, struct iso_streams *streams,
                              const struct iso_routes *routes, uint64_t now)
 {
-    uint64_t period = iso_min(config->timeout / ISO_ROUNDS_PER_TIMEOUT, ISO_LONGEST_ROUND);
+    /* Only the rounds find what such a link has lost. */
+    uint64_t timeout = !config->timeout && streams->config.link->limits.misses_losses
+                           ? A_CENTURY
+                           : config->timeout;
+    uint64_t period = iso_min(timeout / ISO_ROUNDS_PER_TIMEOUT, ISO_LONGEST_ROUND);
     *liveness = (struct iso_liveness){*config,
                                       streams,
                                       routes,
                                       period,
                                       .next_round = period ? now + period : ISO_FOREVER,
                                       .next_retry = ISO_FOREVER};
+    liveness->config.timeout = timeout;
     liveness->node_heard = calloc(routes->nodes, sizeof *liveness->node_heard);
     return liveness->node_heard ? ISO_OK
                                 : iso_fail("malloc has no memory for %u nodes", routes->nodes);
@@ -104,6 +111,18 @@ static void probe(struct iso_liveness *liveness, struct iso_stream *stream)
     iso_stream_make_due(stream);
 }
 
+/* A peer that answers, but not about the batches that it was sent, has missed one. In case it is
+ * only slow, they are sent again less and less often. */
+static void resend_if_stalled(struct iso_stream *stream)
+{
+    if (stream->acknowledged == stream->sent || stream->acknowledged != stream->stalled_at)
+        stream->stalled_rounds = 0;
+    else if (++stream->stalled_rounds >= ISO_STALLED_ROUNDS &&
+             iso_is_power_of_two(stream->stalled_rounds))
+        iso_stream_reconnect(stream, stream->generation + 1);
+    stream->stalled_at = stream->acknowledged;
+}
+
 static void run_round(struct iso_liveness *liveness)
 {
     struct iso_streams *streams = liveness->streams;
@@ -117,6 +136,8 @@ static void run_round(struct iso_liveness *liveness)
         if (stream->messages == 0 && !is_moving)
             continue;
         stream->messages = stream->silent_rounds = 0;
+        if (link->limits.misses_losses)
+            resend_if_stalled(stream);
         liveness->node_heard[iso_routes_node_of(liveness->routes, stream->pe)] = liveness->round;
         free(stream->failure);
         stream->failure = NULL;

@@ -40,9 +40,11 @@ static bool charge(struct iso_registry *registry, uintptr_t start, size_t bytes)
 }
 
 static struct iso_link_memory *add(struct iso_registry *registry, void *start, size_t bytes,
-                                   bool for_peers)
+                                   bool for_peers, bool is_temporary)
 {
-    if (!charge(registry, (uintptr_t)start, bytes)) {
+    /* What is under way is bounded, and fits in the part of the limit that the link has kept. */
+    bool is_free = is_temporary && registry->link->limits.unpins_at_once;
+    if (!is_free && !charge(registry, (uintptr_t)start, bytes)) {
         if (!registry->has_warned)
             iso_say("warning: ulimit -l lets a PE pin only %s, so further large transfers are "
                     "copied, which is slower; set it to unlimited",
@@ -92,7 +94,7 @@ static const struct window *provide(struct iso_registry *registry, struct window
     if (registry->window_count >= ISO_MOST_SMALL_WINDOWS)
         wanted = large;
     if (registry->window_count >= ISO_MOST_WINDOWS ||
-        !(wanted.memory = add(registry, wanted.start, wanted.bytes, true)))
+        !(wanted.memory = add(registry, wanted.start, wanted.bytes, true, false)))
         return NULL;
     struct window *kept = iso_net_reallocate(NULL, sizeof *kept);
     *kept = wanted;
@@ -114,7 +116,7 @@ static struct iso_local_piece hold_bounce(struct iso_registry *registry, size_t 
         registry->spare_bounces = bounce->next;
     } else {
         bounce = iso_net_zeroed(sizeof *bounce);
-        bounce->memory = add(registry, bounce->bytes, sizeof bounce->bytes, false);
+        bounce->memory = add(registry, bounce->bytes, sizeof bounce->bytes, false, false);
     }
     if (bounce->memory)
         return (struct iso_local_piece){bytes, bounce->memory, bounce};
@@ -141,7 +143,7 @@ struct iso_local_piece iso_registry_hold(struct iso_registry *registry, char *st
         return hold_bounce(registry, -(uintptr_t)start % CACHE_GRAIN);
     bytes = iso_min(iso_round_down(bytes, CACHE_GRAIN),
                     ISO_LARGE_WINDOW - (uintptr_t)start % ISO_LARGE_WINDOW);
-    return (struct iso_local_piece){bytes, add(registry, start, bytes, false),
+    return (struct iso_local_piece){bytes, add(registry, start, bytes, false, true),
                                     .is_temporary = true};
 }
 

@@ -47,11 +47,13 @@ struct iso_stream {
     unsigned generation; /* of the connection */
     bool is_heard;       /* the peer has spoken since that was made */
     bool has_failed;
-    char *failure;          /* the cause of the last one, until the peer is heard again */
-    unsigned silent_rounds; /* of the liveness checks */
-    uint64_t messages;      /* that have arrived since the last one */
-    unsigned transfers;     /* by RMA, under way to the peer */
-    bool awaits_room;       /* for another */
+    char *failure;           /* the cause of the last one, until the peer is heard again */
+    unsigned silent_rounds;  /* of the liveness checks */
+    uint64_t messages;       /* that have arrived since the last one */
+    uint64_t stalled_at;     /* `acknowledged`, at the last one */
+    unsigned stalled_rounds; /* in which the peer spoke, but did not get further than that */
+    unsigned transfers;      /* by RMA, under way to the peer */
+    bool awaits_room;        /* for another */
 };
 
 /* Takes a batch of active messages as it arrives. Returns NULL, or what is wrong with it. */

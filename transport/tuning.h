@@ -102,6 +102,9 @@
 #define ISO_ROUNDS_PER_TIMEOUT 30
 #define ISO_LONGEST_ROUND (5 * ISO_SECOND)
 
+/* The first may end before the peer has been asked. */
+#define ISO_STALLED_ROUNDS 2
+
 /* A connection that never worked is tried again after this long, which keeps a PE from spinning. */
 #define ISO_RETRY_AFTER (250 * ISO_MS)
 

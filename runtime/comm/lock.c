@@ -48,9 +48,17 @@ static ISO_THREAD_LOCAL char this_thread;
 static ISO_THREAD_LOCAL int
     locks_held; /* that this thread has set, less those that it has cleared */
 
+/* How many of this thread's tasks want a lock that another has, likewise. */
+static ISO_THREAD_LOCAL unsigned rivals[ISO_COUNT(askers)];
+
+static size_t hash_of(struct iso_place lock)
+{
+    return lock.offset / sizeof(long) % ISO_COUNT(askers);
+}
+
 static uintptr_t *asker_of(struct iso_place lock)
 {
-    return &askers[lock.offset / sizeof(long) % ISO_COUNT(askers)].mark;
+    return &askers[hash_of(lock)].mark;
 }
 
 static uintptr_t mark_of(const void *asker, struct iso_place lock)
@@ -246,6 +254,7 @@ static ISO_COLD void wait_for_node(struct entry entry)
                         : is_strict || iso_threads_level() < SHMEM_THREAD_MULTIPLE)
         already_held(entry.lock);
     struct iso_wait wait = {.describe = describe, .subject = &entry};
+    rivals[hash_of(entry.lock)]++;
     while (!claim_node(&entry)) {
         if (wait.reported_at && iso_threads_count() <= 1 && *entry.node != 0)
             already_held(entry.lock);
@@ -254,6 +263,7 @@ static ISO_COLD void wait_for_node(struct entry entry)
             already_held(entry.lock);
         iso_wait_step(&wait);
     }
+    rivals[hash_of(entry.lock)]--;
     iso_wait_end(&wait);
 }
 
@@ -372,7 +382,9 @@ bool iso_lock_try(struct iso_place lock, size_t width)
         already_held(lock);
     }
     entry_end(&entry);
+    rivals[hash_of(lock)]++;
     iso_wait_poll();
+    rivals[hash_of(lock)]--;
     return false;
 }
 
@@ -390,7 +402,11 @@ void iso_lock_clear(struct iso_place lock, size_t width)
     free_node(&entry);
     entry_end(&entry);
     locks_held--;
-    iso_forall_count_atomic(); /* an iteration may poll under a lock */
+    /* An iteration that polls under a lock must let the others have it. */
+    if (iso_forall_task && rivals[hash_of(lock)] > 0)
+        iso_forall_take_turns(NULL);
+    else
+        iso_forall_count_atomic();
 }
 
 static uint32_t fetch(int pe, struct iso_place word)

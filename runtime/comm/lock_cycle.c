@@ -27,6 +27,7 @@ static bool is_blocked_by_lock(const struct iso_wait_report *report)
 
 struct cycle {
     int length;           /* 0 if there is none */
+    int holders;          /* the others only queue between them */
     uint64_t waits_ended; /* of its members, in all */
 };
 
@@ -41,7 +42,7 @@ static struct cycle follow(struct iso_text *text)
         if (!is_blocked_by_lock(&report) || pe == marked ||
             (report.details.holds_lock && pe < iso_facts->pe))
             return (struct cycle){0};
-        if (text && cycle.length < MOST_DESCRIBED)
+        if (report.details.holds_lock && cycle.holders++ < MOST_DESCRIBED && text)
             iso_wait_report_describe(text, pe, &report.details);
         cycle.waits_ended += report.waits_ended;
         if (iso_is_power_of_two((size_t)++cycle.length))
@@ -63,13 +64,13 @@ void iso_lock_cycle_look(uint64_t waited, uint64_t *next_look)
     iso_text_begin(&text);
     iso_text_add(&text,
                  "%sdeadlock: %d PEs wait for each other's locks; have all take them in one order",
-                 is_fatal ? "" : "warning: ", cycle.length);
+                 is_fatal ? "" : "warning: ", cycle.holders);
     /* No member has moved between the two, so there was a moment at which all waited. */
     struct cycle again = follow(&text);
     if (again.length != cycle.length || again.waits_ended != cycle.waits_ended)
         return;
-    if (cycle.length > MOST_DESCRIBED)
-        iso_text_add(&text, "\n    and %d more PEs", cycle.length - MOST_DESCRIBED);
+    if (cycle.holders > MOST_DESCRIBED)
+        iso_text_add(&text, "\n    and %d more PEs", cycle.holders - MOST_DESCRIBED);
     if (is_fatal)
         iso_fatal_text(&text);
     iso_text_print(&text);

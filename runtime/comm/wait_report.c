@@ -81,9 +81,11 @@ void iso_wait_report_update(const struct iso_wait_details *details, uint64_t wor
 {
     struct iso_wait_report *report = own_report();
     iso_words_store(&report->details, details, sizeof *details);
-    bool is_alone = all_threads_are_blocked(waited);
+    bool others_may_call = iso_threads_level() == SHMEM_THREAD_MULTIPLE;
+    /* Any thread can store to a flag, but a lock is cleared only by a call. */
+    bool is_alone = (details->lock_width && !others_may_call) || all_threads_are_blocked(waited);
     bool is_idle = !has_worked && !details->has_deadline;
-    bool stuck = (is_alone || iso_threads_level() < SHMEM_THREAD_MULTIPLE) && is_idle && !may_end;
+    bool stuck = (is_alone || !others_may_call) && is_idle && !may_end;
     uint64_t now = iso_now();
     if (!is_alone || !is_idle || now - parked.updated_at > LONGEST_GAP)
         parked.hung_since = now;

@@ -149,6 +149,7 @@ void *iso_monitor_run(void *unused)
     struct iso_stall stall = {0};
     bool message_taken = false;
     iso_life_begin();
+    iso_monitor_raise(&iso_monitor.has_begun);
     while (!iso_flag(&iso_monitor.armed))
         iso_futex_wait(&iso_monitor.armed, 0, ISO_FOREVER);
 

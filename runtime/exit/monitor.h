@@ -41,6 +41,7 @@ struct iso_monitor {
     pid_t process;            /* 0 unless the monitor is running */
     sigset_t program_signals; /* that were blocked at initialization */
 
+    uint32_t has_begun;
     uint32_t armed;
     uint32_t stop;
     uint32_t heartbeats;

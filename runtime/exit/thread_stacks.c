@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <threads.h>
 
 #include "base/annotate.h"
 #include "base/arith.h"
@@ -17,6 +18,7 @@
 /* Lies at the top of the new stack until the thread has begun. */
 struct launch {
     void *(*run)(void *);
+    thrd_start_t run_c11; /* if that is NULL */
     void *argument;
 };
 
@@ -60,7 +62,18 @@ static void *begin(void *argument)
     __attribute__((cleanup(remove_stack))) char *stack = argument;
     struct launch launch = *launch_in(stack);
     install(stack);
-    return launch.run(launch.argument);
+    return launch.run ? launch.run(launch.argument)
+                      : (void *)(intptr_t)launch.run_c11(launch.argument);
+}
+
+/* NULL if the thread is to start as it is. The sanitizers give it a stack themselves, and nothing
+ * may run in it before they have. */
+static char *prepare(struct launch launch)
+{
+    char *stack = iso_under_thread_sanitizer() || iso_under_memory_tool() ? NULL : map_stack();
+    if (stack)
+        *launch_in(stack) = launch;
+    return stack;
 }
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the header's are reserved */
@@ -74,14 +87,33 @@ __attribute__((visibility("default"), weak)) int pthread_create(pthread_t *threa
     memcpy((void *)&next, (const void *)&found, sizeof next);
     if (!next)
         return ENOSYS;
-    /* The sanitizers do this themselves, and nothing may run in a thread before they have. */
-    bool is_wanted = !iso_under_thread_sanitizer() && !iso_under_memory_tool();
-    char *stack = is_wanted ? map_stack() : NULL;
+    char *stack = prepare((struct launch){run, NULL, argument});
     if (!stack)
         return next(thread, attributes, run, argument);
-    *launch_in(stack) = (struct launch){run, argument};
     int error = next(thread, attributes, begin, stack);
     if (error)
         munmap(stack, STACK_SIZE);
     return error;
+}
+
+static int begin_c11(void *stack)
+{
+    return (int)(intptr_t)begin(stack);
+}
+
+/* The C library's does not call pthread_create by that name. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+__attribute__((visibility("default"), weak)) int thrd_create(thrd_t *thread, thrd_start_t run,
+                                                             void *argument)
+{
+    __typeof__(&thrd_create) next;
+    void *found = iso_next_function("thrd_create");
+    memcpy((void *)&next, (const void *)&found, sizeof next);
+    if (!next)
+        return thrd_error;
+    char *stack = prepare((struct launch){NULL, run, argument});
+    int result = stack ? next(thread, begin_c11, stack) : next(thread, run, argument);
+    if (stack && result != thrd_success)
+        munmap(stack, STACK_SIZE);
+    return result;
 }

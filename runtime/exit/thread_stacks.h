@@ -1,5 +1,6 @@
 /* A thread can report the overflow of its stack only from another, which it must set up itself. So
- * the library exports pthread_create, and starts each of the program's threads with that step.
+ * the library exports pthread_create and thrd_create, and starts each of the program's threads with
+ * that step.
  *
  * A workaround: neither Linux nor the C library gives a thread a signal stack. It can go if one
  * of them ever does. */

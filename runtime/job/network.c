@@ -109,6 +109,11 @@ const char *iso_network_describe(void)
     return text;
 }
 
+const char *iso_network_resources(void)
+{
+    return network.link->resources;
+}
+
 static struct iso_link_config configure(int nodes, bool reaches_own_host)
 {
     uint64_t ports = iso_settings[ISO_SET_TCP_PORTS].number;

@@ -17,6 +17,9 @@ void iso_network_choose(uint64_t job, unsigned links);
 /* The link's name, the version of its library, and any provider and device that it has taken. */
 const char *iso_network_describe(void);
 
+/* Of the open link, each as transport/device. */
+const char *iso_network_resources(void);
+
 /* Opens the link, and has it back a reservation with memory until iso_network_close. */
 iso_status iso_network_allocate(void *start, size_t bytes);
 

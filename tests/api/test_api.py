@@ -64,7 +64,7 @@ def test_exports_are_the_api_and_nothing_else(exported):
     }
     functions = {*ROUTINES, *short_waits, *EXTENSIONS}
     others = {"isoheap_fast", "isoheap_contexts", "PMIx_Initialized", "mlockall", "_Fork"}
-    others |= {"isoheap_atomics_left", "pthread_create"}
+    others |= {"isoheap_atomics_left", "pthread_create", "thrd_create"}
     # tests/fortran has the names that end in _, tests/neighbours the ways to exit and exec, and
     # only libisoheap_race calls the others.
     elsewhere = "_$|^_[eE]xit$|^f?exec[lv]|^isoheap_race_"

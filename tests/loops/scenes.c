@@ -50,6 +50,19 @@ static void lock_in_an_inner_loop(size_t i, void *is_inner)
         shmemx_forall(1, lock_in_an_inner_loop, &lock);
 }
 
+static void poll_under_a_lock(size_t i, void *unused)
+{
+    static long flag;
+    (void)unused;
+    shmem_long_atomic_fetch(&flag, 0); /* so that turns would end while the lock is held */
+    for (long seen = 0; !seen;) {
+        shmem_set_lock(&lock);
+        seen =
+            i == 0 ? shmem_long_atomic_fetch(&flag, 0) : shmem_long_atomic_fetch_inc(&flag, 0) + 1;
+        shmem_clear_lock(&lock);
+    }
+}
+
 static void finalize(void)
 {
     printf("%ld\n", shmem_long_g(&word, last));
@@ -173,7 +186,7 @@ int main(int argc, char **argv)
                  {"overrun", overrun, 3},   {"race", put_to_one_word, 3},
                  {"leave", leave, 100},     {"trap", trap, 100},
                  {"few_gets", get, 300},    {"lock_within", lock_in_an_inner_loop, 1},
-                 {"exit", call_exit, 100}};
+                 {"exit", call_exit, 100},  {"lock_poll", poll_under_a_lock, 3}};
     CHECK(argc == 2);
     shmem_init();
     last = shmem_n_pes() - 1;

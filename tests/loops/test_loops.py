@@ -118,3 +118,13 @@ def test_exceptions_stay_with_their_iterations_and_leave_the_loop(flags, layout)
 def test_fortran_takes_a_procedure():
     lines = run(build_fortran("../loops/loop.f90", "-O2"), "2+1").ok().out.splitlines()
     assert sorted(lines) == ["part 1"] * 3 + ["part 2"] * 3
+
+
+@pytest.mark.parametrize("layout", ["alone", "1+1", "1+1+1"])
+def test_an_iteration_that_polls_under_a_lock_lets_the_others_have_it(layout):
+    assert run(scenes(), layout, "lock_poll").ok().messages == []
+
+
+def test_thread_sanitizer_knows_the_librarys_locks():
+    program = build("loops/sharing_threads.c", "-pthread", "-fsanitize=thread")
+    assert "ThreadSanitizer" not in run("setarch", "1+1", "-R", program).ok().err

@@ -88,7 +88,11 @@ static ssize_t send_one(struct fid_ep *endpoint, const void *start, size_t bytes
 
 static ssize_t inject(struct fid_ep *endpoint, const void *start, size_t bytes, fi_addr_t to)
 {
+    static long count;
+    const char *lost = getenv("STRICT_LOSES_EVERY");
     DEMAND(bytes <= 64);
+    if (lost && ++count % strtol(lost, NULL, 10) == 0)
+        return 0;
     return one_in(2) ? -FI_EAGAIN : inner.msg->inject(endpoint, start, bytes, to);
 }
 

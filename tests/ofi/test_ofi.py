@@ -75,6 +75,7 @@ def test_the_self_test_names_the_provider_and_checks_every_host():
     out = run(INFO, "2+1+1", "--self-test", env=settings("strict")).ok().out
     assert re.search(r"^Link: ofi, with libfabric [\d.]+ over cxi/eth0$", out, re.M), out
     assert "all of 3 hosts" in out and out.count(" ok\n") == 5 and "on another host" in out
+    assert re.search(r"^Its transfers by RMA: [1-9]", out, re.M), out
     assert out.endswith("The self-test has passed\n")
 
 
@@ -121,3 +122,8 @@ def test_a_dead_peer_is_named_in_time_and_no_signal_is_taken(provider):
     assert result.status != 0 and "no handlers" in result.out
     assert re.search(r"lost PE 1 on host1: no answer within ISOHEAP_PEER_TIMEOUT=2", result.err)
     assert result.seconds < 20
+
+
+def test_a_message_that_is_lost_unreported_is_sent_again():
+    env = settings("strict", STRICT_LOSES_EVERY=20, ISOHEAP_PEER_TIMEOUT=3)
+    assert run(build("ofi/asking.c"), "1+1", env=env).ok().messages == []

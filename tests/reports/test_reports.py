@@ -90,7 +90,7 @@ def test_a_slow_job_draws_no_report(case):
     assert "finished" in result.out and result.messages == []
 
 
-@pytest.mark.parametrize("layout", ["3", "1+2"])
+@pytest.mark.parametrize("layout", ["3", "1+4"])
 def test_a_cycle_of_locks_is_found_while_another_pe_is_busy(tmp_path, layout):
     with running(tmp_path, "lock_cycle.c", layout, QUICK) as job:
         said = job.until("warning: deadlock: 2 PEs wait for each other's locks")
@@ -169,6 +169,7 @@ CHECKED = {"ISOHEAP_CHECK": 1}
     ("names.cpp", ["--race", "-O3", "-flto"], {}, ["put", "load"], "send_edge"),
     ("crash_null_call.c", [], {}, ["call", "caller"], "which it called as a function"),
     ("crash_thread_overflow.c", [], {}, [], "#0 descend at"),
+    ("crash_c11_overflow.c", [], {}, [], "#0 descend at"),
     ("handler_throws.cpp", [], {}, [], "has left take_order"),
 ], ids=str)
 def test_a_report_names_the_callers(name, flags, env, marks, words):
@@ -180,7 +181,7 @@ def test_a_report_names_the_callers(name, flags, env, marks, words):
 
 
 @pytest.mark.parametrize("name", ["race_local_static.cpp", "race_flockfile.c", "race_pipe.c",
-                                  "race_mpi_barrier.c"])
+                                  "race_fifo.c", "race_mpi_barrier.c"])
 def test_the_race_detector_knows_what_orders_a_program(name):
     mpi = execute(["pkg-config", "--cflags", "--libs", "ompi-c"]).ok().out.split()
     built = program(name, "--race", *(mpi if "mpi" in name else []))

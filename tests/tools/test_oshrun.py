@@ -102,6 +102,21 @@ def test_host_file_as_editors_save_it(oshrun, form, tmp_path):
     assert lines(on_hosts(2, command)) == ["host0", "host1", "host1"]
 
 
+@pytest.mark.parametrize("option", [r"--hostfile <(printf '\357\273\277host1 slots=3\r\n')",
+                                    r"--hostfile <(printf 'host0 slots=0\nhost1 slots=3\n')",
+                                    "--host host0:0,host1:3"])
+def test_hosts_from_a_pipe_or_with_no_slot(oshrun, option):
+    command = ["bash", "-c", f'"$@" {option} -np 3 hostname', "bash", *oshrun]
+    assert lines(on_hosts(2, command)) == 3 * ["host1"]
+
+
+def test_hydra_keeps_each_programs_variables_apart():
+    env = {"ISOHEAP_LAUNCHER": str(launcher_command("hydra")[0])}
+    command = [OSHRUN, *"-np 1 -x V=a printenv V : -np 2 -x V=b".split()]
+    assert lines([*command, "printenv", "V"], env=env) == ["a", "b", "b"]
+    assert "before the first program" in execute([*command, "-H", "a", "true"], env=env).err
+
+
 @pytest.mark.parametrize("options, hosts", [
     ("--host host0:1,host1:2", "011"),
     ("-np 3 --host host0,host1 --map-by node --bind-to none", "010"),

@@ -1,5 +1,6 @@
 #include "tools/info/self_test.h"
 
+#include <inttypes.h>
 #include <shmemx.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@
 #include "base/log.h"
 #include "base/size.h"
 #include "runtime/comm/facts.h"
+#include "runtime/comm/network.h"
 #include "runtime/job/network.h"
 
 #define MOST_WORDS (4 * ISO_MIB / sizeof(uint64_t))
@@ -160,6 +162,16 @@ static void print_speeds(void)
         print_speed("on another host", far);
 }
 
+static void print_link_use(void)
+{
+    if (!iso_facts->networked)
+        return;
+    uint64_t pieces = iso_comm_counters().of[ISO_COUNT_TRANSFERS];
+    printf("Devices of PE 0: %s\nIts transfers by RMA: %" PRIu64 "%s\n", iso_network_resources(),
+           pieces,
+           pieces ? "" : "; if the link should have RMA, SHMEM_DEBUG=1 says why it is not used");
+}
+
 /* Returns how many there are. */
 static int exchange_between_all_hosts(void)
 {
@@ -209,6 +221,7 @@ int iso_self_test(void)
             printf("  %-40s%s\n", check_names[check], shared->failures[check] ? "FAILED" : "ok");
     }
     if (speaks) {
+        print_link_use();
         print_speeds();
         printf("The self-test has %s\n", failures ? "FAILED" : "passed");
     }

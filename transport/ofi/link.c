@@ -32,7 +32,9 @@ static const char *version(void)
 void iso_ofi_close(struct fid *object)
 {
     int result = object ? fi_close(object) : 0;
-    if (result < 0)
+    if (result == -FI_EBUSY) /* rxm keeps a connection that has been reset */
+        iso_debug("libfabric has not let go of all its objects");
+    else if (result < 0)
         iso_say("warning: libfabric's fi_close failed: %s", iso_ofi.strerror(-result));
 }
 
@@ -75,6 +77,8 @@ static void locate(struct iso_link *base, int pe, struct iso_text *text)
 {
     (void)pe;
     iso_text_add(text, "%s on %s", base->provider, iso_ofi_link_of(base)->info->domain_attr->name);
+    if (base->admits_strangers)
+        iso_text_add(text, " (FI_TCP_IFACE or FI_UDP_IFACE chooses another)");
 }
 
 static void take_error(struct iso_ofi_link *link)
@@ -215,7 +219,7 @@ static void add_resource(struct iso_ofi_link *link, const struct fi_info *info)
 /* For a link that will carry nothing, and so opens no port. */
 static iso_status only_list(struct iso_ofi_link *link)
 {
-    if (iso_ofi_list(&link->info) != ISO_OK)
+    if (iso_ofi_list(&link->config, &link->info) != ISO_OK)
         return ISO_FAILED;
     for (const struct fi_info *info = link->info; info; info = info->next)
         add_resource(link, info);
@@ -241,12 +245,17 @@ static iso_status start(struct iso_ofi_link *link)
     link->link.provider = link->info->fabric_attr->prov_name;
     if (!open_endpoint(link))
         return iso_fail("%s on %s: %s%s", link->link.provider, link->info->domain_attr->name,
-                        iso_failure(), limit < OWN_PINNING ? "; ulimit -l may be too low" : "");
+                        iso_failure(),
+                        limit < OWN_PINNING  ? "; ulimit -l may be too low"
+                        : config->first_port ? "; ISOHEAP_TCP_PORTS may have too few"
+                                             : "");
     add_resource(link, link->info);
     link->link.rma = iso_ofi_has_own_rma(link) ? &iso_ofi_rma : NULL;
     link->link.limits = (struct iso_link_limits){
         .pinnable = limit == SIZE_MAX ? limit : limit - iso_min(limit, OWN_PINNING),
-        .misses_events = provider->misses_events};
+        .unpins_at_once = true,
+        .misses_events = provider->misses_events,
+        .misses_losses = true};
     link->link.admits_strangers = !provider->has_own_network;
     return ISO_OK;
 }

@@ -54,9 +54,14 @@ static int query(uint64_t caps, const char *provider, struct fi_info **list)
     return result;
 }
 
-iso_status iso_ofi_list(struct fi_info **all)
+static uint64_t messages_for(const struct iso_link_config *config)
 {
-    int result = query(FI_MSG | FI_REMOTE_COMM, NULL, all);
+    return FI_MSG | FI_REMOTE_COMM | (config->reaches_own_host ? FI_LOCAL_COMM : 0);
+}
+
+iso_status iso_ofi_list(const struct iso_link_config *config, struct fi_info **all)
+{
+    int result = query(messages_for(config), NULL, all);
     const char *named = getenv("FI_PROVIDER");
     if (result == -FI_ENODATA && named)
         return iso_fail("libfabric has no provider for FI_PROVIDER=%s on this host, or none with a "
@@ -155,10 +160,10 @@ iso_status iso_ofi_choose(const struct iso_link_config *config, struct fi_info *
 {
     struct fi_info *list = NULL;
     *chosen = NULL;
-    if (iso_ofi_list(&list) != ISO_OK || take_best(config, list, chosen) != ISO_OK)
+    if (iso_ofi_list(config, &list) != ISO_OK || take_best(config, list, chosen) != ISO_OK)
         return ISO_FAILED;
     bool has_rma =
         iso_ofi_provider_of(*chosen)->has_rma &&
-        query(FI_MSG | FI_RMA | FI_REMOTE_COMM, (*chosen)->fabric_attr->prov_name, &list) == 0;
+        query(messages_for(config) | FI_RMA, (*chosen)->fabric_attr->prov_name, &list) == 0;
     return has_rma ? take_best(config, list, chosen) : ISO_OK;
 }

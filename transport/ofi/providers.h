@@ -17,7 +17,7 @@ const struct iso_ofi_provider *iso_ofi_provider_of(const struct fi_info *info);
 
 /* These give lists for fi_freeinfo. The first has all that could carry messages, and the second
  * what this PE should open. */
-iso_status iso_ofi_list(struct fi_info **all);
+iso_status iso_ofi_list(const struct iso_link_config *config, struct fi_info **all);
 iso_status iso_ofi_choose(const struct iso_link_config *config, struct fi_info **chosen);
 
 /* The best of a list, or NULL. The PEs of a host spread over cards that are equally good. */

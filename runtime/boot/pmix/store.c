@@ -29,8 +29,10 @@ static void check(const char *call, pmix_status_t status)
         return;
     if (store.fences <= 1)
         iso_absence_check();
-    iso_fatal_network("%s failed (%s); another PE or the launcher has probably died", call,
-                      PMIx_Error_string(status));
+    bool may_be_late = status == PMIX_ERR_TIMEOUT && getenv("SLURM_JOB_ID");
+    iso_fatal_network("%s failed (%s); another PE or the launcher has probably died%s", call,
+                      PMIx_Error_string(status),
+                      may_be_late ? ", or SLURM_PMIX_TIMEOUT is too short" : "");
 }
 
 static struct iso_pmix_key key_of(int pe, const char *key)

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#include "base/annotate.h"
 #include "base/log.h"
 #include "base/routine.h"
 #include "runtime/comm/am/inbox.h"
@@ -92,6 +93,7 @@ static bool serve(bool is_thorough)
         __atomic_load_n(&state.is_serving, __ATOMIC_RELAXED) ||
         __atomic_exchange_n(&state.is_serving, true, __ATOMIC_ACQUIRE))
         return false;
+    iso_annotate_acquire(&state.is_serving);
     unsigned routine = iso_routine;
     const void *caller = iso_caller;
     struct iso_forall_task *task = iso_forall_hold();
@@ -105,6 +107,7 @@ static bool serve(bool is_thorough)
     bool has_sent = iso_am_work_off_backlog();
     iso_am_inbox_lift_holds();
     iso_forall_release(task);
+    iso_annotate_release(&state.is_serving);
     __atomic_store_n(&state.is_serving, false, __ATOMIC_RELEASE);
     return count > 0 || has_sent;
 }

@@ -2,9 +2,11 @@
 
 #include <stdlib.h>
 
+#include "base/annotate.h"
 #include "base/routine.h"
 #include "base/symbols.h"
 #include "runtime/comm/am/handles.h"
+#include "runtime/comm/am/outbox.h"
 #include "runtime/comm/am/site.h"
 #include "runtime/comm/rma.h"
 
@@ -156,10 +158,15 @@ static size_t visit(unsigned index)
 {
     struct iso_am_reader *reader = &in.readers[index];
     const char *limit = iso_am_reader_limit(reader);
+    if (iso_locks_need_annotations()) { /* another thread of this PE may have written it */
+        iso_biased_lock(&iso_am_outboxes.lock);
+        iso_biased_unlock(&iso_am_outboxes.lock);
+    }
     size_t total = 0;
     size_t owed = 0; /* the cost of what has been handled of a batch */
     while (reader->at != limit && iso_am_reader_advance(reader, limit)) {
         size_t count = handle(reader, limit);
+        iso_annotate_release(&iso_am_outboxes.lock); /* and will use the block again */
         total += count;
         owed += count * iso_am_cost(reader->bytes);
         /* A sorter publishes whole batches, and ends a block only to write more. */

@@ -189,8 +189,11 @@ static struct iso_forall_task *start_task(struct scheduler *self, struct loop *l
             loop->wanted.note_stack(stack->fiber.stack, stack->fiber.stack_size);
     } else {
         if (loop->tasks == 0)
-            iso_fatal("there is no memory for a task's stack of %s; lower ISOHEAP_TASK_STACK",
-                      iso_size_format(limits.stack_bytes).chars);
+            iso_fatal("there is no memory for a task's stack of %s; lower ISOHEAP_TASK_STACK%s",
+                      iso_size_format(limits.stack_bytes).chars,
+                      self->tasks > self->limit
+                          ? ", or ISOHEAP_TASKS, as each nested loop takes one more"
+                          : "");
         self->limit = self->tasks;
         return NULL;
     }

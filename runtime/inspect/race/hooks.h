@@ -39,7 +39,7 @@ void isoheap_race_release(uintptr_t object);
 void isoheap_race_acquire(uintptr_t object);
 
 /* Whether those two would do anything for this thread. */
-int isoheap_race_follows_threads(void);
+int isoheap_race_follows_caller(void);
 
 /* The same between PEs, by a means of which the detector knows no details: all share one object. */
 void isoheap_race_release_to_job(void);

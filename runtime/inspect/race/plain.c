@@ -266,15 +266,14 @@ void isoheap_race_forget(const void *address, size_t bytes, const void *site)
     iso_shadow_forget(address, bytes);
 }
 
-int isoheap_race_follows_threads(void)
+int isoheap_race_follows_caller(void)
 {
-    return is_set(&plain.has_started) && is_set(&plain.has_threads) && is_programs_thread &&
-           iso_race_caller.depth == 0;
+    return is_set(&plain.has_started) && is_programs_thread && iso_race_caller.depth == 0;
 }
 
 static void synchronise(void (*act)(int home, uint64_t object), uintptr_t object)
 {
-    if (!isoheap_race_follows_threads())
+    if (!is_set(&plain.has_threads) || !isoheap_race_follows_caller())
         return;
     int cause = errno;
     struct iso_forall_task *task = enter();
@@ -298,6 +297,7 @@ static void synchronise_with_job(bool releases)
 {
     if (!is_set(&plain.is_running) || iso_race_caller.depth > 0)
         return;
+    int cause = errno;
     struct iso_forall_task *task = enter();
     iso_race_settle();
     if (releases) {
@@ -307,6 +307,7 @@ static void synchronise_with_job(bool releases)
         iso_race_acquire(0, WHOLE_JOB);
     }
     leave(task);
+    errno = cause;
 }
 
 void isoheap_race_release_to_job(void)

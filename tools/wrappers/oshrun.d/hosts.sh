@@ -25,17 +25,16 @@ read_hosts() {
 
 # Takes a file as editors save it: with a byte-order mark, CRLF, or no end to its last line.
 read_hostfile() {
-  local saved text name rest count
+  local saved text line name rest count known kept=
   [[ -r $1 && ! -d $1 ]] || die "cannot read the host file $1"
   unstated_slots=0 clean_hostfile=
-  [[ -f $1 || $dialect == srun || $dialect == hydra ]] || return 0 # a pipe can be read only once
   ! IFS= read -rd '' saved <"$1" || die "the host file $1 is not plain text; save it as UTF-8"
   text=${saved#$'\xef\xbb\xbf'}
   text=${text//$'\r\n'/$'\n'}
   text=${text//$'\r'/$'\n'}
-  text=${text%$'\n'}
-  [[ $text$'\n' == "$saved" ]] || clean_hostfile=$text
-  while read -r name rest; do
+  while IFS= read -r line; do
+    read -r name rest <<<"$line"
+    kept+=$line$'\n' known=${#hosts[@]}
     rest=${rest%%#*}
     [[ $name != *#* ]] || name=${name%%#*} rest=
     [[ -n $name ]] || continue
@@ -45,7 +44,9 @@ read_hostfile() {
     [[ ! " $rest" =~ [[:space:]]slots\ *=\ *([0-9]+) ]] || count=${BASH_REMATCH[1]}
     [[ " $rest" =~ [[:space:]]max[-_]slots\ *=\ *([0-9]+) ]] || true
     add_host "$name" "$count" "${BASH_REMATCH[1]-}"
-  done <<<"$text"
+    ((${#hosts[@]} > known)) || kept=${kept%"$line"$'\n'} # prterun fails if its own has no slot
+  done <<<"${text%$'\n'}"
+  [[ -f $1 && $kept == "$saved" ]] || clean_hostfile=${kept%$'\n'} # a pipe can be read only once
   ((${#hosts[@]})) || die "no host in $1 has a slot"
 }
 

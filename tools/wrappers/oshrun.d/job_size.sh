@@ -14,7 +14,7 @@ note_option() { # NAME VALUE
     pes=$((pes + BASH_REMATCH[1]))
     ;;
   H | host) read_hosts "$2" ;;
-  hostfile | machinefile) read_hostfile "$2" ;;
+  hostfile | machinefile | default-hostfile) read_hostfile "$2" ;;
   N | npernode) [[ ! $2 =~ ^[1-9][0-9]*$ ]] || pes_per_host=$2 ;;
   map-by | mapby)
     [[ ! $2 =~ ^ppr:([1-9][0-9]*):node ]] || pes_per_host=${BASH_REMATCH[1]}

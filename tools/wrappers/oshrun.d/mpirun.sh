@@ -11,7 +11,12 @@ mpirun_option() { # NAME WORD...
     given_variables[=${2%%=*}]=1
     [[ $2 != ISOHEAP_PEER_TIMEOUT=* ]] || peer_timeout=${2#*=}
     ;;
-  hostfile | machinefile)
+  H | host) # prterun fails if its own has no slot
+    copy=,$2,
+    while [[ $copy =~ ^(.*),[^,]*:0+(,.*)$ ]]; do copy=${BASH_REMATCH[1]}${BASH_REMATCH[2]}; done
+    set -- "$1" "${copy:1:-1}"
+    ;;
+  hostfile | machinefile | default-hostfile)
     if [[ -n $clean_hostfile ]] && ! $show; then
       copy_hostfile
       set -- "$1" "$copy"

@@ -2,6 +2,7 @@
 #undef _FILE_OFFSET_BITS /* which would give pread and pread64 one name */
 #include <poll.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/select.h>
@@ -17,35 +18,52 @@
 static const char sockets;    /* whose two ends have nothing in common */
 static const char any_writer; /* for a wait on many descriptors */
 
-/* NULL for the standard streams, on which the library's signal handlers write. */
-static const void *object_of(int fd)
+struct channel {
+    const void *object; /* NULL for the standard streams, on which the library's handlers write */
+    bool joins_pes;     /* may: only pipes are taken to, as the library's own link is sockets */
+};
+
+static struct channel channel_of(int fd)
 {
     struct stat file;
     int cause = errno;
-    bool is_known = fd > STDERR_FILENO && isoheap_race_follows_threads() && fstat(fd, &file) == 0;
+    bool is_known = fd > STDERR_FILENO && isoheap_race_follows_caller() && fstat(fd, &file) == 0;
     errno = cause;
     if (!is_known)
-        return NULL;
-    return S_ISSOCK(file.st_mode)
-               ? &sockets
-               : (const void *)(FILES | (file.st_ino ^ file.st_dev << 32) % FILES);
+        return (struct channel){0};
+    return (struct channel){S_ISSOCK(file.st_mode)
+                                ? &sockets
+                                : (const void *)(FILES | (file.st_ino ^ file.st_dev << 32) % FILES),
+                            S_ISFIFO(file.st_mode)};
 }
 
 static void before_write(int fd)
 {
-    const void *object = object_of(fd);
-    if (object) {
-        release(object);
+    struct channel channel = channel_of(fd);
+    if (channel.object) {
+        release(channel.object);
         release(&any_writer);
     }
+    if (channel.joins_pes)
+        isoheap_race_release_to_job();
 }
 
 static ssize_t after_read(ssize_t result, int fd)
 {
-    const void *object = result >= 0 ? object_of(fd) : NULL;
-    if (object)
-        acquire(object);
+    struct channel channel = channel_of(result >= 0 ? fd : -1);
+    if (channel.object)
+        acquire(channel.object);
+    if (channel.joins_pes)
+        isoheap_race_acquire_from_job();
     return result;
+}
+
+static int descriptor_of(FILE *stream)
+{
+    int cause = errno;
+    int fd = stream ? fileno(stream) : -1;
+    errno = cause;
+    return fd;
 }
 
 static int after_wait(int ready)
@@ -72,7 +90,35 @@ static int after_wait(int ready)
         return after_wait(NEXT(name)(__VA_ARGS__));                                                \
     }
 
+/* The C library's streams do not call read and write by those names. */
+#define STREAM_WRITER(type, name, parameters, ...)                                                 \
+    type name parameters                                                                           \
+    {                                                                                              \
+        before_write(descriptor_of(stream));                                                       \
+        return NEXT(name)(__VA_ARGS__);                                                            \
+    }
+#define STREAM_READER(type, name, parameters, ...)                                                 \
+    type name parameters                                                                           \
+    {                                                                                              \
+        type result = NEXT(name)(__VA_ARGS__);                                                     \
+        after_read(0, descriptor_of(stream));                                                      \
+        return result;                                                                             \
+    }
+
 /* clang-format off */
+STREAM_WRITER(int, fflush, (FILE *stream), stream)
+STREAM_WRITER(int, fclose, (FILE *stream), stream)
+STREAM_WRITER(int, fputs, (const char *text, FILE *stream), text, stream)
+STREAM_WRITER(size_t, fwrite, (const void *data, size_t size, size_t count, FILE *stream),
+              data, size, count, stream)
+
+STREAM_READER(char *, fgets, (char *text, int room, FILE *stream), text, room, stream)
+STREAM_READER(size_t, fread, (void *data, size_t size, size_t count, FILE *stream),
+              data, size, count, stream)
+STREAM_READER(ssize_t, getline, (char **text, size_t *room, FILE *stream), text, room, stream)
+STREAM_READER(ssize_t, __getdelim, (char **text, size_t *room, int end, FILE *stream),
+              text, room, end, stream)
+
 WRITER(ssize_t, write, (int fd, const void *data, size_t bytes), data, bytes)
 WRITER(ssize_t, writev, (int fd, const struct iovec *parts, int count), parts, count)
 WRITER(ssize_t, pwrite64, (int fd, const void *data, size_t bytes, off64_t at), data, bytes, at)
