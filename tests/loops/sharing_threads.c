@@ -37,7 +37,7 @@ int main(void)
     pthread_t thread;
     CHECK(shmem_init_thread(SHMEM_THREAD_MULTIPLE, &provided) == 0);
     CHECK(shmemx_am_create(SHMEM_TEAM_WORLD, count, NULL, &am) == 0);
-    CHECK(pthread_create(&thread, NULL, loop, &thread) == 0);
+    CHECK(pthread_create(&thread, NULL, loop, records) == 0);
     loop(NULL);
     CHECK(pthread_join(thread, NULL) == 0);
     shmemx_am_destroy(am);

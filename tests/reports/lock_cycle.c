@@ -15,7 +15,8 @@ static void *doze(void *unused)
 
 int main(void)
 {
-    int me = start();
+    NEED(shmem_init_thread(SHMEM_THREAD_FUNNELED, &(int){0}) == 0);
+    int me = shmem_my_pe();
     NEED(pthread_create(&(pthread_t){0}, NULL, doze, NULL) == 0);
     if (me < 2)
         shmem_set_lock(me == 0 ? &left : &right);

@@ -14,6 +14,8 @@ from harness import LAUNCHER_ENV, PREFIX, TESTHOSTS, build, execute, launcher_co
 OSHRUN = PREFIX / "bin" / "oshrun"
 # The harness and the test hosts allow root by themselves, which would hide oshrun's part.
 UNAIDED = ["env", *(f"--unset={name}" for name in LAUNCHER_ENV if "ROOT" in name)]
+# Now and then, prterun waits for ever for a process on another host that has ended at once.
+SLOWLY = ["sh", "-c", '"$@" && sleep 0.3', "sh"]
 CORES = len({
     Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list").read_text()
     for cpu in os.sched_getaffinity(0)
@@ -65,18 +67,18 @@ def test_settings_reach_other_hosts(oshrun):
            "NAMED": "f"}
     echo = ["sh", "-c", "echo $(hostname) $ISOHEAP_TEST_A $SHMEM_B $SMA_C $UCX_D $UCX_E $NAMED"]
     options = ["-x", "UCX_E=e", "-x", "NAMED", "--host", "host0,host1", "-np", 4]
-    seen = lines(on_hosts(2, [*oshrun, *options, *echo]), env=env)
+    seen = lines(on_hosts(2, [*oshrun, *options, *SLOWLY, *echo]), env=env)
     assert seen == 2 * ["host0 a b b c d e f"] + 2 * ["host1 a b b c d e f"]
 
 
 @pytest.mark.parametrize("path", ["", "/some/libraries"])
 def test_every_host_looks_for_the_same_libraries(oshrun, path):
-    echo = ["--host", "host0,host1", "sh", "-c", "echo [$LD_LIBRARY_PATH]"]
+    echo = ["--host", "host0,host1", *SLOWLY, "sh", "-c", "echo [$LD_LIBRARY_PATH]"]
     assert lines(on_hosts(2, [*oshrun, *echo]), env={"LD_LIBRARY_PATH": path}) == 2 * [f"[{path}]"]
 
 
 def test_settings_reach_every_program_of_a_job(oshrun):
-    echo = ["-np", 1, "--host", "host1", "printenv", "SHMEM_A"]
+    echo = ["-np", 1, "--host", "host1", *SLOWLY, "printenv", "SHMEM_A"]
     assert lines(on_hosts(2, [*oshrun, *echo, ":", *echo]), env={"SHMEM_A": "a"}) == ["a", "a"]
 
 
@@ -98,7 +100,7 @@ SAVED = {"crlf": "{}\r\n{}\r\n", "bom": "\ufeff{}\n{}\n", "comment": "{}\n{}\n# 
 @pytest.mark.parametrize("form", SAVED)
 def test_host_file_as_editors_save_it(oshrun, form, tmp_path):
     (tmp_path / "hosts").write_bytes(SAVED[form].format("host0 slots=1", "host1 slots=2").encode())
-    command = [*oshrun, "--hostfile", tmp_path / "hosts", "-np", 3, "hostname"]
+    command = [*oshrun, "--hostfile", tmp_path / "hosts", "-np", 3, *SLOWLY, "hostname"]
     assert lines(on_hosts(2, command)) == ["host0", "host1", "host1"]
 
 
@@ -106,8 +108,8 @@ def test_host_file_as_editors_save_it(oshrun, form, tmp_path):
                                     r"--hostfile <(printf 'host0 slots=0\nhost1 slots=3\n')",
                                     "--host host0:0,host1:3"])
 def test_hosts_from_a_pipe_or_with_no_slot(oshrun, option):
-    command = ["bash", "-c", f'"$@" {option} -np 3 hostname', "bash", *oshrun]
-    assert lines(on_hosts(2, command)) == 3 * ["host1"]
+    script = f'"$@" {option} -np 3 {shlex.join(SLOWLY)} hostname'
+    assert lines(on_hosts(2, ["bash", "-c", script, "bash", *oshrun])) == 3 * ["host1"]
 
 
 def test_hydra_keeps_each_programs_variables_apart():
