@@ -77,19 +77,19 @@ static inline bool iso_locks_need_annotations(void)
 #if defined(__SANITIZE_THREAD__)
     return false;
 #else
-    return __builtin_expect(__tsan_acquire && __tsan_release, 0);
+    return __tsan_acquire != NULL;
 #endif
 }
 
 static inline void iso_annotate_acquire(void *lock)
 {
-    if (iso_locks_need_annotations())
+    if (iso_locks_need_annotations() && __tsan_acquire)
         __tsan_acquire(lock);
 }
 
 static inline void iso_annotate_release(void *lock)
 {
-    if (iso_locks_need_annotations())
+    if (iso_locks_need_annotations() && __tsan_release)
         __tsan_release(lock);
 }
 
