@@ -16,13 +16,4 @@
 
 #define ISO_CACHE_LINE 64
 
-static inline void iso_prefetch_to_write(const void *address)
-{
-#ifdef __x86_64__ /* without -mprfchw, the builtin would fetch the line only for reading */
-    __asm__ __volatile__("prefetchw (%0)" : : "r"(address));
-#else
-    __builtin_prefetch(address, 1);
-#endif
-}
-
 #endif

@@ -121,8 +121,8 @@ iso_status iso_ending_start(void)
     if (iso_thread_start("end", iso_monitor_run, NULL, &monitor_thread) != ISO_OK)
         return ISO_FAILED;
     iso_monitor.process = getpid();
-    while (
-        !iso_flag(&iso_monitor.has_begun)) /* until then, neighbours would miss this PE's death */
+    /* Until then, neighbours would miss this PE's death. */
+    while (!iso_flag(&iso_monitor.has_begun))
         iso_futex_wait(&iso_monitor.has_begun, 0, ISO_FOREVER);
     return ISO_OK;
 }

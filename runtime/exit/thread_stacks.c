@@ -2,18 +2,13 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <threads.h>
 
 #include "base/annotate.h"
-#include "base/arith.h"
 #include "base/log.h"
 #include "base/next_function.h"
-
-/* The program's own handlers use it too, if they ask for SA_ONSTACK and have none. */
-#define STACK_SIZE (128 * ISO_KIB)
+#include "base/signal_stack.h"
 
 /* Lies at the top of the new stack until the thread has begun. */
 struct launch {
@@ -24,37 +19,33 @@ struct launch {
 
 static char *map_stack(void)
 {
-    void *stack = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE,
+    void *stack = mmap(NULL, ISO_SIGNAL_STACK_SIZE, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
     return stack == MAP_FAILED ? NULL : stack;
 }
 
 static struct launch *launch_in(char *stack)
 {
-    return (struct launch *)(stack + STACK_SIZE) - 1;
+    return (struct launch *)(stack + ISO_SIGNAL_STACK_SIZE) - 1;
 }
 
 static void install(void *stack)
 {
-    if (!stack || sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = STACK_SIZE}, NULL) != 0)
+    if (!stack || !iso_signal_stack_install(stack))
         iso_debug("a stack overflow will have no backtrace: %m");
 }
 
 void iso_thread_stacks_provide(void)
 {
     static char *stack;
-    stack_t current;
-    if (!stack && sigaltstack(NULL, &current) == 0 && (current.ss_flags & SS_DISABLE))
+    if (!stack && iso_signal_stack_is_missing())
         install(stack = map_stack());
 }
 
-/* One that the program has put in its place stays. */
 static void remove_stack(char *const *stack)
 {
-    stack_t current;
-    if (sigaltstack(NULL, &current) == 0 &&
-        (current.ss_sp != *stack || sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0))
-        munmap(*stack, STACK_SIZE);
+    if (iso_signal_stack_remove(*stack))
+        munmap(*stack, ISO_SIGNAL_STACK_SIZE);
 }
 
 static void *begin(void *argument)
@@ -82,9 +73,7 @@ __attribute__((visibility("default"), weak)) int pthread_create(pthread_t *threa
                                                                 void *(*run)(void *),
                                                                 void *argument)
 {
-    __typeof__(&pthread_create) next;
-    void *found = iso_next_function("pthread_create");
-    memcpy((void *)&next, (const void *)&found, sizeof next);
+    __auto_type next = (__typeof__(&pthread_create))iso_next_function("pthread_create");
     if (!next)
         return ENOSYS;
     char *stack = prepare((struct launch){run, NULL, argument});
@@ -92,7 +81,7 @@ __attribute__((visibility("default"), weak)) int pthread_create(pthread_t *threa
         return next(thread, attributes, run, argument);
     int error = next(thread, attributes, begin, stack);
     if (error)
-        munmap(stack, STACK_SIZE);
+        munmap(stack, ISO_SIGNAL_STACK_SIZE);
     return error;
 }
 
@@ -106,14 +95,12 @@ static int begin_c11(void *stack)
 __attribute__((visibility("default"), weak)) int thrd_create(thrd_t *thread, thrd_start_t run,
                                                              void *argument)
 {
-    __typeof__(&thrd_create) next;
-    void *found = iso_next_function("thrd_create");
-    memcpy((void *)&next, (const void *)&found, sizeof next);
+    __auto_type next = (__typeof__(&thrd_create))iso_next_function("thrd_create");
     if (!next)
         return thrd_error;
     char *stack = prepare((struct launch){NULL, run, argument});
     int result = stack ? next(thread, begin_c11, stack) : next(thread, run, argument);
     if (stack && result != thrd_success)
-        munmap(stack, STACK_SIZE);
+        munmap(stack, ISO_SIGNAL_STACK_SIZE);
     return result;
 }

@@ -50,7 +50,7 @@ static inline __attribute__((always_inline)) bool iso_am_append(struct iso_am_me
     char *end = iso_am_write(box->cursor, &box->key, message.key, message.route % ISO_AM_RANKS,
                              message.data, bytes);
     box->cursor = end;
-    iso_prefetch_to_write(end + ISO_AM_LOOK_AHEAD);
+    __builtin_prefetch(end + ISO_AM_LOOK_AHEAD, 1);
     iso_am_publish(box->tail, end);
     return true;
 }

@@ -9,6 +9,7 @@
 #include "base/arith.h"
 #include "base/log.h"
 #include "base/os.h"
+#include "base/signal_stack.h"
 
 /* A stack and its guard are two mappings, of the 65,530 that Linux allows by default. */
 #define MOST_STACKS 16384
@@ -21,8 +22,6 @@
 
 /* It costs only address space, and a frame that is longer could step over it. */
 #define GUARD ISO_MIB
-
-#define SIGNAL_STACK (128 * ISO_KIB)
 
 /* Stacks start at different offsets in their pages, or their tops would share a few cache sets. */
 #define OFFSETS 48
@@ -74,9 +73,7 @@ void iso_stacks_close(void)
 
 static void remove_signal_stack(void *memory)
 {
-    stack_t current;
-    if (sigaltstack(NULL, &current) == 0 &&
-        (current.ss_sp != memory || sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0))
+    if (iso_signal_stack_remove(memory))
         free(memory);
 }
 
@@ -87,14 +84,13 @@ static void create_key(void)
 
 static void provide_signal_stack(void)
 {
-    stack_t current;
     pthread_once(&stacks.once, create_key);
-    if (!stacks.has_key || sigaltstack(NULL, &current) != 0 || !(current.ss_flags & SS_DISABLE))
+    if (!stacks.has_key || !iso_signal_stack_is_missing())
         return;
-    void *memory = malloc(SIGNAL_STACK);
+    void *memory = malloc(ISO_SIGNAL_STACK_SIZE);
     if (!memory || pthread_setspecific(stacks.key, memory) != 0)
         free(memory);
-    else if (sigaltstack(&(stack_t){.ss_sp = memory, .ss_size = SIGNAL_STACK}, NULL) != 0)
+    else if (!iso_signal_stack_install(memory))
         iso_debug("the overflow of a task's stack will have no message: %m");
 }
 
