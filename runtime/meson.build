@@ -63,6 +63,7 @@ runtime_sources = files(
   'comm/facts.c',
   'comm/forall/fiber.c',
   'comm/forall/forall.c',
+  'comm/forall/sleepers.c',
   'comm/forall/stacks.c',
   'comm/late.c',
   'comm/lock.c',

@@ -13,7 +13,8 @@ enum {
     STEPS = 6,
     WORDS = 100,
     FIRST_REMOTE = 3,
-    TASKS = 300
+    TASKS = 300,
+    NODES = 782
 };
 
 static struct iso_lane *lane;
@@ -52,7 +53,7 @@ static void body(size_t i, void *unused)
 }
 
 /* Returns the messages that PE 0 sent. */
-static uint64_t run(struct cluster_config config)
+static uint64_t run_loop(struct cluster_config config, unsigned tasks, struct iso_forall_loop loop)
 {
     static struct iso_wait_report report;
     config.fabric.seed = ++seed;
@@ -64,15 +65,20 @@ static uint64_t run(struct cluster_config config)
     iso_backoff_policy.yield_for = ISO_FOREVER; /* nobody polls for a sleeper here */
     lane = iso_net_create_lane(iso_network);
     ended = 0;
-    iso_forall_open(TASKS, 0);
-    iso_forall(&(struct iso_forall_loop){ITERATIONS, body});
+    iso_forall_open(tasks, 0);
+    iso_forall(&loop);
     iso_forall_close();
-    assert_int_equal(ended, ITERATIONS);
+    assert_int_equal(ended, loop.count);
     uint64_t messages = fabric_counts(0).messages;
     iso_remote_quiet(lane, ISO_NET_ALL_PES);
     iso_lane_destroy(lane);
     cluster_close();
     return messages;
+}
+
+static uint64_t run(struct cluster_config config)
+{
+    return run_loop(config, TASKS, (struct iso_forall_loop){ITERATIONS, body});
 }
 
 TEST(iterations_share_batches)
@@ -88,6 +94,32 @@ TEST(iterations_keep_their_order_on_every_kind_of_link)
     run((struct cluster_config){{.has_rdma = true}, .is_unbatched = true});
 }
 
+static uint64_t answers[NODES];
+static size_t asked, answered;
+
+static void ask_a_node(size_t node, void *unused)
+{
+    (void)unused;
+    asked++;
+    iso_forall_sleep(&(struct iso_ticket){&answers[node], 1, ISO_TICKET_ANSWER});
+    REQUIRE(answers[node] == 1);
+    ended++;
+}
+
+static void answer_the_latest(int pe)
+{
+    if (pe != FIRST_REMOTE || asked < NODES || answered == NODES)
+        return;
+    REQUIRE(ended == answered);
+    answers[NODES - ++answered] = 1;
+}
+
+TEST(no_iteration_waits_for_anothers_node)
+{
+    run_loop((struct cluster_config){.program = answer_the_latest}, NODES,
+             (struct iso_forall_loop){NODES, ask_a_node});
+}
+
 TEST(the_c_librarys_switch_works_too)
 {
     iso_fibers_are_slow = true;
@@ -99,6 +131,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(iterations_share_batches),
         cmocka_unit_test(iterations_keep_their_order_on_every_kind_of_link),
+        cmocka_unit_test(no_iteration_waits_for_anothers_node),
         cmocka_unit_test(the_c_librarys_switch_works_too),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

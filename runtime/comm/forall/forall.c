@@ -9,7 +9,7 @@
 #include "base/routine.h"
 #include "base/size.h"
 #include "runtime/comm/am/handler.h"
-#include "runtime/comm/forall/stacks.h"
+#include "runtime/comm/forall/sleepers.h"
 #include "runtime/comm/wait.h"
 
 #define LEAST_STACK (64 * ISO_KIB)
@@ -21,9 +21,6 @@
  * changes hands as fast as with a few. */
 #define TURNS_PER_POLL 64
 
-/* Counters that share a queue only make their tasks wait for each other. */
-#define QUEUES 256
-
 /* A round trip and the peer's time between polls take about as long as running all but one of these
  * groups of tasks, so their requests are sent group by group. */
 #define GROUPS 4
@@ -34,17 +31,6 @@
 #define LOOK_AHEAD 4
 #define PREFETCHED_LINES 12
 
-struct queue {
-    struct iso_forall_task *first;
-    struct iso_forall_task *last;
-};
-
-/* Of tasks that sleep. Those in a row that have the same ticket are a *run*, and wake together. */
-struct sleepers {
-    struct queue queue;
-    struct iso_forall_task *last_run; /* its first */
-};
-
 struct loop {
     struct iso_forall_loop wanted;
     uint64_t call_path;
@@ -54,23 +40,6 @@ struct loop {
     bool is_listed;
     LIST_ENTRY(loop) entry;
 };
-
-struct iso_forall_task {
-    struct iso_stack stack; /* first */
-    struct iso_forall_task *next;
-    const struct iso_forall_task *ahead; /* only a hint */
-
-    /* While it waits. */
-    const void *caller;
-    unsigned routine;
-    const struct iso_wait *wait; /* or NULL */
-    struct iso_ticket ticket;    /* these two only for the first of a run */
-    struct iso_forall_task *end_of_run;
-
-    struct loop *loop;
-};
-
-_Static_assert(sizeof(struct iso_forall_task) <= ISO_STACK_HEADER, "it lies above its stack");
 
 /* What the C++ ABI keeps for each thread. */
 struct exceptions {
@@ -84,7 +53,7 @@ struct exceptions *__cxa_get_globals(void) ISO_IF_LINKED;
 /* One for each thread that is in a loop, on that thread's own stack. */
 struct scheduler {
     struct iso_forall_task *current;
-    struct queue ready;
+    struct iso_task_queue ready;
     unsigned unsent; /* tasks that have gone to sleep since the batches last left */
     unsigned limit;
     unsigned tasks;
@@ -93,14 +62,13 @@ struct scheduler {
     int *error;                    /* the thread's errno */
     struct exceptions *exceptions; /* or NULL */
     LIST_HEAD(, loop) loops;       /* that may have iterations left, the innermost first */
-    struct queue turns;
+    struct iso_task_queue turns;
     struct iso_stack *ended;
     uint64_t sendings;
     unsigned inner_loops;        /* that have ended */
     struct iso_forall_task root; /* the thread's own stack */
     struct iso_wait wait;        /* the root's */
-    uint64_t used[QUEUES / 64];  /* a bit for each queue; the others are not initialized */
-    struct sleepers *queues;
+    struct iso_sleepers sleepers;
 };
 
 ISO_THREAD_LOCAL struct iso_forall_task *iso_forall_task;
@@ -125,28 +93,12 @@ void iso_forall_close(void)
     iso_stacks_close();
 }
 
-static void push(struct queue *queue, struct iso_forall_task *task)
-{
-    task->next = NULL;
-    *(queue->first ? &queue->last->next : &queue->first) = task;
-    queue->last = task;
-}
-
-static struct iso_forall_task *pop(struct queue *queue)
-{
-    struct iso_forall_task *task = queue->first;
-    if (task)
-        queue->first = task->next;
-    return task;
-}
-
 static void describe(const void *subject, struct iso_wait_details *details)
 {
     const struct scheduler *self = subject;
-    const struct iso_forall_task *task = self->turns.first;
-    for (size_t i = 0; i < ISO_COUNT(self->used); i++)
-        if (self->used[i])
-            task = self->queues[64 * i + (size_t)__builtin_ctzl(self->used[i])].queue.first;
+    const struct iso_forall_task *task = iso_sleepers_any(&self->sleepers);
+    if (!task)
+        task = self->turns.first;
     if (!task)
         return;
     iso_wait_details_name_call(details, task->routine, task->caller);
@@ -217,7 +169,7 @@ static void unlist(struct loop *loop)
 /* NULL if no task can run. */
 static struct iso_forall_task *next_task(struct scheduler *self)
 {
-    struct iso_forall_task *task = pop(&self->ready);
+    struct iso_forall_task *task = iso_tasks_pop(&self->ready);
     if (ISO_LIKELY(task)) {
         const char *ahead = (const char *)task->ahead;
         size_t depth = (size_t)((char *)task - (char *)task->stack.fiber.stack_pointer);
@@ -288,33 +240,11 @@ static void run_iterations(void)
     }
     self->tasks--;
     if (--loop->tasks == 0 && loop->parent != &self->root)
-        push(&self->ready, loop->parent);
+        iso_tasks_push(&self->ready, loop->parent);
     struct iso_forall_task *next = self->current = next_or_root(self);
     task->stack.next = self->ended; /* only now, or it could be started on while it is in use */
     self->ended = &task->stack;
     iso_fiber_switch(&task->stack.fiber, &next->stack.fiber, true);
-}
-
-/* Returns whether any task still sleeps. */
-static bool wake_tasks(struct scheduler *self)
-{
-    uint64_t any_used = 0;
-    for (size_t i = 0; i < ISO_COUNT(self->used); i++) {
-        for (uint64_t bits = self->used[i]; bits; bits &= bits - 1) {
-            struct queue *queue = &self->queues[64 * i + (size_t)__builtin_ctzl(bits)].queue;
-            for (struct iso_forall_task *run;
-                 (run = queue->first) && iso_ticket_is_due(&run->ticket);) {
-                queue->first = run->end_of_run->next;
-                run->end_of_run->next = NULL;
-                *(self->ready.first ? &self->ready.last->next : &self->ready.first) = run;
-                self->ready.last = run->end_of_run;
-                end_root_wait(self);
-            }
-            self->used[i] &= queue->first ? ~0UL : ~(bits & -bits);
-        }
-        any_used |= self->used[i];
-    }
-    return any_used;
 }
 
 static void run_root(struct scheduler *self, struct iso_forall_task *first)
@@ -335,10 +265,11 @@ static void run_root(struct scheduler *self, struct iso_forall_task *first)
             iso_wait_drive(&self->wait);
         else
             iso_wait_step(&self->wait);
-        bool has_sleepers = wake_tasks(self);
-        self->wait.is_for_transport = has_sleepers;
+        if (iso_sleepers_wake(&self->sleepers, &self->ready))
+            end_root_wait(self);
+        self->wait.is_for_transport = iso_sleepers_any(&self->sleepers);
         for (unsigned i = 0; i < TURNS_PER_POLL && self->turns.first; i++)
-            push(&self->ready, pop(&self->turns));
+            iso_tasks_push(&self->ready, iso_tasks_pop(&self->turns));
     }
     end_root_wait(self);
 }
@@ -364,7 +295,6 @@ static __attribute__((noinline)) void run_outermost(struct loop *loop)
     static ISO_THREAD_LOCAL bool watches_exit;
     if (!watches_exit)
         watches_exit = iso_at_thread_exit(hold_for_good, NULL, &limits) == 0;
-    struct sleepers queues[QUEUES];
     struct scheduler self = {
         .current = &self.root,
         .limit = (unsigned)iso_min(limits.tasks, iso_stacks_begin_use()),
@@ -372,12 +302,12 @@ static __attribute__((noinline)) void run_outermost(struct loop *loop)
         .error = &errno,
         .exceptions = __cxa_get_globals ? __cxa_get_globals() : NULL,
         .wait = {describe, &self},
-        .queues = queues,
     };
     scheduler = &self;
     run_root(&self, begin_loop(&self, loop));
     unlist(loop);
     scheduler = NULL;
+    iso_sleepers_free(&self.sleepers);
     iso_stacks_end_use(self.ended);
 }
 
@@ -437,20 +367,7 @@ void iso_forall_sleep(const struct iso_ticket *ticket)
 {
     struct scheduler *self = scheduler;
     struct iso_forall_task *task = self->current;
-    size_t index = (uintptr_t)ticket->counter * 0x9e3779b97f4a7c15 >> 32 & (QUEUES - 1);
-    uint64_t bit = 1UL << index % 64;
-    struct sleepers *sleepers = &self->queues[index];
-    if (!(self->used[index / 64] & bit))
-        *sleepers = (struct sleepers){0};
-    self->used[index / 64] |= bit;
-    const struct iso_forall_task *run = sleepers->last_run;
-    if (!run || run->ticket.counter != ticket->counter || run->ticket.value != ticket->value) {
-        sleepers->last_run = task;
-        task->ticket = *ticket;
-        task->wait = NULL;
-    }
-    sleepers->last_run->end_of_run = task;
-    push(&sleepers->queue, task);
+    iso_sleepers_add(&self->sleepers, task, ticket);
 
     struct iso_forall_task **earlier = &self->recent[self->unsent++ % LOOK_AHEAD];
     if (*earlier)
@@ -469,7 +386,7 @@ void iso_forall_take_turns(const struct iso_wait *wait)
     struct scheduler *self = scheduler;
     self->current->ticket.counter = NULL;
     self->current->wait = wait;
-    push(&self->turns, self->current);
+    iso_tasks_push(&self->turns, self->current);
     switch_to(self, next_or_root(self));
     if (!wait)
         end_root_wait(self);

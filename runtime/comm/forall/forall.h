@@ -2,8 +2,7 @@
  * own until one must wait; only then does another start. Tasks belong to the thread that called,
  * and switch only where wait.c has them wait:
  *
- *   - One that has a ticket sleeps in a queue for that ticket's counter, and only the heads of
- * those queues are looked at.
+ *   - One that has a ticket sleeps until that is due (sleepers.h).
  *   - One that waits for memory to change takes turns with the others that do.
  *
  * When none can run, the thread's own stack takes a step of the ordinary wait for them all. */
