@@ -21,7 +21,7 @@ static struct {
     char name[257];
     size_t piece; /* bytes of data in a value */
     unsigned starts;
-    bool has_fenced;
+    bool has_fenced; /* in this start */
     struct iso_records kept;
     pthread_mutex_t asking;
 } store = {.asking = PTHREAD_MUTEX_INITIALIZER};
@@ -36,6 +36,7 @@ iso_status iso_pmi_open_store(void)
 {
     struct iso_pmi_reply reply;
     store.starts++;
+    store.has_fenced = false;
     iso_records_clear(&store.kept);
     if (iso_pmi_ask(&reply, "maxes", "get_maxes") != ISO_OK)
         return ISO_FAILED;

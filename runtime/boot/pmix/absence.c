@@ -101,6 +101,7 @@ static void end_fence(pmix_status_t status, void *unused)
 
 pmix_status_t iso_absence_fence(const pmix_info_t *info, const struct iso_group *group)
 {
+    fence.done = 0;
     pmix_status_t status = PMIx_Fence_nb(NULL, 0, info, 1, end_fence, NULL);
     if (status != PMIX_SUCCESS)
         return status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status;

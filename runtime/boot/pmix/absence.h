@@ -13,7 +13,7 @@
 /* This process is about to connect, so it leaves no word. */
 void iso_absence_rule_out(void);
 
-/* This process's first fence, which ends the job if a PE will never come. */
+/* A start's first fence, which ends the job if a PE has left word, and warns if it takes long. */
 pmix_status_t iso_absence_fence(const pmix_info_t *info, const struct iso_group *group);
 
 /* Ends the job if a PE has exited before it started. */

@@ -16,7 +16,7 @@ struct iso_pmix_key {
 
 static struct {
     unsigned starts;
-    unsigned fences;
+    unsigned fences; /* of this start */
     bool uses_names;
     /* The progress thread can hear from a PE, and look it up, before this process has left the
      * fence that brings the data. */
@@ -46,6 +46,7 @@ static struct iso_pmix_key key_of(int pe, const char *key)
 void iso_pmix_open_store(int pe)
 {
     store.starts++;
+    store.fences = 0;
     store.uses_names = iso_names_begin(store.starts, key_of(pe, "probe").chars);
 }
 
@@ -99,7 +100,7 @@ static void fence(const struct iso_boot *boot, const pmix_proc_t *procs, size_t 
     iso_annotate_excuse_leaks(false);
     pthread_mutex_unlock(&store.fencing);
     PMIX_INFO_DESTRUCT(&collect);
-    if (is_first)
+    if (is_first && store.starts == 1)
         iso_claim_host();
 }
 
