@@ -47,6 +47,12 @@ def test_one_pes_end_is_everyones(hosts, ending, last, others, tmp_path):
     assert all("lost PE" in message for message in job.messages), job.err
 
 
+def test_a_pe_that_dies_before_its_threads_have_run_is_noticed(tmp_path):
+    delay = build("launchers/slow_life.c", "-shared", "-fPIC", "-Wl,--as-needed")
+    job, statuses = start(tmp_path, "00", "kill", env={"LD_PRELOAD": str(delay)})
+    assert statuses == [1, 137] and "lost PE 1" in job.err, job.err
+
+
 @pytest.mark.parametrize("call", range(1, 8))
 def test_a_failed_allgather_is_returned_and_another_start_can_follow(call, tmp_path):
     job, statuses = start(tmp_path, "001", "", call)

@@ -48,6 +48,17 @@ TEST(a_walk_in_ragged_pieces_registers_each_byte_once)
     assert_in_range(fabric_counts(0).registered_bytes, 500 * ISO_MIB, 512 * ISO_MIB);
 }
 
+TEST(only_memory_that_stays_pinned_counts_against_the_limit)
+{
+    registry.link->limits.pinnable = 64 * ISO_MIB;
+    registry.link->limits.unpins_at_once = true;
+    walk(PRIVATE, 512 * ISO_MIB, ISO_MIB);
+    assert_int_equal(registry.charged, 0);
+    registry.link->limits.unpins_at_once = false;
+    walk(PRIVATE, 32 * ISO_MIB, ISO_MIB);
+    assert_null(iso_registry_hold(&registry, PRIVATE + 32 * ISO_MIB, ISO_MIB, ISO_MIB).memory);
+}
+
 TEST(the_heap_is_registered_once_however_often_it_is_walked)
 {
     for (int round = 0; round < 3; round++)
@@ -72,6 +83,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_walk_in_ragged_pieces_registers_each_byte_once, start,
                                         finish),
+        cmocka_unit_test_setup_teardown(only_memory_that_stays_pinned_counts_against_the_limit,
+                                        start, finish),
         cmocka_unit_test_setup_teardown(the_heap_is_registered_once_however_often_it_is_walked,
                                         start, finish),
         cmocka_unit_test_setup_teardown(many_small_windows_give_way_to_large_ones, start, finish),
