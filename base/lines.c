@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/arith.h"
+#include "base/cancellation.h"
 #include "base/symbols.h"
 
 #define OWN_EXECUTABLE "/proc/thread-self/exe"
@@ -182,6 +183,7 @@ static size_t find(struct reader *reader, const void *return_address, struct iso
 void iso_call_sites_find(const void *const *return_addresses, size_t count,
                          struct iso_call_site *sites)
 {
+    ISO_NO_CANCELLATION;
     int cause = errno;
     struct reader reader = {0};
     for (size_t i = 0; i < count; i++)
@@ -193,6 +195,7 @@ void iso_call_sites_find(const void *const *return_addresses, size_t count,
 size_t iso_call_sites_unfold(const void *const *return_addresses, size_t count,
                              struct iso_call_site *sites, size_t room)
 {
+    ISO_NO_CANCELLATION;
     int cause = errno;
     struct reader reader = {0};
     size_t found = 0;

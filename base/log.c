@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/arith.h"
+#include "base/cancellation.h"
 #include "base/routine.h"
 
 struct iso_log iso_log = {.pe = -1};
@@ -46,6 +47,7 @@ void iso_text_begin(struct iso_text *text)
 
 void iso_text_print(const struct iso_text *text)
 {
+    ISO_NO_CANCELLATION;
     struct iovec parts[] = {{(void *)text->chars, text->length}, {"\n", 1}};
     while (writev(STDERR_FILENO, parts, 2) < 0 && errno == EINTR) {
     }
@@ -89,6 +91,7 @@ void iso_debug(const char *format, ...)
 
 static _Noreturn void end_job(const struct iso_text *message, enum iso_fault fault)
 {
+    ISO_NO_CANCELLATION;
     if (iso_log.end_job)
         iso_log.end_job(message, fault);
     iso_text_print(message);

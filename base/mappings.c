@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/cancellation.h"
 #include "base/os.h"
 
 /* A call that failed may have given up several that it had made. */
@@ -28,6 +29,7 @@ static struct iso_mapping parse(const char *line)
 
 bool iso_mappings_visit(void (*visit)(struct iso_mapping mapping, void *argument), void *argument)
 {
+    ISO_NO_CANCELLATION;
     int fd = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return false;

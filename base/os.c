@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "base/arith.h"
+#include "base/cancellation.h"
 #include "base/log.h"
 
 uint64_t iso_now(void)
@@ -32,6 +33,7 @@ struct timespec iso_timespec(uint64_t time)
 
 void iso_nap(uint64_t duration)
 {
+    ISO_NO_CANCELLATION;
     struct timespec span = iso_timespec(duration);
     nanosleep(&span, NULL);
 }
@@ -178,6 +180,7 @@ iso_status iso_thread_start(const char *name, void *(*run)(void *), void *argume
 
 void iso_thread_join(pthread_t thread)
 {
+    ISO_NO_CANCELLATION;
     pthread_join(thread, NULL); /* fails only for a thread that cannot be joined */
 }
 
@@ -230,6 +233,7 @@ iso_status iso_occupy_standard_streams(void)
 
 bool iso_read_text(const char *path, char *text, size_t room)
 {
+    ISO_NO_CANCELLATION;
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return false;

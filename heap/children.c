@@ -13,6 +13,7 @@
 
 #include "base/annotate.h"
 #include "base/arith.h"
+#include "base/cancellation.h"
 #include "base/log.h"
 #include "base/mappings.h"
 #include "base/os.h"
@@ -192,7 +193,7 @@ void iso_children_before_fork(void)
 {
     int error = errno;
     forking.signals = iso_signals_block();
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &forking.cancel_state);
+    forking.cancel_state = iso_cancellation_disable();
     pthread_mutex_lock(&children.lock);
     /* A grandchild would have no thread to finish the copy. */
     if (children.inherited && !__atomic_load_n(&children.inherited->is_complete, __ATOMIC_ACQUIRE))
@@ -211,7 +212,7 @@ void iso_children_before_fork(void)
 static void end_fork(void)
 {
     pthread_mutex_unlock(&children.lock);
-    pthread_setcancelstate(forking.cancel_state, NULL);
+    iso_cancellation_restore(&forking.cancel_state);
     iso_signals_restore(&forking.signals);
 }
 

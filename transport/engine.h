@@ -9,6 +9,7 @@
 #define ISO_ENGINE_H
 
 #include "base/annotate.h"
+#include "base/cancellation.h"
 #include "transport/biased_lock.h"
 #include "transport/liveness.h"
 #include "transport/ticket.h"
@@ -22,6 +23,7 @@ struct iso_ticker {
 
 struct iso_engine {
     const void *holder; /* the lock */
+    int cancellation;   /* the holder's state before it */
     unsigned contenders;
     bool is_reserved; /* for the progress thread, which goes first */
 
@@ -52,6 +54,7 @@ static inline bool iso_engine_try_lock(struct iso_engine *engine)
                                      __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
         return false;
     iso_annotate_acquire(engine);
+    engine->cancellation = iso_cancellation_disable();
     return true;
 }
 
@@ -64,6 +67,7 @@ static inline void iso_engine_lock(struct iso_engine *engine)
 
 static inline void iso_engine_unlock(struct iso_engine *engine)
 {
+    iso_cancellation_restore(&engine->cancellation);
     iso_annotate_release(engine);
     __atomic_store_n(&engine->holder, NULL, __ATOMIC_RELEASE);
 }

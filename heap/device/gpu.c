@@ -13,6 +13,7 @@
 
 #include "base/annotate.h"
 #include "base/arith.h"
+#include "base/cancellation.h"
 #include "heap/device/driver.h"
 
 #define LEAST_PAGE (4 * ISO_KIB)
@@ -146,6 +147,7 @@ static bool is_exiting(struct iso_gpu_reason *why)
 
 enum iso_gpu_result iso_gpu_acquire(struct iso_gpu *gpu, struct iso_gpu_reason *why)
 {
+    ISO_NO_CANCELLATION;
     pthread_once(&state.choice, choose_driver);
     if (!state.chosen)
         return iso_gpu_explain(ISO_GPU_ABSENT, why, "%s", state.why_none.text);
@@ -159,6 +161,7 @@ enum iso_gpu_result iso_gpu_acquire(struct iso_gpu *gpu, struct iso_gpu_reason *
 
 void iso_gpu_release(const struct iso_gpu *gpu)
 {
+    ISO_NO_CANCELLATION;
     struct iso_gpu_reason unused;
     if (gpu->driver->release && !is_exiting(&unused))
         gpu->driver->release(gpu);
@@ -167,6 +170,7 @@ void iso_gpu_release(const struct iso_gpu *gpu)
 enum iso_gpu_result iso_gpu_register(const struct iso_gpu *gpu, void *start, size_t bytes,
                                      char **on_device, struct iso_gpu_reason *why)
 {
+    ISO_NO_CANCELLATION;
     ISO_ASSERT(bytes > 0 && ((uintptr_t)start | bytes) % LEAST_PAGE == 0);
     return is_exiting(why) ? ISO_GPU_ABSENT : gpu->driver->add(gpu, start, bytes, on_device, why);
 }
@@ -180,6 +184,7 @@ bool iso_gpu_is_registered(const struct iso_gpu *gpu, void *start)
 enum iso_gpu_result iso_gpu_unregister(const struct iso_gpu *gpu, void *start,
                                        struct iso_gpu_reason *why)
 {
+    ISO_NO_CANCELLATION;
     return is_exiting(why) ? ISO_GPU_ABSENT : gpu->driver->remove(gpu, start, why);
 }
 

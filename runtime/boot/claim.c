@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/arith.h"
+#include "base/cancellation.h"
 #include "base/log.h"
 #include "base/os.h"
 #include "runtime/boot/boot.h"
@@ -165,12 +166,10 @@ void iso_claim_settle(void)
 /* Or a child that outlives this PE would keep its locks. */
 static void let_go_in_child(void)
 {
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    ISO_NO_CANCELLATION;
     if (claim.folder >= 0)
         close(claim.folder);
     claim.folder = -1;
-    pthread_setcancelstate(cancel_state, NULL);
 }
 
 void iso_claim_rank(void)

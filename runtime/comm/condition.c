@@ -95,7 +95,7 @@ static inline struct iso_wait begin(const struct iso_condition *condition, bool 
 {
     if (block && !iso_forall_task) /* whose batches leave when all tasks wait */
         iso_flush();
-    return (struct iso_wait){.describe = describe, .subject = condition};
+    return (struct iso_wait){.describe = describe, .subject = condition, .is_cancellable = true};
 }
 
 /* After a look that found nothing: returns whether to look again. */

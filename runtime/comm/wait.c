@@ -1,10 +1,12 @@
 #include "runtime/comm/wait.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 
 #include "base/os.h"
 #include "base/routine.h"
+#include "runtime/comm/am/handler.h"
 #include "runtime/comm/network.h"
 #include "runtime/comm/remote.h"
 #include "transport/net.h"
@@ -38,8 +40,22 @@ static struct iso_wait_details details_of(const struct iso_wait *wait)
 ISO_THREAD_LOCAL bool (*iso_wait_callback)(void);
 bool iso_has_synchronised;
 
+static void end_cancelled(void *wait)
+{
+    iso_wait_end(wait);
+}
+
+static void admit_cancellation(struct iso_wait *wait)
+{
+    pthread_cleanup_push(end_cancelled, wait);
+    pthread_testcancel();
+    pthread_cleanup_pop(false);
+}
+
 static void report(struct iso_wait *wait)
 {
+    if (wait->is_cancellable && !iso_am_in_handler)
+        admit_cancellation(wait);
     if (!wait->reported_at)
         iso_wait_report_begin();
     wait->reported_at = wait->backoff.waited;

@@ -22,6 +22,7 @@ struct iso_wait {
     bool polls_remotely;   /* it polls a remote PE, so traffic is no sign of progress */
     bool keeps_batches;    /* it waits for room, which sending thin batches would only use up */
     bool is_for_transport; /* so it will end, and runs no callback: its caller may hold a lock */
+    bool is_cancellable;   /* its caller has nothing to undo, so pthread_cancel may end it */
 
     struct iso_backoff backoff;
     uint64_t events;

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/cancellation.h"
 #include "base/fortran.h"
 #include "base/log.h"
 #include "base/os.h"
@@ -67,6 +68,7 @@ static void leave_job_in_child(void)
 
 static bool init(const struct iso_lender *lender, int thread_level, bool threads_requested)
 {
+    ISO_NO_CANCELLATION;
     if (life.depth == 0) {
         if (!life.process && (on_exit(note_exit_status, NULL) != 0 ||
                               pthread_atfork(NULL, NULL, leave_job_in_child) != 0))
@@ -144,6 +146,7 @@ static void finalize_last(enum iso_end_cause cause)
 /* In an exit handler, it gives up if another PE calls shmem_global_exit, so that the rest runs. */
 static void finalize(enum iso_end_cause cause, bool is_last)
 {
+    ISO_NO_CANCELLATION;
     jmp_buf escape;
     finalize_escape = &escape;
     if (setjmp(escape) == 0) {
@@ -173,6 +176,7 @@ void iso_exit_here(int status)
 
 void iso_global_exit(int status)
 {
+    ISO_NO_CANCELLATION;
     if (getpid() == life.process)
         iso_global_exit_begin(status);
     iso_exit_here(status);

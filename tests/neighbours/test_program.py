@@ -33,6 +33,14 @@ def test_the_process_outlasts_a_last_thread_that_is_slow_to_finalize(layout):
     assert_ok(run(build("neighbours/loses_its_core.c", "-rdynamic"), layout, timeout=30))
 
 
+@pytest.mark.parametrize("scene", ["waiting", "polling", "pending"])
+@pytest.mark.parametrize("layout, env", [
+    ("3", {}), ("2+1", {}), ("2+1", {"ISOHEAP_CHECK": 1}),
+], ids=str)
+def test_a_thread_may_be_cancelled(scene, layout, env):
+    assert_ok(run(build("neighbours/cancelled.c", "-pthread"), layout, scene, env=env, timeout=30))
+
+
 def test_floating_point_traps_survive_the_start_of_a_new_ucx():
     launcher_command("prterun")
     env = {"LD_PRELOAD": CONDA / "lib" / "libucp.so.0", "ISOHEAP_LINK": "ucx"}
