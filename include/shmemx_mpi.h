@@ -5,6 +5,7 @@
 
 #include <limits.h>
 #include <mpi.h>
+#include <stdio.h>
 
 #include "shmemx.h"
 
@@ -29,10 +30,18 @@ static inline int shmemx_init_mpi(MPI_Comm comm)
     shmemx_boot_t boot = {0, 0, isoheap_mpi_allgather, &comm};
     int threads = MPI_THREAD_SINGLE;
     int provided;
-    if (MPI_Comm_rank(comm, &boot.pe) != MPI_SUCCESS ||
+    int is_inter = 0;
+    if (MPI_Comm_test_inter(comm, &is_inter) != MPI_SUCCESS ||
+        MPI_Comm_rank(comm, &boot.pe) != MPI_SUCCESS ||
         MPI_Comm_size(comm, &boot.n_pes) != MPI_SUCCESS ||
         MPI_Query_thread(&threads) != MPI_SUCCESS)
         return 1;
+    if (is_inter) {
+        fputs("isoheap: shmemx_init_mpi: comm is an intercommunicator; pass what "
+              "MPI_Intercomm_merge makes of it\n",
+              stderr);
+        return 1;
+    }
     return shmemx_init_with(
         &boot, threads == MPI_THREAD_MULTIPLE ? SHMEM_THREAD_MULTIPLE : SHMEM_THREAD_SERIALIZED,
         &provided);

@@ -25,15 +25,19 @@ static struct {
     pthread_mutex_t fencing;
 } store = {.fencing = PTHREAD_MUTEX_INITIALIZER};
 
+ISO_THREAD_LOCAL bool iso_is_in_allgather;
+
 /* The result is from malloc, or NULL on failure. */
 static void *gather(const struct iso_lender *lender, const void *mine, size_t bytes)
 {
     void *all = iso_boot_allocate((size_t)lender->size, bytes);
     int result = 0;
+    iso_is_in_allgather = true;
     if (lender->size == 1)
         memcpy(all, mine, bytes);
     else
         result = lender->allgather(mine, all, bytes, lender->argument);
+    iso_is_in_allgather = false;
     if (result == 0)
         return all;
     free(all);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 
+#include "base/lender.h"
 #include "base/symbols.h"
 #include "heap/globals.h"
 #include "runtime/coll/team.h"
@@ -295,7 +296,7 @@ void isoheap_race_acquire(uintptr_t object)
 
 static void synchronise_with_job(bool releases)
 {
-    if (!is_set(&plain.is_running) || iso_race_caller.depth > 0)
+    if (!is_set(&plain.is_running) || iso_race_caller.depth > 0 || iso_is_in_allgather)
         return;
     int cause = errno;
     struct iso_forall_task *task = enter();
