@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 
 #include "base/compiler.h"
 
@@ -19,6 +20,11 @@ OWN_CALL int iso_madvise(void *start, size_t bytes, int advice)
 OWN_CALL void *iso_mmap(void *start, size_t bytes, int protection, int flags, int fd, off_t offset)
 {
     return mmap(start, bytes, protection, flags, fd, offset);
+}
+
+OWN_CALL void *iso_shmat(int id, void *start, int flags)
+{
+    return shmat(id, start, flags);
 }
 
 OWN_CALL bool iso_bare_thread_start(int (*run)(void *), void *argument, void *stack_end)

@@ -16,6 +16,9 @@ int iso_madvise(void *start, size_t bytes, int advice);
 /* For MAP_FIXED. */
 void *iso_mmap(void *start, size_t bytes, int protection, int flags, int fd, off_t offset);
 
+/* For SHM_REMAP. */
+void *iso_shmat(int id, void *start, int flags);
+
 /* A thread that the C library knows nothing of, and so may start where no lock can be taken. It has
  * the caller's signal mask and thread-local variables, errno included. */
 bool iso_bare_thread_start(int (*run)(void *), void *argument, void *stack_end);

@@ -54,8 +54,9 @@ static inline uintptr_t slot_called_at(struct iso_region code, uintptr_t at, boo
 
 static bool loads_argument(struct iso_region code, uintptr_t at, int argument, uint32_t *number)
 {
+    static const uint8_t moves[] = {0xbf, 0xbe, 0xba, 0xb9}; /* to edi, esi, edx and ecx */
     *number = word_at(code, at + 1);
-    return (word_at(code, at) & 0xff) == (argument == 0 ? 0xbf : 0xb9); /* mov to edi, ecx */
+    return (word_at(code, at) & 0xff) == moves[argument];
 }
 
 #else

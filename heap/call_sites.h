@@ -13,7 +13,7 @@
 
 struct iso_call_pattern {
     uintptr_t slot;                   /* where the loader puts the function's address */
-    int argument;                     /* 0 or 3 */
+    int argument;                     /* 0 to 3 */
     bool (*matches)(uint32_t number); /* of that argument; NULL for any call */
     bool is_for_stub;                 /* only the linker's stub jumps through the slot */
 };

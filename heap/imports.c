@@ -4,6 +4,7 @@
 #include <link.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 
 #include "base/arith.h"
@@ -12,6 +13,16 @@
 static bool is_fixed_mapping(uint32_t flags)
 {
     return (flags & MAP_FIXED) && (flags & (MAP_SHARED | MAP_PRIVATE));
+}
+
+static bool is_fixed_remapping(uint32_t flags)
+{
+    return flags < 8 && (flags & MREMAP_FIXED);
+}
+
+static bool is_replacing_attachment(uint32_t flags)
+{
+    return flags & SHM_REMAP;
 }
 
 static bool is_harmful_system_call(uint32_t number)
@@ -41,7 +52,14 @@ static const struct function against_sharing[] = {
     {"clone", ""},
     {"mmap", " with MAP_FIXED", {.argument = 3, .matches = is_fixed_mapping}},
     {"mmap64", " with MAP_FIXED", {.argument = 3, .matches = is_fixed_mapping}},
+    {"mremap", " with MREMAP_FIXED", {.argument = 3, .matches = is_fixed_remapping}},
+    {"shmat", " with SHM_REMAP", {.argument = 2, .matches = is_replacing_attachment}},
     {"syscall", " for fork, clone, madvise or mmap", {.matches = is_harmful_system_call}},
+    {NULL},
+};
+
+static const struct function fork_handlers[] = {
+    {"__register_atfork", ", for pthread_atfork, before this library does"},
     {NULL},
 };
 
@@ -141,11 +159,32 @@ static const struct function *search_relocations(struct object object, bool is_e
     return NULL;
 }
 
+/* Whether a variable that the library defines has been moved into the executable, which uses it. */
+static bool has_variable_in(struct object library, const struct dl_phdr_info *executable)
+{
+    const ElfW(Sym) *symbols = table_in(library, DT_SYMTAB);
+    const ElfW(Rela) *relocations = table_in(library, DT_RELA);
+    for (size_t i = 0; i < number_in(library.dynamic, DT_RELASZ) / sizeof *relocations; i++) {
+        const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
+        const void *address;
+        if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT)
+            continue;
+        memcpy((void *)&address,
+               (const void *)(library.loaded->dlpi_addr + relocations[i].r_offset), sizeof address);
+        if (holds(executable, address))
+            return true;
+    }
+    return false;
+}
+
 struct search {
     const struct function *sought;
-    const void *allocator;    /* an address in the object that has malloc */
+    const void *allocator; /* an address in the object that has malloc */
+    const char *own_path;
     const ElfW(Dyn) * needed; /* the executable's entries, and their names */
     const char *names;
+    struct dl_phdr_info executable;
+    bool precedes_us; /* from here on, objects may run code before this library's constructors */
     iso_status status;
 };
 
@@ -168,6 +207,19 @@ static bool is_our_dependency(const char *path)
     return false;
 }
 
+/* Libraries are initialized in the reverse of their order, and all before the executable. If that
+ * does not name this one, dlopen may have loaded it last. */
+static bool may_register_first(struct search *search, struct object object, bool is_executable)
+{
+    if (holds(object.loaded, against_sharing)) {
+        search->precedes_us = true;
+        return false;
+    }
+    if (is_executable)
+        return search->precedes_us = !is_named_by_executable(search, search->own_path);
+    return search->precedes_us && has_variable_in(object, &search->executable);
+}
+
 /* The executable comes first. A library that replaces malloc advises on its own memory. */
 static int inspect(struct dl_phdr_info *loaded, size_t size, void *argument)
 {
@@ -181,10 +233,14 @@ static int inspect(struct dl_phdr_info *loaded, size_t size, void *argument)
     if (is_executable) {
         search->needed = object.dynamic;
         search->names = table_in(object, DT_STRTAB);
+        search->executable = *loaded;
     } else if (!is_named_by_executable(search, loaded->dlpi_name) ||
                is_our_dependency(loaded->dlpi_name) || holds(loaded, search->allocator)) {
         return 0;
     }
+    if (search->sought == fork_handlers && search->needed &&
+        !may_register_first(search, object, is_executable))
+        return 0;
     const struct function *found =
         search_relocations(object, is_executable, DT_JMPREL, DT_PLTRELSZ);
     if (!found)
@@ -198,14 +254,16 @@ static int inspect(struct dl_phdr_info *loaded, size_t size, void *argument)
 
 static iso_status search_for(const struct function *sought)
 {
-    struct search search = {sought, dlsym(RTLD_DEFAULT, "malloc"), .status = ISO_OK};
+    Dl_info own;
+    struct search search = {sought, dlsym(RTLD_DEFAULT, "malloc"),
+                            dladdr(against_sharing, &own) ? own.dli_fname : "", .status = ISO_OK};
     dl_iterate_phdr(inspect, &search);
     return search.status;
 }
 
 iso_status iso_imports_allow_sharing(void)
 {
-    return search_for(against_sharing);
+    return search_for(against_sharing) == ISO_OK ? search_for(fork_handlers) : ISO_FAILED;
 }
 
 iso_status iso_imports_allow_deferred_copy(void)

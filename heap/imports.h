@@ -1,5 +1,6 @@
 /* Recognises a program that can make a call for which shared variables differ from private ones:
- * one that clears pages, maps something over them, or makes a child without the fork handlers.
+ * one that clears pages, maps something over them, or makes a child without the fork handlers, or
+ * registers a handler that would run between this library's and the fork.
  * Likewise one whose children could notice that they copy the symmetric memory late. */
 #ifndef ISO_IMPORTS_H
 #define ISO_IMPORTS_H

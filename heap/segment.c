@@ -57,7 +57,7 @@ iso_status iso_segment_attach(const struct iso_segment *segment, void **address)
 {
     void *got;
     if (segment->kind == ISO_SEGMENT_SYSV)
-        got = shmat(segment->ticket.id, *address, *address ? SHM_REMAP : 0);
+        got = iso_shmat(segment->ticket.id, *address, *address ? SHM_REMAP : 0);
     else
         got = iso_mmap(*address, segment->size, PROT_READ | PROT_WRITE,
                        MAP_SHARED | MAP_NORESERVE | (*address ? MAP_FIXED : 0), segment->fd, 0);

@@ -5,6 +5,7 @@
 #include <linux/io_uring.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -87,6 +88,21 @@ static void start_and_use(void)
     shmem_barrier_all();
     CHECK(pages[0] == 2 && pages[SIZE - 1] == 1 && pread(file, &byte, 1, 0) == 1);
     CHECK_EQUAL(byte, flags & MAP_SHARED ? 2 : 0);
+}
+
+#elif defined(REMAPS) || defined(ATTACHES)
+
+static void start_and_use(void)
+{
+    shmem_init();
+#ifdef REMAPS
+    void *other = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(mremap(other, SIZE, SIZE, MREMAP_MAYMOVE | MREMAP_FIXED, pages) == pages);
+#else
+    int other = shmget(IPC_PRIVATE, SIZE, 0600);
+    CHECK(shmat(other, pages, SHM_REMAP) == pages && shmctl(other, IPC_RMID, NULL) == 0);
+#endif
+    shmem_barrier_all();
 }
 
 #elif defined(PINS)

@@ -75,12 +75,28 @@ def test_harmless_calls_of_mmap_and_syscall_leave_statics_shared(flags):
     *((way, flags) for way in ("ADVISES", "ADVISES_BY_NUMBER", "MAPS_AFTER") for flags in BUILDS),
     ("ADVISES_BY_NUMBER", "-DTAIL_CALL -fno-plt"),
     *((way, "") for way in (
-        "CLONES", "CLONES_BY_NUMBER", "MAPS_BEFORE", "MAPS_PRIVATELY_BEFORE", "PINS")),
+        "CLONES", "CLONES_BY_NUMBER", "MAPS_BEFORE", "MAPS_PRIVATELY_BEFORE", "PINS", "REMAPS",
+        "ATTACHES")),
 ])
 def test_statics_stay_private_if_the_program_could_tell(way, flags):
     assert sharing(f"-D{way}", *flags.split()) == "private"
 
 
-def test_so_they_do_if_a_library_of_the_programs_could():
+@pytest.mark.parametrize("before, flags, expected", [
+    ((), (), "shared"), (("-lisoheap",), (), "private"), ((), ("-static-libisoheap",), "private"),
+])
+def test_a_librarys_fork_handler_writes_only_the_childs_variables(before, flags, expected):
+    library = build("heap/early_handler.c", "-DLIBRARY", "-shared", "-fPIC", "-Wl,--as-needed")
+    program = build("heap/early_handler.c", *before, library, *flags)
+    assert run(program, "3").ok().out.strip() == expected
+
+
+def test_so_does_that_of_a_program_that_loads_the_library_later():
+    plug_in = build("heap/early_handler.c", "-DPLUG_IN", "-shared", "-fPIC")
+    program = build("heap/early_handler.c", "-DLOADS", "-Wl,--as-needed")
+    assert run(program, "2+1", plug_in).ok().out.strip() == "private"
+
+
+def test_statics_stay_private_if_a_library_of_the_programs_could():
     library = build("heap/private_pages.c", "-DADVISES", "-shared", "-fPIC")
     assert sharing("-DLIBRARY_ADVISES", library, layout="2+1") == "private"
