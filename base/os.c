@@ -31,11 +31,20 @@ struct timespec iso_timespec(uint64_t time)
     return (struct timespec){(time_t)(time / ISO_SECOND), (long)(time % ISO_SECOND)};
 }
 
+static ISO_THREAD_LOCAL volatile bool is_napping;
+
+bool iso_is_napping(void)
+{
+    return is_napping;
+}
+
 void iso_nap(uint64_t duration)
 {
     ISO_NO_CANCELLATION;
     struct timespec span = iso_timespec(duration);
-    nanosleep(&span, NULL);
+    is_napping = true;
+    clock_nanosleep(CLOCK_MONOTONIC, 0, &span, NULL); /* which leaves errno alone */
+    is_napping = false;
 }
 
 void iso_futex_wait(uint32_t *word, uint32_t seen, uint64_t longest)

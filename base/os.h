@@ -22,6 +22,9 @@ struct timespec iso_timespec(uint64_t time);
 /* A signal may cut it short. */
 void iso_nap(uint64_t duration);
 
+/* For a signal handler: whether it has interrupted that. */
+bool iso_is_napping(void);
+
 /* Sleeps while *word is `seen`, or until iso_futex_wake from any process that maps the word. */
 void iso_futex_wait(uint32_t *word, uint32_t seen, uint64_t longest);
 void iso_futex_wake(uint32_t *word);

@@ -23,9 +23,20 @@ static struct path file_of(uint64_t thread, const char *name)
     return path;
 }
 
+/* Linux keeps a main thread that has ended until the others have. */
+static bool has_ended(uint64_t thread)
+{
+    char text[256];
+    return thread == (uint64_t)getpid() &&
+           iso_read_text(file_of(thread, "status").chars, text, sizeof text) &&
+           strstr(text, "\nState:\tZ");
+}
+
 static bool is_parked(uint64_t thread)
 {
     char text[256];
+    if (has_ended(thread))
+        return true;
     if (!iso_read_text(file_of(thread, "comm").chars, text, sizeof text) ||
         strncmp(text, ISO_THREAD_PREFIX, strlen(ISO_THREAD_PREFIX)) == 0 ||
         !iso_read_text(file_of(thread, "syscall").chars, text, sizeof text))

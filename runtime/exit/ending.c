@@ -183,8 +183,11 @@ void iso_ending_depart(int status, bool may_be_in_handler)
     fcloseall();
     /* Only a PE that is alone, or that all have followed, can leave without cutting others off. */
     bool is_harmless = iso_facts->n_pes == 1 || (job & ISO_EXIT_STATUS_ALL_DEPARTED);
-    _exit((job & ISO_EXIT_STATUS_ERROR) || (status == 0 && !is_harmless) ? failed_status()
-                                                                         : status);
+    if ((job & ISO_EXIT_STATUS_ERROR) || (status == 0 && !is_harmless))
+        status = failed_status();
+    if (!is_harmless)
+        iso_boot_abort(status);
+    _exit(status);
 }
 
 void iso_ending_say_alone(const char *failure)

@@ -7,8 +7,10 @@
 
 #include "base/os.h"
 #include "base/parked.h"
+#include "base/routine.h"
 #include "base/settings.h"
 #include "runtime/comm/threads.h"
+#include "runtime/exit/ending.h"
 #include "runtime/exit/halt.h"
 #include "runtime/exit/monitor.h"
 #include "runtime/exit/streams.h"
@@ -98,6 +100,13 @@ void iso_global_exit_excuse_failure(void)
         stand_aside();
 }
 
+void iso_global_exit_leave_early(void)
+{
+    if (iso_global_exit_is_known() && iso_global_exit_runs_here() &&
+        !iso_flag(&iso_monitor.departing))
+        iso_ending_depart(iso_global_exit_status(), true);
+}
+
 static void *exit_for_main(void *unused)
 {
     pthread_setname_np(pthread_self(), "exit"); /* it runs the program's code, not the library's */
@@ -171,6 +180,7 @@ static void flush_and_end(int own_status, void *unused)
     if (iso_streams_flush(DEADLOCK_TIME) ||
         (iso_halt_release() && iso_streams_flush(DEADLOCK_TIME)))
         _exit(status == 0 && exiting.may_fail ? own_status : status);
+    iso_routine = ISO_ROUTINE_NONE;
     iso_say("after shmem_global_exit, another thread keeps a stream locked, so its buffered output "
             "is lost");
     _exit(iso_exit_status_of_failure());

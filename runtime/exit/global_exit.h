@@ -36,4 +36,8 @@ bool iso_global_exit_is_stuck(struct iso_text *message);
  * the last destructor. If that is 0, an exit that came of it may still fail, by exiting again. */
 void iso_global_exit_finish(bool came_of_it);
 
+/* Before a call that ends the process at once. From an exit handler, it waits for the other PEs',
+ * which the launcher would cut off. */
+void iso_global_exit_leave_early(void);
+
 #endif

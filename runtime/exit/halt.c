@@ -43,9 +43,9 @@ static int find_code(struct dl_phdr_info *executable, size_t size, void *unused)
 
 static bool may_halt(const ucontext_t *context)
 {
-    /* From a long wait, the thread calls exit itself. */
-    if (iso_comm_is_held_here() || iso_am_in_handler || iso_wait_report_is_from_here() ||
-        iso_global_exit_runs_here())
+    /* From a long wait, the thread calls exit itself, which destroys its thread_local objects. */
+    if (iso_comm_is_held_here() || iso_is_napping() || iso_am_in_handler ||
+        iso_wait_report_is_from_here() || iso_global_exit_runs_here())
         return false;
     return iso_signals_cut_a_call_short(context) ||
            iso_signals_instruction(context) - halt.code < halt.code_bytes;

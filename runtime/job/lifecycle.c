@@ -74,7 +74,8 @@ static bool init(const struct iso_lender *lender, int thread_level, bool threads
                               pthread_atfork(NULL, NULL, leave_job_in_child) != 0))
             iso_fatal("malloc has no memory for an exit handler");
         if (!iso_sudden_exit_forbid())
-            iso_fatal("this PE left the job for an exec, which then failed; it cannot start again");
+            iso_fatal("this PE left the job for an exec, which then failed, or as it closed all "
+                      "its descriptors; it cannot start again");
         life.process = getpid();
         pthread_sigmask(SIG_BLOCK, NULL, &life.blocked);
         bool is_first = iso_gate == ISO_GATE_NOT_YET;

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/select.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include "base/next_function.h"
 #include "base/os.h"
 #include "runtime/comm/threads.h"
+#include "runtime/exit/global_exit.h"
 
 #define EXPORTED __attribute__((visibility("default"), weak))
 
@@ -35,6 +37,8 @@ static struct {
     int (*execve)(const char *path, char *const argv[], char *const envp[]);
     int (*execvpe)(const char *file, char *const argv[], char *const envp[]);
     int (*fexecve)(int fd, char *const argv[], char *const envp[]);
+    int (*daemon)(int keeps_folder, int keeps_streams);
+    void (*closefrom)(int first);
 } next;
 
 static uint32_t state(void)
@@ -96,6 +100,8 @@ static void find_next(void)
         find("execve", (void *)&next.execve);
         find("execvpe", (void *)&next.execvpe);
         find("fexecve", (void *)&next.fexecve);
+        find("daemon", (void *)&next.daemon);
+        find("closefrom", (void *)&next.closefrom);
         find("_exit", (void *)&next.exit);
     }
 }
@@ -103,6 +109,7 @@ static void find_next(void)
 static void prepare_to_go(void)
 {
     find_next();
+    iso_global_exit_leave_early();
     if (state() == FORBIDDEN || sudden.process != getpid())
         return;
     __sync_bool_compare_and_swap(&sudden.state, ALLOWED, STOPPING);
@@ -152,7 +159,29 @@ EXPORTED int fexecve(int fd, char *const argv[], char *const envp[])
     return next.fexecve(fd, argv, envp);
 }
 
+/* The C library's ends the parent by an _exit that would not come through the one above. */
+EXPORTED int daemon(int keeps_folder, int keeps_streams)
+{
+    prepare_to_go();
+    return next.daemon(keeps_folder, keeps_streams);
+}
+
 #if __GLIBC_PREREQ(2, 34)
+/* These come before an exec, and would cut the connection. */
+EXPORTED void closefrom(int first)
+{
+    if (first <= STDERR_FILENO + 1)
+        prepare_to_go();
+    next.closefrom(first);
+}
+
+EXPORTED int close_range(unsigned first, unsigned last, int flags)
+{
+    if (first <= STDERR_FILENO + 1 && last >= FD_SETSIZE - 1 && !(flags & CLOSE_RANGE_CLOEXEC))
+        prepare_to_go();
+    return (int)syscall(SYS_close_range, first, last, flags);
+}
+
 EXPORTED int execveat(int folder, const char *path, char *const argv[], char *const envp[],
                       int flags)
 {

@@ -1,4 +1,5 @@
-/* Lets a PE that has finalized go by _exit, quick_exit or exec, which run no destructor.
+/* Lets a PE that has finalized go by _exit, quick_exit, daemon or exec, which run no destructor;
+ * and an exit handler too, after a global exit.
  *
  * A workaround: the connection to the launcher has to outlast shmem_finalize, as another init may
  * follow; but a launcher ends the job if a process goes without closing it. So the library exports

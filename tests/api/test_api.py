@@ -67,7 +67,7 @@ def test_exports_are_the_api_and_nothing_else(exported):
     others |= {"isoheap_atomics_left", "pthread_create", "thrd_create"}
     # tests/fortran has the names that end in _, tests/neighbours the ways to exit and exec, and
     # only libisoheap_race calls the others.
-    elsewhere = "_$|^_[eE]xit$|^f?exec[lv]|^isoheap_race_"
+    elsewhere = "_$|^_[eE]xit$|^f?exec[lv]|^daemon$|^close(from|_range)$|^isoheap_race_"
     in_c = {name for name in exported if not re.search(elsewhere, name)}
     assert in_c == {*functions, *(f"p{name}" for name in functions), *others}
 

@@ -276,3 +276,28 @@ void thread_keeps_a_stream_locked(void)
     }
     end_job(NULL);
 }
+
+static void leave_early_on_pe_0(void)
+{
+    if (me != 0) {
+        take_a_second();
+        return;
+    }
+    write_results();
+    CHECK(fflush(stdout) == 0);
+    if (word == 0)
+        _exit(0);
+    execlp("true", "true", NULL);
+}
+
+void handler_ends_at_once(void)
+{
+    end_job(leave_early_on_pe_0);
+    shmem_barrier_all();
+}
+
+void handler_execs(void)
+{
+    word = 1;
+    handler_ends_at_once();
+}

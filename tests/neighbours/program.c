@@ -109,7 +109,9 @@ void moves_a_mapping(void)
     char *from = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     char *to = mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     *from = 7;
-    CHECK(mremap(from, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, to) == to && *to == 7);
+    /* Computed, or the other cases' globals would stay private. */
+    static volatile int flags = MREMAP_MAYMOVE | MREMAP_FIXED;
+    CHECK(mremap(from, PAGE, PAGE, flags, to) == to && *to == 7);
 }
 
 void traps_floating_point(void)

@@ -27,7 +27,13 @@ static void go(const char *how)
         quick_exit(0);
     if (is(how, "handler") && signal(SIGALRM, exit_at_once) != SIG_ERR)
         raise(SIGALRM);
-    if (is(how, "execl"))
+    if (is(how, "daemon") && daemon(1, 1) == 0)
+        _exit(0);
+    if (is(how, "closefrom")) {
+        closefrom(3);
+        exit(0);
+    }
+    if (is(how, "execl") || (is(how, "close_range_exec") && close_range(3, ~0U, 0) == 0))
         execl("/bin/sh", "sh", "-c", script, "sh", "own", NULL);
     if (is(how, "execle"))
         execle("/bin/sh", "sh", "-c", script, "sh", "own", NULL, given);

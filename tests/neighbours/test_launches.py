@@ -75,7 +75,8 @@ def test_a_script_may_first_run_a_program_that_never_starts(launcher):
 
 @pytest.mark.parametrize("how, layout, launcher, flags", [
     *((how, "2", "mpirun", ()) for how in (
-        "_Exit quick_exit handler execl execle execv execve execvp execvpe fexecve failed_exec"
+        "_Exit quick_exit handler execl execle execv execve execvp execvpe fexecve failed_exec "
+        "daemon closefrom close_range_exec"
     ).split()),
     ("_exit", "2+1", "mpirun", ()),
     ("_exit", "3", "prterun", ("-static-libisoheap",)),
