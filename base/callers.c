@@ -70,8 +70,8 @@ static bool is_plumbing(const char *module)
 
 void iso_text_add_callers(struct iso_text *text, const struct iso_callers *callers, int indent)
 {
-    const void *frames[ISO_MOST_CALLERS] = {callers->frames[0]};
-    for (size_t i = 1, kept = 1; i < ISO_MOST_CALLERS && callers->frames[i]; i++) {
+    const void *frames[ISO_MOST_CALLERS] = {callers->frames[0]}; /* if all are plumbing */
+    for (size_t i = 0, kept = 0; i < ISO_MOST_CALLERS && callers->frames[i]; i++) {
         struct iso_call_site outline;
         iso_call_site_outline(callers->frames[i], &outline);
         if (!is_plumbing(outline.module))

@@ -8,6 +8,8 @@
 #ifndef ISO_ENGINE_H
 #define ISO_ENGINE_H
 
+#include <errno.h>
+
 #include "base/annotate.h"
 #include "base/cancellation.h"
 #include "transport/biased_lock.h"
@@ -23,7 +25,8 @@ struct iso_ticker {
 
 struct iso_engine {
     const void *holder; /* the lock */
-    int cancellation;   /* the holder's state before it */
+    int cancellation;   /* these two are the holder's own, which a link's calls must not touch */
+    int error;
     unsigned contenders;
     bool is_reserved; /* for the progress thread, which goes first */
 
@@ -55,6 +58,7 @@ static inline bool iso_engine_try_lock(struct iso_engine *engine)
         return false;
     iso_annotate_acquire(engine);
     engine->cancellation = iso_cancellation_disable();
+    engine->error = errno;
     return true;
 }
 
@@ -67,6 +71,7 @@ static inline void iso_engine_lock(struct iso_engine *engine)
 
 static inline void iso_engine_unlock(struct iso_engine *engine)
 {
+    errno = engine->error;
     iso_cancellation_restore(&engine->cancellation);
     iso_annotate_release(engine);
     __atomic_store_n(&engine->holder, NULL, __ATOMIC_RELEASE);

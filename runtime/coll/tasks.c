@@ -1,5 +1,6 @@
 #include "runtime/coll/tasks.h"
 
+#include <fenv.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 
@@ -26,6 +27,7 @@ struct iso_task {
     uint64_t world_call; /* as in iso_wait */
     void *note;
     struct iso_callers callers; /* of its start */
+    femode_t modes;             /* likewise, as any thread may do its arithmetic */
     shmemx_req_h handle;
 
     TAILQ_ENTRY(iso_task) entry; /* while it is its team's oldest */
@@ -74,6 +76,19 @@ static const struct iso_step *next_step(const struct iso_task *task)
     return &task->plan.steps[task->steps_done];
 }
 
+/* Returns false if the thread has them already. A flag left standing could spring a trap. */
+static bool adopt_modes(const femode_t *modes, fenv_t *own)
+{
+    femode_t current = {0};
+    fegetmode(&current);
+    if (memcmp(&current, modes, sizeof current) == 0)
+        return false;
+    fegetenv(own);
+    feclearexcept(FE_ALL_EXCEPT);
+    fesetmode(modes);
+    return true;
+}
+
 /* Drops the lock meanwhile. Messages name the call that started the task. */
 static void take_steps(struct iso_task *task, size_t longest)
 {
@@ -83,9 +98,13 @@ static void take_steps(struct iso_task *task, size_t longest)
     pthread_mutex_unlock(&lock);
     iso_routine = task->call.tag.routine;
     iso_borrowed_callers = &task->callers;
+    fenv_t own;
+    bool has_adopted = adopt_modes(&task->modes, &own);
     for (; done < task->plan.count && may_take(&task->plan.steps[done], longest); done++)
         if (task->plan.steps[done].act)
             task->plan.steps[done].act(&task->call, &task->plan.steps[done]);
+    if (has_adopted)
+        fesetenv(&own);
     iso_routine = routine;
     iso_borrowed_callers = NULL;
     pthread_mutex_lock(&lock);
@@ -254,6 +273,7 @@ struct iso_task *iso_task_create(struct iso_operands *call, void *note)
                               .callers = {{iso_caller}}};
     if (isoheap_fast.n_pes == 0) /* a tool is watching, so the time for unwinding is no object */
         iso_callers_take(iso_caller, &task->callers);
+    fegetmode(&task->modes);
     call->plan = &task->plan;
     return task;
 }

@@ -19,7 +19,8 @@ static inline bool fetch_in_task(struct iso_lane *lane, int pe, struct iso_place
                                  const struct iso_atomic *atomic, unsigned kind, void *answer)
 {
     struct iso_ticket ticket;
-    if (!iso_forall_task || !iso_lane_add_awaited(lane, pe, word, atomic, kind, answer, &ticket))
+    if (!iso_forall_may_switch() ||
+        !iso_lane_add_awaited(lane, pe, word, atomic, kind, answer, &ticket))
         return false;
     iso_forall_sleep(&ticket);
     return true;

@@ -19,19 +19,12 @@
 /* A thread that stays inside a lane this long was stopped there by a signal. */
 #define LONGEST_IN_LANE (20 * ISO_MS)
 
-void iso_wait_details_name_call(struct iso_wait_details *details, unsigned routine,
-                                const void *caller)
+struct iso_wait_details iso_wait_details_of(const struct iso_wait *wait)
 {
     struct iso_callers callers;
-    iso_callers_take(caller, &callers);
-    details->routine = routine;
-    details->callers = iso_callers_export(&callers);
-}
-
-static struct iso_wait_details details_of(const struct iso_wait *wait)
-{
-    struct iso_wait_details details = {0};
-    iso_wait_details_name_call(&details, iso_routine, iso_caller);
+    iso_callers_take(iso_caller, &callers);
+    struct iso_wait_details details = {.routine = iso_routine,
+                                       .callers = iso_callers_export(&callers)};
     if (wait)
         wait->describe(wait->subject, &details);
     return details;
@@ -61,7 +54,7 @@ static void report(struct iso_wait *wait)
     wait->reported_at = wait->backoff.waited;
     if (!wait->is_for_transport) /* which still points into the stack, and the caller's buffers */
         iso_wait_report_offer_to_leave(wait->world_call);
-    struct iso_wait_details details = details_of(wait);
+    struct iso_wait_details details = iso_wait_details_of(wait);
 
     /* The monitor's own gets are in flight now and then, so it takes two reports in a row. */
     bool was_in_flight = wait->in_flight;
@@ -97,7 +90,7 @@ static bool run_callback(struct iso_backoff *backoff)
 
 void iso_wait_slowly(struct iso_wait *wait)
 {
-    if (iso_forall_task && !wait->is_for_transport) {
+    if (!wait->is_for_transport && iso_forall_may_switch()) {
         wait->polled = wait->took_turns = true;
         if (iso_wait_callback && iso_wait_callback())
             iso_forall_end_turns();
@@ -145,9 +138,10 @@ void iso_wait_describe_ticket(const void *subject, struct iso_wait_details *deta
 void iso_wait_issue(struct iso_lane *lane, struct iso_operation *operation)
 {
     const struct iso_ticket *ticket = &operation->ticket;
-    if (iso_forall_task && operation->kind <= ISO_OPERATION_GET)
+    bool in_task = iso_forall_may_switch();
+    if (in_task && operation->kind <= ISO_OPERATION_GET)
         operation->flags |= ISO_NET_MORE | ISO_NET_IN_TASK;
-    else if (iso_forall_task && iso_lane_holds_batches(lane))
+    else if (in_task && iso_lane_holds_batches(lane))
         iso_forall_sleep_until_sent();
     bool is_accepted = iso_lane_issue(lane, operation);
     if (is_accepted && !ticket->counter)
@@ -158,7 +152,7 @@ void iso_wait_issue(struct iso_lane *lane, struct iso_operation *operation)
     for (;; is_accepted = iso_lane_issue(lane, operation)) {
         wait.keeps_batches = ticket->kind <= ISO_TICKET_SOURCE;
         /* Other tasks would find no room either. */
-        if (iso_forall_task && !wait.keeps_batches && !iso_ticket_is_due(ticket)) {
+        if (in_task && !wait.keeps_batches && !iso_ticket_is_due(ticket)) {
             iso_wait_end(&wait);
             wait = (struct iso_wait){wait.describe, ticket, .is_for_transport = true};
             iso_forall_sleep(ticket);
@@ -195,7 +189,7 @@ void iso_wait_end_rounds(void)
 static void leave_sample(const struct iso_wait *wait)
 {
     if (iso_wait_report_is_sampling() && iso_caller) {
-        struct iso_wait_details details = details_of(wait);
+        struct iso_wait_details details = iso_wait_details_of(wait);
         iso_wait_report_sample(&details);
     }
 }
@@ -203,7 +197,7 @@ static void leave_sample(const struct iso_wait *wait)
 void iso_wait_poll_for(const struct iso_wait *wait)
 {
     static ISO_THREAD_LOCAL unsigned polls;
-    if (iso_forall_task) {
+    if (iso_forall_may_switch()) {
         leave_sample(wait);
         iso_forall_take_turns(NULL);
         return;

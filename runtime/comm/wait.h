@@ -71,9 +71,10 @@ static inline void iso_wait_end(const struct iso_wait *wait)
         iso_wait_end_slowly(wait);
 }
 
+/* Of the call that the thread is in. `wait` may be NULL. */
+struct iso_wait_details iso_wait_details_of(const struct iso_wait *wait);
+
 void iso_wait_describe_ticket(const void *subject, struct iso_wait_details *details);
-void iso_wait_details_name_call(struct iso_wait_details *details, unsigned routine,
-                                const void *caller);
 
 /* Completes what all lanes have issued so far, but for one that a thread never leaves. */
 void iso_wait_for_all_lanes(void);

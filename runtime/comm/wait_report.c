@@ -155,8 +155,8 @@ void iso_wait_report_note_reading(const void *word, int pe, size_t width, uint64
     *reading = (struct reading){key, reading->key == key ? reading->count + 1 : 1};
     if (reading->count != READINGS_OF_A_POLL)
         return;
-    struct iso_wait_details details = {.object = word};
-    iso_wait_details_name_call(&details, iso_routine, iso_caller);
+    struct iso_wait_details details = iso_wait_details_of(NULL);
+    details.object = word;
     snprintf(details.text, sizeof details.text,
              "for a change in PE %d's variable at %p; it is %" PRId64, pe, word,
              width == 4 ? (int32_t)value : (int64_t)value);

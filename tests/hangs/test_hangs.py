@@ -111,6 +111,13 @@ class Job:
                 return pid
         return self.process.pid
 
+    def stop(self, pe):
+        """Returns when every thread has stopped, which each does in its own time."""
+        pid = self.pid(pe)
+        os.kill(pid, signal.SIGSTOP)
+        wait_for(lambda: all(") T " in read(f"/proc/{pid}/task/{thread}/stat")
+                             for thread in os.listdir(f"/proc/{pid}/task")), self.err)
+
     def dumps(self):
         return re.findall(r"^isoheap: SIG.*\n(?:    .*\n)+", self.err(), re.M)
 
@@ -214,8 +221,7 @@ def test_pes_that_have_left_main_are_named(tmp_path):
 
 def test_a_stopped_host_shows_as_silent_and_as_outstanding_messages(tmp_path):
     with Job(tmp_path, "quiet", "2+1") as job:
-        os.kill(job.pid(2), signal.SIGSTOP)
-        wait_for(lambda: ") T " in read(f"/proc/{job.pid(2)}/stat"), job.err)
+        job.stop(2)
         (tmp_path / "go").touch()
         job.dump(
             1,
@@ -230,7 +236,7 @@ def test_a_stopped_host_shows_as_silent_and_as_outstanding_messages(tmp_path):
 
 def test_another_pe_stands_in_for_a_stopped_first_one(tmp_path):
     with Job(tmp_path, "barrier", "3") as job:
-        os.kill(job.pid(0), signal.SIGSTOP)
+        job.stop(0)
         job.dump(2, "PE 0 did not answer", FOR_FLAG)
 
 

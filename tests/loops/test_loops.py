@@ -128,3 +128,9 @@ def test_an_iteration_that_polls_under_a_lock_lets_the_others_have_it(layout):
 def test_thread_sanitizer_knows_the_librarys_locks():
     program = build("loops/sharing_threads.c", "-pthread", "-fsanitize=thread")
     assert "ThreadSanitizer" not in run("setarch", "1+1", "-R", program).ok().err
+
+
+@pytest.mark.parametrize("scene, layout", [("openmp", "2+1"), ("samples", "2"), ("sends", "1+1")])
+def test_a_body_may_use_openmp_be_sampled_and_spin_on_messages(scene, layout):
+    program = build("loops/neighbours.c", "-fopenmp")
+    assert run(program, layout, scene, env={"OMP_WAIT_POLICY": "passive"}).ok().messages == []

@@ -41,6 +41,11 @@ def test_a_thread_may_be_cancelled(scene, layout, env):
     assert_ok(run(build("neighbours/cancelled.c", "-pthread"), layout, scene, env=env, timeout=30))
 
 
+@pytest.mark.parametrize("layout", ["3", "2+1"])
+def test_errno_and_rounding_stay_the_callers(layout):
+    assert_ok(run(build("neighbours/modes.c"), layout, timeout=30))
+
+
 def test_floating_point_traps_survive_the_start_of_a_new_ucx():
     launcher_command("prterun")
     env = {"LD_PRELOAD": CONDA / "lib" / "libucp.so.0", "ISOHEAP_LINK": "ucx"}

@@ -14,6 +14,7 @@ from harness import (LAUNCHER_ENV, PREFIX, TESTS, build, execute, launch_command
 
 QUICK = {"ISOHEAP_DEADLOCK_TIMEOUT": "1"}
 HANG = "looks like a deadlock"
+LAST_DUMP = "SIGTERM: the state of the job's 2 PEs"
 
 
 def program(name, *flags):
@@ -74,6 +75,7 @@ def running(folder, name, layout, env=None):
     ("silent_wait.c", "1+1+1", ["wait", "barrier"], QUICK),
     ("silent_teams.c", "1+1", ["sync", "barrier"], QUICK),
     ("silent_flood.c", "1+1", ["send", "barrier"], QUICK),
+    ("silent_loop.c", "1+1", ["body", "loop"], QUICK),
 ], ids=str)
 def test_a_hang_is_reported_once_and_the_job_goes_on(tmp_path, name, layout, marks, env):
     with running(tmp_path, name, layout, env) as job:
@@ -82,6 +84,11 @@ def test_a_hang_is_reported_once_and_the_job_goes_on(tmp_path, name, layout, mar
             job.process.wait(4 if env else 0)
         job.signal_pes(signal.SIGUSR1)
         assert job.until("SIGUSR1: the state of the job's").count(HANG) == 1
+
+
+def test_a_hang_is_reported_though_the_main_threads_have_ended(tmp_path):
+    with running(tmp_path, "silent_without_main.c", "2", QUICK) as job:
+        assert names(job.until(HANG), "silent_without_main.c", "wait"), job.said()
 
 
 @pytest.mark.parametrize("case", ["computes", "thread", "timed"])
@@ -128,7 +135,7 @@ def test_the_dump_and_the_profile_survive_a_second_sigterm(tmp_path, launcher):
         with pytest.raises(subprocess.TimeoutExpired):
             job.process.wait(0.02)
         os.killpg(job.process.pid, signal.SIGTERM)
-        assert job.process.wait(PATIENCE) != 0 and "PE 1 waits in shmem_barrier_all" in job.said()
+        assert job.process.wait(PATIENCE) != 0 and LAST_DUMP in job.said()
     routines = json.loads((tmp_path / "run.json").read_text())["routines"]
     assert {each["name"]: each["calls"] for each in routines}["shmem_long_atomic_add"] == 200
 
@@ -140,7 +147,7 @@ def test_oshrun_passes_on_a_sigterm_that_comes_with_another_signal(tmp_path):
         wait_for(lambda: ") T " in read(f"/proc/{job.process.pid}/stat"), job.said)
         job.process.terminate()
         job.process.send_signal(signal.SIGCONT)
-        job.until("PE 1 waits in shmem_barrier_all")
+        job.until(LAST_DUMP)
         assert job.process.wait(PATIENCE) != 0
 
 

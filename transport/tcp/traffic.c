@@ -193,14 +193,12 @@ bool iso_tcp_poll(struct iso_link *base)
 {
     struct iso_tcp_link *link = iso_tcp_link_of(base);
     struct iso_tcp_peer *peer = link->latest;
-    int programs_errno = errno;
     bool happened =
         peer && peer->connection.fd >= 0 && !expects_payload(peer) && read_some(link, peer);
     if (!happened || peer->awaits_room || ++link->short_polls > MOST_SHORT_POLLS) {
         link->short_polls = 0;
         happened |= iso_tcp_descriptors_poll(&link->descriptors, link);
     }
-    errno = programs_errno;
     return happened;
 }
 

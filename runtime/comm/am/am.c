@@ -199,10 +199,13 @@ size_t iso_am_poll(void)
     static ISO_THREAD_LOCAL unsigned busy_polls;
     if (iso_am_in_handler)
         return 0;
-    if (!iso_am_is_sending())
+    if (!iso_am_is_sending()) {
         iso_wait_poll();
-    else if (iso_facts->networked && ++busy_polls % BUSY_POLLS_PER_LOOK == 0)
-        iso_net_poll(iso_network, true);
+    } else {
+        if (iso_facts->networked && ++busy_polls % BUSY_POLLS_PER_LOOK == 0)
+            iso_net_poll(iso_network, true);
+        iso_forall_count_atomic();
+    }
     size_t before = iso_am_handled_here;
     serve(true);
     iso_am_settle();

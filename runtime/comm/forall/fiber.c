@@ -16,8 +16,9 @@ static ISO_THREAD_LOCAL struct iso_fiber *left;
 
 /* iso_fiber_jump pushes the registers that a call must keep, changes stacks and pops the other's. A
  * new stack is laid out to return into iso_fiber_entry, with `begin` in the first of those
- * registers and its argument in the second. Debuggers end a backtrace there. The floating-point
- * modes stay the thread's, as in a plain loop. */
+ * registers and its argument in the second. A backtrace ends in either, as a signal may come
+ * while the registers belong to neither stack. The floating-point modes stay the thread's, as in a
+ * plain loop. */
 void iso_fiber_jump(void **from, void *to) ISO_HIDDEN;
 void iso_fiber_entry(void) ISO_HIDDEN;
 
@@ -29,11 +30,10 @@ void iso_fiber_entry(void) ISO_HIDDEN;
 #if defined(__x86_64__)
 #define SAVED_WORDS 7
 #define RETURN_WORD 6
-FUNCTION("iso_fiber_jump", "push %rbp; push %r15; push %r14; push %r13; push %r12; push %rbx\n"
-                           ".cfi_def_cfa_offset 56\n"
+FUNCTION("iso_fiber_jump", ".cfi_undefined rip\n"
+                           "push %rbp; push %r15; push %r14; push %r13; push %r12; push %rbx\n"
                            "mov %rsp, (%rdi); mov %rsi, %rsp\n"
                            "pop %rbx; pop %r12; pop %r13; pop %r14; pop %r15; pop %rbp\n"
-                           ".cfi_def_cfa_offset 8\n"
                            "ret\n");
 FUNCTION("iso_fiber_entry", ".cfi_undefined rip\nnop; mov %r12, %rdi; call *%rbx; ud2\n");
 
@@ -47,8 +47,9 @@ static bool has_shadow_stack(void)
 #define SAVED_WORDS 20
 #define RETURN_WORD 11
 FUNCTION("iso_fiber_jump",
+         ".cfi_undefined x30\n"
          "hint #34\n" /* bti c */
-         "stp x19, x20, [sp, #-160]!\n.cfi_def_cfa_offset 160\n"
+         "stp x19, x20, [sp, #-160]!\n"
          "stp x21, x22, [sp, #16]; stp x23, x24, [sp, #32]; stp x25, x26, [sp, #48]\n"
          "stp x27, x28, [sp, #64]; stp x29, x30, [sp, #80]; stp d8, d9, [sp, #96]\n"
          "stp d10, d11, [sp, #112]; stp d12, d13, [sp, #128]; stp d14, d15, [sp, #144]\n"
@@ -56,7 +57,7 @@ FUNCTION("iso_fiber_jump",
          "ldp x21, x22, [sp, #16]; ldp x23, x24, [sp, #32]; ldp x25, x26, [sp, #48]\n"
          "ldp x27, x28, [sp, #64]; ldp x29, x30, [sp, #80]; ldp d8, d9, [sp, #96]\n"
          "ldp d10, d11, [sp, #112]; ldp d12, d13, [sp, #128]; ldp d14, d15, [sp, #144]\n"
-         "ldp x19, x20, [sp], #160\n.cfi_def_cfa_offset 0\n"
+         "ldp x19, x20, [sp], #160\n"
          "ret\n");
 FUNCTION("iso_fiber_entry", ".cfi_undefined x30\nmov x0, x20; blr x19; brk #0\n");
 

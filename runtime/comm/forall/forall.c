@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "base/annotate.h"
+#include "base/callers.h"
 #include "base/os.h"
 #include "base/routine.h"
 #include "base/size.h"
@@ -50,6 +51,8 @@ struct exceptions {
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the ABI's name */
 struct exceptions *__cxa_get_globals(void) ISO_IF_LINKED;
 
+int omp_get_level(void) ISO_IF_LINKED;
+
 /* One for each thread that is in a loop, on that thread's own stack. */
 struct scheduler {
     struct iso_forall_task *current;
@@ -65,10 +68,15 @@ struct scheduler {
     struct iso_task_queue turns;
     struct iso_stack *ended;
     uint64_t sendings;
+    int openmp_level;
     unsigned inner_loops;        /* that have ended */
     struct iso_forall_task root; /* the thread's own stack */
     struct iso_wait wait;        /* the root's */
     struct iso_sleepers sleepers;
+
+    /* Only a task can walk its own stack, so one does as the root's wait grows long. */
+    const struct iso_forall_task *traced; /* or NULL */
+    struct iso_callers trace;
 };
 
 ISO_THREAD_LOCAL struct iso_forall_task *iso_forall_task;
@@ -98,10 +106,20 @@ static void describe(const void *subject, struct iso_wait_details *details)
     const struct scheduler *self = subject;
     const struct iso_forall_task *task = iso_sleepers_any(&self->sleepers);
     if (!task)
-        task = self->turns.first;
+        task = self->traced ? self->traced : self->turns.first;
     if (!task)
         return;
-    iso_wait_details_name_call(details, task->routine, task->caller);
+    struct iso_exported_callers of_loop = details->callers;
+    struct iso_callers own =
+        task == self->traced ? self->trace : (struct iso_callers){{task->caller}};
+    details->routine = task->routine;
+    details->callers = iso_callers_export(&own);
+    size_t count = 0;
+    while (count < ISO_MOST_CALLERS && own.frames[count])
+        count++;
+    if (task == self->traced)
+        memcpy(details->callers.frames + count, of_loop.frames,
+               (ISO_MOST_CALLERS - count) * sizeof *of_loop.frames);
     if (task->wait && task->wait->describe)
         task->wait->describe(task->wait->subject, details);
     else if (task->ticket.counter && task->ticket.counter != &self->sendings)
@@ -125,7 +143,19 @@ static void end_root_wait(struct scheduler *self)
     if (!self->wait.polled && !self->wait.backoff.began && !self->wait.backoff.spins)
         return;
     iso_wait_end(&self->wait);
+    self->traced = NULL;
     self->wait = (struct iso_wait){describe, self};
+}
+
+/* OpenMP keeps a region's state with the thread, so no other iteration may run inside one. */
+static inline bool may_switch(const struct scheduler *self)
+{
+    return ISO_LIKELY(!omp_get_level) || omp_get_level() == self->openmp_level;
+}
+
+bool iso_forall_may_switch(void)
+{
+    return iso_forall_task && may_switch(scheduler);
 }
 
 static void run_iterations(void);
@@ -301,6 +331,7 @@ static __attribute__((noinline)) void run_outermost(struct loop *loop)
         .note_pause = loop->wanted.note_pause,
         .error = &errno,
         .exceptions = __cxa_get_globals ? __cxa_get_globals() : NULL,
+        .openmp_level = omp_get_level ? omp_get_level() : 0,
         .wait = {describe, &self},
     };
     scheduler = &self;
@@ -319,12 +350,14 @@ static void run_plainly(struct loop *loop)
     struct loop *outer = plain_loop;
     unsigned routine = iso_routine;
     const void *caller = iso_caller;
+    struct iso_forall_task *task = iso_forall_hold();
     plain_loop = loop;
     if (loop->wanted.note_pause)
         loop->wanted.note_pause(true);
     while (loop->next < loop->wanted.count)
         loop->wanted.body(loop->next++, loop->wanted.arg);
     plain_loop = outer;
+    iso_forall_release(task);
     iso_routine = routine;
     iso_caller = caller;
     if (loop->wanted.note_pause)
@@ -336,7 +369,7 @@ void iso_forall(const struct iso_forall_loop *wanted)
     struct loop loop = {*wanted, iso_call_path};
     if (wanted->count == 0)
         return;
-    if (iso_forall_task) {
+    if (iso_forall_may_switch()) {
         switch_to(scheduler, begin_loop(scheduler, &loop));
         unlist(&loop);
         if (++scheduler->inner_loops % ATOMICS_PER_TURN == 0) /* the spin may be around them */
@@ -384,6 +417,12 @@ void iso_forall_sleep_until_sent(void)
 void iso_forall_take_turns(const struct iso_wait *wait)
 {
     struct scheduler *self = scheduler;
+    if (!may_switch(self))
+        return;
+    if (ISO_UNLIKELY(self->wait.reported_at) && wait && !self->traced) {
+        self->traced = self->current;
+        iso_callers_take(iso_caller, &self->trace);
+    }
     self->current->ticket.counter = NULL;
     self->current->wait = wait;
     iso_tasks_push(&self->turns, self->current);

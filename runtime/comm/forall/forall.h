@@ -52,7 +52,10 @@ static inline void iso_forall_release(struct iso_forall_task *task)
     iso_forall_task = task;
 }
 
-/* These are for a task. */
+/* Whether the thread is in a task, and outside any OpenMP region that this has begun. */
+bool iso_forall_may_switch(void);
+
+/* These are for a task, and those that sleep for one that may switch. */
 
 /* Whether that is the task, or one that waits for its loop. */
 bool iso_forall_is_within(uintptr_t task);
@@ -67,7 +70,7 @@ void iso_forall_sleep_until_sent(void);
 void iso_forall_take_turns(const struct iso_wait *wait);
 void iso_forall_end_turns(void);
 
-/* After a fetching atomic, of which too many in one iteration may be a spin. */
+/* After a fetching atomic or the like, of which too many in one iteration may be a spin. */
 static inline void iso_forall_count_atomic(void)
 {
     if (ISO_LIKELY(isoheap_atomics_left == 0))
