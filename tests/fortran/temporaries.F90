@@ -32,6 +32,12 @@ contains
     call shmem_getmem_nbi(local(2), source, 4 * n, right)
     call shmem_quiet()
     call expect(all(local(2:n + 1) == source(:n) - me + right), "a get from an element on")
+    local = 0
+    call get_explicit_shape(local(1:2 * n:2), n)
+    call get_contiguous(local(2:2 * n:2))
+    call shmem_quiet()
+    call expect(all(local(1:2 * n:2) == source(:n) - me + right), "a get into a caller's copy")
+    call expect(all(local(2:2 * n:2) == source(:n) - me + left), "a get into a contiguous dummy")
 #ifndef MODULE
     local = 0
     call shmem_get32_nbi(local(1:2 * n:2), source, n, right)
@@ -40,6 +46,17 @@ contains
     call expect(all(local(1:2 * n:2) == source(:n) - me + right), "a sized get into a section")
     call expect(all(local(2:2 * n:2) == source(:n) - me + left), "a typed get into a section")
 #endif
+  end subroutine
+
+  subroutine get_explicit_shape(x, n)
+    integer, intent(in) :: n
+    integer, intent(inout) :: x(n)
+    call shmem_get32_nbi(x, source, n, right)
+  end subroutine
+
+  subroutine get_contiguous(x)
+    integer, contiguous, intent(inout) :: x(:)
+    call shmem_integer_get_nbi(x, source, size(x), left)
   end subroutine
 
   subroutine puts(n)

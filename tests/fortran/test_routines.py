@@ -16,6 +16,7 @@ SMALL_HEAP = {"SHMEM_SYMMETRIC_SIZE": "64M"}
 CONFIGURATIONS = {
     "alone": ("alone", {}),
     "3": ("3", {}),
+    "2+1": ("2+1", {}),
     "2+2": ("2+2", {}),
     "checked": ("3", {"ISOHEAP_CHECK": "1"}),
 }

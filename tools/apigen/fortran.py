@@ -103,14 +103,14 @@ def takes_descriptors(routine: Routine) -> bool:
 def call(routine: Routine, described: dict[str, str]) -> str:
     """A non-blocking routine blocks if its local buffer may be a temporary of the compiler's.
 
-    Symmetric memory is none, nor is a variable that comes by descriptor. A put's source can be an
-    expression, whose descriptor looks like a variable's.
+    Only symmetric memory is surely none. A descriptor does not tell: a dummy argument looks like
+    any variable, though its caller may have passed a copy.
     """
     passed = {name: described.get(name, name) for name in routine.arguments if name != "void"}
     arguments = ", ".join(passed.values())
     direct = f"do_{routine.name}({arguments})"
     is_get = bool(NONBLOCKING_GET.search(routine.name))
-    if not routine.name.endswith("_nbi") or (is_get and "dest" in described):
+    if not routine.name.endswith("_nbi"):
         return direct
     blocking = f"do_{routine.name.removesuffix('_nbi')}({arguments})"
     return f"iso_is_lasting({passed['dest' if is_get else 'source']}) ? {direct} : {blocking}"
