@@ -5,6 +5,10 @@ program mistakes
   implicit none
   character(len=20) :: which
   integer, save :: x(4) = 0, locks(8193) = 0, sync(SHMEM_SYNC_SIZE) = 0
+  type pair
+    integer :: a, b
+  end type
+  type(pair), save :: pairs(2) = pair(0, 0)
   integer :: block(*), code, i
   pointer (address, block)
 
@@ -24,9 +28,11 @@ program mistakes
   case ("overrun")
     call shmem_integer_get(x, block(9), 3, right) ! overrun
   case ("gaps")
-    call shmem_integer_get_nbi(x(::2), locks, 2, right) ! gaps
-  case ("untyped_gaps")
-    call shmem_get32_nbi(x(::2), locks, 2, right) ! untyped_gaps
+    call shmem_integer_get_nbi(x, locks(::2), 2, right) ! gaps
+  case ("component")
+    call shmem_integer_put(pairs%b, x, 2, right) ! component
+  case ("reduced_component")
+    call shmem_int4_sum_to_all(x, pairs%b, 2, 0, 0, npes, locks, sync) ! reduced_component
   case ("remote_gaps")
     call shmem_put32(locks(::2), x, 2, right) ! remote_gaps
   case ("reduced_gaps")

@@ -38,14 +38,12 @@ contains
     call shmem_quiet()
     call expect(all(local(1:2 * n:2) == source(:n) - me + right), "a get into a caller's copy")
     call expect(all(local(2:2 * n:2) == source(:n) - me + left), "a get into a contiguous dummy")
-#ifndef MODULE
     local = 0
     call shmem_get32_nbi(local(1:2 * n:2), source, n, right)
     call shmem_integer_get_nbi(local(2:2 * n:2), source, n, left)
     call shmem_quiet()
     call expect(all(local(1:2 * n:2) == source(:n) - me + right), "a sized get into a section")
     call expect(all(local(2:2 * n:2) == source(:n) - me + left), "a typed get into a section")
-#endif
   end subroutine
 
   subroutine get_explicit_shape(x, n)
@@ -72,6 +70,9 @@ contains
     local(1:2 * n:2) = source(:n) + 3
     call shmem_put32_nbi(inbox, local(1:2 * n:2), n, right)
     call expect_arrival(n, 3, "a put of a section")
+    local(1:2 * n:2) = source(:n) + 4
+    call shmem_integer_put_nbi(inbox, local(1:2 * n:2), n, right)
+    call expect_arrival(n, 4, "a typed put of a section")
   end subroutine
 
   subroutine expect_arrival(n, added, what)

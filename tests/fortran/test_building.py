@@ -51,7 +51,7 @@ def test_the_module_for_older_compilers_works_too(tmp_path):
     programs = ["checks.f90", HERE / "modern.f90"]
     execute([OSHFORT, "-U__GNUC__", "-fsyntax-only", source]).ok()  # found first, being here
     execute([OSHFORT, "-O2", *programs]).ok()
-    assert "_cfi_" not in execute(["nm", "a.out"]).ok().out
+    assert "_desc_" not in execute(["nm", "a.out"]).ok().out
     assert run(tmp_path / "a.out", "3").ok().out == "verified\n"
 
 
@@ -69,6 +69,7 @@ def test_a_block_data_can_have_the_constants(tmp_path):
     "call, complaint",
     [
         ("shmem_integer_put(x, i, 1, 0)", "Type mismatch in argument .dest"),
+        ("shmem_logical_put(i, i, 1, 0)", "Type mismatch in argument .dest"),
         ("shmem_putmem(x, x, 1_8, 0)", "Type mismatch in argument .nelems"),
         ("shmem_put8(x, x, 1)", "Missing actual argument for argument .pe"),
         ("shmem_int8_add(wide, 1, 0)", "Type mismatch in argument .value"),

@@ -15,8 +15,9 @@ MISTAKES = {
     "count": "shmem_get8: the size of source .* negative",
     "stride": r"shmem_iput64: the strides are -3 \(dst\) and 1 \(sst\); each must be at least 1",
     "overrun": "shmem_integer_get: .*40-byte block",
-    "gaps": "shmem_integer_get_nbi: dest is an array section with gaps",
-    "untyped_gaps": "shmem_get32_nbi: dest is an array section with gaps",
+    "gaps": "shmem_integer_get_nbi: source .* is not symmetric.* section with gaps",
+    "component": "shmem_integer_put: dest .* is not symmetric.* section with gaps",
+    "reduced_component": "shmem_int4_sum_to_all: source .* is not symmetric.* section with gaps",
     "remote_gaps": "shmem_put32: dest .* is not symmetric.* section with gaps",
     "reduced_gaps": "shmem_int4_sum_to_all: dest .* is not symmetric.* section with gaps",
     "twice": "shmem_set_lock: this PE already holds the lock",
@@ -44,6 +45,11 @@ def place_of(name):
 def test_the_checker_names_the_routine_and_the_line(name):
     message = make_mistake(name)
     assert re.search(MISTAKES[name], message) and place_of(name) in message, message
+
+
+@pytest.mark.parametrize("name", ["component", "reduced_component"])
+def test_a_component_section_is_not_taken_for_symmetric(name):
+    assert re.search(MISTAKES[name], make_mistake(name, "2+1", env={}))
 
 
 def test_messages_name_the_routine_without_the_checker():

@@ -36,6 +36,8 @@ PROGRAMS = {
     "singles-module": lambda: build("singles.F90", "-DMODULE", *STRICT),
     "temporaries-header": lambda: build("temporaries.F90", "-O2"),
     "temporaries-module": lambda: build("temporaries.F90", "-DMODULE", *STRICT),
+    "sections": lambda: build("sections.f90", *STRICT),
+    "sections-unoptimised": lambda: build("sections.f90", "-O0"),
     "locks": lambda: build("locks.f90", *STRICT),
     "legacy": lambda: build("legacy.f", "-O2"),
     "modern": lambda: build("modern.f90", *STRICT),
@@ -85,7 +87,7 @@ def test_the_programs_call_every_routine():
 def test_the_symbols_are_the_standards_and_have_twins():
     exported = symbols(next(PREFIX.rglob("libisoheap.so")), "--defined-only")
     fortran = {name for name in exported if name.endswith("_")}
-    assert {name.removesuffix("_").removesuffix("_cfi") for name in fortran} == {
+    assert {name.removesuffix("_").removesuffix("_desc") for name in fortran} == {
         twin + name for twin in ("", "p")
         for name in [*families.ROUTINES, *OLDER_NAMES, "shmemx_forall", "shmemx_forall_stop"]
     }

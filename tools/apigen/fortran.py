@@ -41,11 +41,11 @@ TARGETS = {*BUFFERS, "ivar", "lock", "sig_addr"}
 HIDDEN_LENGTH = "size_t length"  # of a CHARACTER argument; the compiler appends it
 NONBLOCKING_GET = re.compile(r"_get\w*_nbi$")
 
-# Only by passing a descriptor can an interface check a buffer's type and yet take any rank, or keep
-# the compiler from copying it. Such routines have a second symbol with this suffix.
-DESCRIPTOR_SUFFIX = "_cfi_"
-# Such an interface cannot have a default LOGICAL, or else -std= rejects every user of the module.
-UNCHECKED_BUFFERS = {"void", "iso_logical"}
+# Only by passing a descriptor can an interface check a buffer's type and yet take any rank. Such
+# routines have a second name with this suffix, which the module hides by renaming. BIND(C) would
+# do that too, but given a component, as in a%x, gfortran 12 then passes the wrong elements, or
+# moves the allocatable array a.
+DESCRIPTOR_SUFFIX = "_desc"
 
 
 class Passing(Enum):
@@ -63,12 +63,11 @@ class Argument:
     by_reference: bool
     const: bool
     is_buffer: bool
-    outlives_call: bool  # so the compiler must not pass a copy
     is_filled_later: bool  # a non-blocking get's dest
 
     @property
     def is_typed_buffer(self) -> bool:
-        return self.is_buffer and self.c_type not in UNCHECKED_BUFFERS
+        return self.is_buffer and self.c_type != "void"
 
     @property
     def has_descriptor(self) -> bool:
@@ -89,7 +88,6 @@ def arguments_of(routine: Routine) -> list[Argument]:
                 by_reference,
                 const=parameter.startswith("const "),
                 is_buffer=name in BUFFERS and not COUNTS.isdisjoint(routine.arguments),
-                outlives_call=routine.name.endswith("_nbi"),
                 is_filled_later=name == "dest" and bool(NONBLOCKING_GET.search(routine.name)),
             )
         )
@@ -118,24 +116,31 @@ def call(routine: Routine, described: dict[str, str]) -> str:
 
 def entry_point(routine: Routine, number: int, with_descriptors: bool) -> str:
     """The pshmem_ twin, with the public symbol as a weak alias, as for C."""
-    symbol = routine.name + (DESCRIPTOR_SUFFIX if with_descriptors else "_")
-    described = {
-        a.name: f'iso_without_gaps({a.name}, "{a.name}")' if a.outlives_call else f"{a.name}->base"
-        for a in arguments_of(routine)
-        if with_descriptors and a.has_descriptor
-    }
+    symbol = routine.name + (DESCRIPTOR_SUFFIX if with_descriptors else "") + "_"
+    buffers = [a for a in arguments_of(routine) if with_descriptors and a.has_descriptor]
+    described = {a.name: f"{a.name}_buffer" for a in buffers}
     parameters = tuple(
         f"const struct iso_descriptor *{name}" if name in described else parameter
         for parameter, name in zip(routine.parameters, routine.arguments)
     )
     head = Routine(routine.result, routine.name, parameters).head(f"p{symbol}")
     returns = "" if routine.result == "void " else "return "
+    assert not (returns and buffers), "the buffers would stay open"
+    statements = [
+        f"ISO_ENTER({number})",
+        *(f"void *{described[a.name]} = iso_buffer_open({a.name})" for a in buffers),
+        returns + call(routine, described),
+        *(
+            f"iso_buffer_close({a.name}, {described[a.name]}, {'false' if a.const else 'true'})"
+            for a in buffers
+        ),
+    ]
+    body = "".join(f"    {statement};\n" for statement in statements)
     return (
         f"ISOHEAP_EXPORT {head};\n"
         f"ISOHEAP_EXPORT extern __typeof__(p{symbol}) {symbol} "
         f'__attribute__((weak, alias("p{symbol}")));\n'
-        f"{head}\n{{\n    ISO_ENTER({number});\n"
-        f"    {returns}{call(routine, described)};\n}}\n"
+        f"{head}\n{{\n{body}}}\n"
     )
 
 
@@ -160,7 +165,7 @@ def declarations(argument: Argument, passing: Passing) -> list[str]:
     words = [FORTRAN_TYPES["void" if untyped else argument.c_type]]
     described = argument.has_descriptor and passing == Passing.DESCRIPTOR
     if described:
-        words += ["dimension(..)"] + ["contiguous"] * (not argument.outlives_call)
+        words.append("dimension(..)")
     elif untyped or argument.is_buffer or argument.name in WORK_ARRAYS:
         words.append("dimension(*)")
     if argument.name in TARGETS:
@@ -177,11 +182,11 @@ def declarations(argument: Argument, passing: Passing) -> list[str]:
 def interface(routine: Routine, passing: Passing) -> str:
     arguments = arguments_of(routine)
     kind = "subroutine" if routine.result == "void " else "function"
-    head = f"{kind} {routine.name}({', '.join(argument.name for argument in arguments)})"
+    described = passing == Passing.DESCRIPTOR and takes_descriptors(routine)
+    name = routine.name + (DESCRIPTOR_SUFFIX if described else "")
+    head = f"{kind} {name}({', '.join(argument.name for argument in arguments)})"
     if passing == Passing.ARRAY:  # C's non-blocking routines would keep the address of a temporary
         head += f' bind(c,name="{routine.name.removesuffix("_nbi")}")'
-    elif passing == Passing.DESCRIPTOR and takes_descriptors(routine):
-        head += f' bind(c,name="{routine.name}{DESCRIPTOR_SUFFIX}")'
     body = ["import"]
     body += [line for argument in arguments for line in declarations(argument, passing)]
     if kind == "function":
@@ -209,7 +214,7 @@ def constants(group: str, headers: str) -> list[tuple[str, str, str]]:
 
 
 def fill(text: str, headers: str, c_routines: list[Routine], routines: list[Routine]) -> str:
-    """Replaces the lines "!@ constants GROUP" and "!@ interfaces PASSING"."""
+    """Replaces the lines "!@ constants GROUP", "!@ interfaces PASSING" and "!@ renames MODULE"."""
 
     def replace(line: re.Match[str]) -> str:
         indent, what, group = line.groups()
@@ -217,6 +222,12 @@ def fill(text: str, headers: str, c_routines: list[Routine], routines: list[Rout
             return "".join(
                 f"{indent}{fortran_type} {name}\n{indent}parameter ({name} = {value})\n"
                 for fortran_type, name, value in constants(group, headers)
+            )
+        if what == "renames":
+            return "".join(
+                f"{indent}use {group}, {routine.name} => {routine.name}{DESCRIPTOR_SUFFIX}\n"
+                for routine in routines
+                if takes_descriptors(routine)
             )
         passing = Passing(group)
         by_name = {routine.name: routine for routine in c_routines}

@@ -3,42 +3,58 @@
 #ifndef ISO_FORTRAN_BINDING_H
 #define ISO_FORTRAN_BINDING_H
 
-#include "base/log.h"
 #include "runtime/api/api.h"
 
 typedef int iso_logical; /* a default LOGICAL: 0 or 1 */
 
 typedef void (*iso_fortran_body)(const int *i); /* of shmemx_forall */
 
-/* A CFI_cdesc_t. The Fortran standard fixes its first three members, and the rest is gfortran's. */
+/* How gfortran, since version 8, passes an array of assumed rank. */
 struct iso_descriptor {
     void *base;
+    ptrdiff_t offset;
     size_t element_size;
     int version;
     int8_t rank;
-    int8_t attribute;
-    int16_t type;
+    int8_t type;
+    int16_t attribute;
+    ptrdiff_t span; /* in bytes; for a pointer to a component, the size of its parent */
     struct {
+        ptrdiff_t stride; /* in spans */
         ptrdiff_t lower_bound;
-        ptrdiff_t extent; /* -1 for the last of an assumed-size array */
-        ptrdiff_t stride; /* in bytes */
+        ptrdiff_t upper_bound; /* -1 for the last of an assumed-size array */
     } dimensions[];
 };
 
-/* For a buffer that is used after the call has returned, and so cannot be passed as a copy. */
-static inline void *iso_without_gaps(const struct iso_descriptor *array, const char *name)
+static inline ptrdiff_t iso_extent_of(const struct iso_descriptor *array, int dimension)
+{
+    ptrdiff_t last = array->dimensions[dimension].upper_bound;
+    ptrdiff_t first = array->dimensions[dimension].lower_bound;
+    return last < first ? 0 : last - first + 1;
+}
+
+/* sections.c, for an array that has gaps and is not empty. */
+void *iso_section_copy(const struct iso_descriptor *array);
+void iso_section_release(const struct iso_descriptor *array, void *copy, bool copy_back);
+
+/* The elements side by side: the array itself, or a copy like the one that the compiler makes for a
+ * routine that takes an address. A routine that needs symmetric memory refuses either copy. */
+static inline void *iso_buffer_open(const struct iso_descriptor *array)
 {
     bool has_gaps = false;
     ptrdiff_t bytes = (ptrdiff_t)array->element_size;
     for (int i = 0; i < array->rank; i++) {
-        has_gaps |= array->dimensions[i].extent > 1 && array->dimensions[i].stride != bytes;
-        bytes *= array->dimensions[i].extent;
+        ptrdiff_t extent = iso_extent_of(array, i);
+        has_gaps |= extent > 1 && array->dimensions[i].stride * array->span != bytes;
+        bytes *= extent;
     }
-    if (ISO_UNLIKELY(has_gaps && bytes != 0))
-        iso_fatal("%s is an array section with gaps, whose copy would be gone before the transfer "
-                  "completes; pass a contiguous array, or use the blocking or the strided routine",
-                  name);
-    return array->base;
+    return ISO_UNLIKELY(has_gaps && bytes != 0) ? iso_section_copy(array) : array->base;
+}
+
+static inline void iso_buffer_close(const struct iso_descriptor *array, void *buffer, bool written)
+{
+    if (ISO_UNLIKELY(buffer != array->base))
+        iso_section_release(array, buffer, written);
 }
 
 /* False for any temporary of the compiler's, as those are on the stack or from malloc. */

@@ -1,4 +1,4 @@
-runtime_sources += files('heap.c')
+runtime_sources += files('heap.c', 'sections.c')
 foreach name : fortran_names
   runtime_sources += custom_target(
     input: entry_templates + fortran_templates,
