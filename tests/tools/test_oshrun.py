@@ -94,7 +94,8 @@ def test_job_from_a_host_file(oshrun, tmp_path):
     assert lines(on_hosts(2, command)) == ["ring of 3"]
 
 
-SAVED = {"crlf": "{}\r\n{}\r\n", "bom": "\ufeff{}\n{}\n", "comment": "{}\n{}\n# host2 is away"}
+SAVED = {"crlf": "{}\r\n{}\r\n", "bom": "\ufeff{}\n{}\n", "comment": "{}\n{}\n# host2 is away",
+         "joined": "\ufeff{}\r\n\ufeff{}", "pasted": "\xa0{}\xa0\n{}\u202f# big\n"}
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -106,10 +107,18 @@ def test_host_file_as_editors_save_it(oshrun, form, tmp_path):
 
 @pytest.mark.parametrize("option", [r"--hostfile <(printf '\357\273\277host1 slots=3\r\n')",
                                     r"--hostfile <(printf 'host0 slots=0\nhost1 slots=3\n')",
-                                    "--host host0:0,host1:3"])
-def test_hosts_from_a_pipe_or_with_no_slot(oshrun, option):
+                                    r"--hostfile <(printf 'host0:0\nhost1:3\n')",
+                                    "--host host0:0,host1:3", "--host 'host0:0, host1:3 '",
+                                    r"--hostfile <(printf 'host0\nhost1\n') --host host1:1"])
+def test_hosts_that_leave_one_out(oshrun, option):
     script = f'"$@" {option} -np 3 {shlex.join(SLOWLY)} hostname'
     assert lines(on_hosts(2, ["bash", "-c", script, "bash", *oshrun])) == 3 * ["host1"]
+
+
+def test_more_pes_than_slots_keep_to_max_slots(oshrun, tmp_path):
+    (tmp_path / "hosts").write_text("host0 slots=1 max_slots=1\nhost1 slots=1\n")
+    command = [*oshrun, "--hostfile", tmp_path / "hosts", "-np", 3, *SLOWLY, "hostname"]
+    assert lines(on_hosts(2, command)) == ["host0", "host1", "host1"]
 
 
 def test_hydra_keeps_each_programs_variables_apart():
@@ -279,7 +288,8 @@ def test_unusable_named_launcher_is_reported(machine, launcher, cause):
 @pytest.mark.parametrize(
     "arguments, cause",
     [("", "usage"), ("-np", "needs a value"), ("-np 2", "no program"), ("-np 0 a", "positive"),
-     ("-np program", "positive"), ("--hostfile nowhere -np 1 a", "cannot read")],
+     ("-np program", "positive"), ("--hostfile nowhere -np 1 a", "cannot read"),
+     ("--host 'a b' -np 1 a", "'a b' is not a host")],
 )
 def test_wrong_command_line_is_reported(machine, arguments, cause):
     machine.add("ompi", "orterun", link="mpirun")
@@ -347,6 +357,7 @@ def test_show_prints_a_command_and_starts_nothing(tmp_path):
          "--ntasks=3 --distribution=cyclic --nodelist=a,b,a --distribution=arbitrary"),
         ("-np 3 --host a,b", "--ntasks=3 --nodelist=a,a,b --distribution=arbitrary"),
         ("--host a:2,b:1", "--ntasks=3 --nodelist=a,a,b --distribution=arbitrary"),
+        ("--host 'a:2, b:1,\xa0c'", "--ntasks=4 --nodelist=a,a,b,c --distribution=arbitrary"),
         ("-np 4 --host a:1,b:1", "--ntasks=4 --nodelist=a,b,a,b --distribution=arbitrary"),
     ],
 )
@@ -364,6 +375,7 @@ def test_slurm_allocation_uses_srun(machine, arguments, translation):
     ("a max_slots=1\nb max_slots=3\n", "a,b,b,b"),
     ("a slots=1 max-slots=1\nb slots=1\n", "a,b,b,b"),
     *((form.format("a", "b"), "a,a,b,b") for form in SAVED.values()),
+    ("a:1\nb cpu=3\n", "a,b,b,b"),
     ("a max_slots=3\n", None),
     ("a slots=0\n", None),
 ])
@@ -372,6 +384,29 @@ def test_srun_heeds_the_host_file(machine, text, places, tmp_path):
     (tmp_path / "hosts").write_bytes(text.encode())
     job = machine.oshrun(f"--hostfile {tmp_path}/hosts -np 4 program", SLURM_JOB_ID="1")
     assert f" --nodelist={places} " in job.out if places else job.status == 2 and "slot" in job.err
+
+
+def test_a_latin_1_comment_hides_no_host_and_the_locale_stays(machine, tmp_path):
+    machine.add("slurm", "srun")
+    (machine.folder("slurm") / "srun").write_text('#!/bin/sh\necho "$LC_ALL" "$@"\n')
+    (tmp_path / "hosts").write_bytes(b"a slots=2 # r\xe9serv\xe9\nb slots=1\n")
+    job = machine.oshrun(f"--hostfile {tmp_path}/hosts program", SLURM_JOB_ID="1", LC_ALL="C.UTF-8")
+    assert job.ok().out.startswith("C.UTF-8 ") and " --nodelist=a,a,b " in job.out
+
+
+def test_an_invisible_character_in_a_host_file_is_reported(machine, tmp_path):
+    machine.add("ompi", "orterun", link="mpirun")
+    (tmp_path / "hosts").write_bytes("a\nb\u200b slots=2\n".encode())
+    job = machine.oshrun(f"--hostfile {tmp_path}/hosts program")
+    assert job.status == 2 and "not ASCII" in job.err and "slots=2" in job.err
+
+
+@pytest.mark.parametrize("launcher", ["srun", "mpiexec.hydra"])
+def test_only_mpirun_picks_hosts_from_a_host_file(machine, launcher, tmp_path):
+    machine.add("other", launcher)
+    (tmp_path / "hosts").write_text("a slots=2\nb slots=2\n")
+    job = machine.oshrun(f"--hostfile {tmp_path}/hosts --host b:2 -np 2 program", SLURM_JOB_ID="1")
+    assert (job.status, job.out) == (2, "") and "only one of the two" in job.err
 
 
 def test_the_name_of_a_variable_is_never_executed(machine, tmp_path):

@@ -29,6 +29,7 @@ hydra_before_program() {
 hydra_finish() {
   local places host last='' count=0 list='' stated=$pes
   ((${#hosts[@]})) || return 0
+  refuse_filtered_hosts
   if ((pes_per_host)); then
     printf -v list '%s,' "${hosts[@]}"
   else

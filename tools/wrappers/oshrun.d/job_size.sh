@@ -50,6 +50,8 @@ overfills_a_host() {
   if ((${#hosts[@]} == 0)); then
     ! in_allocation || return 1
     slots=(0) unstated_slots=0
+  elif ((hostfiles && ${#listed_slots[@]})); then # --host picks from the file
+    slots=("${listed_slots[@]}") unstated_slots=1
   fi
   count_cores
   for count in "${slots[@]}"; do

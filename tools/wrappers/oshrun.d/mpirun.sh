@@ -2,6 +2,7 @@
 # The dialect of Open MPI's mpirun and PRRTE's prterun; see command_line.sh.
 
 declare -A given_variables=() # "=NAME" for each -x of the current program
+hostfile_at=0                 # the index in `command` of the latest host file
 
 mpirun_option() { # NAME WORD...
   local name=$1 copy
@@ -11,12 +12,9 @@ mpirun_option() { # NAME WORD...
     given_variables[=${2%%=*}]=1
     [[ $2 != ISOHEAP_PEER_TIMEOUT=* ]] || peer_timeout=${2#*=}
     ;;
-  H | host) # prterun fails if its own has no slot
-    copy=,$2,
-    while [[ $copy =~ ^(.*),[^,]*:0+(,.*)$ ]]; do copy=${BASH_REMATCH[1]}${BASH_REMATCH[2]}; done
-    set -- "$1" "${copy:1:-1}"
-    ;;
+  H | host) set -- "$1" "$clean_host_list" ;;
   hostfile | machinefile | default-hostfile)
+    hostfile_at=$((${#command[@]} + 1))
     if [[ -n $clean_hostfile ]] && ! $show; then
       copy_hostfile
       set -- "$1" "$copy"
@@ -53,6 +51,14 @@ mpirun_before_program() { # WORD...
   given_variables=()
 }
 
+keep_to_max_slots() {
+  local copy
+  ((hostfiles == 1 && ${#listed_slots[@]} == 0 && !pes_per_host)) || return 0
+  turn_shares_into_slots && ! $show || return 0
+  copy_hostfile
+  command[hostfile_at]=$copy
+}
+
 mpirun_finish() {
   local policy=${PRTE_MCA_rmaps_default_mapping_policy-}
   plan_watchdog
@@ -63,6 +69,7 @@ mpirun_finish() {
     [[ $kind == orte ]] || settings+=(PRTE_ALLOW_RUN_AS_ROOT{,_CONFIRM}"=1")
   fi
   $may_oversubscribe || return 0
+  keep_to_max_slots
   if [[ $kind == orte ]]; then
     settings+=("OMPI_MCA_rmaps_base_oversubscribe=${OMPI_MCA_rmaps_base_oversubscribe-1}")
   # PRRTE binds nothing once it may oversubscribe, so it is allowed to only where it must.

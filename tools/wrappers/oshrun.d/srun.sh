@@ -22,6 +22,7 @@ srun_option() { # NAME WORD...
 # srun takes numbers of PEs by host only as a list with one host name for each PE.
 srun_place_on_hosts() {
   local places stated=$pes IFS=,
+  refuse_filtered_hosts
   list_places
   ((stated)) || command+=("--ntasks=$pes")
   command+=("--nodelist=${places[*]}" --distribution=arbitrary)
