@@ -123,6 +123,16 @@ def test_locks_and_joins_that_could_give_up_order_threads_too():
     assert "data race" in run(program, "alone", "none").err
 
 
+@pytest.mark.parametrize("flags", [[], ["-DFORTIFIED"]], ids=["plain", "fortified"])
+def test_streams_descriptors_and_signals_order_threads(flags):
+    program = build("races/channels.c", "--race", "-pthread", *flags)
+    for ways in ["write read", "write recv", "write poll", "write pselect", "dprintf fgets",
+                 "fprintf fscanf", "fputc fgetc", "putc_unlocked getc_unlocked", "write fread",
+                 "pthread_sigqueue sigwait", "sigqueue sigwait", "kill sigwait"]:
+        assert run(program, "alone", *ways.split()).ok().messages == [], ways
+    assert "data race" in run(program, "alone", "fprintf", "nothing").err
+
+
 def test_openmp_stays_linked_though_only_the_detector_calls_it():
     (SCRATCH / "parallel.c").write_text("int main(void) {\n#pragma omp parallel\n{ getpid(); } }\n")
     run(build(SCRATCH / "parallel.c", "--race", "-fopenmp", "-include", "unistd.h"), "alone").ok()

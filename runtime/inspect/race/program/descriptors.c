@@ -1,6 +1,8 @@
 /* Pipes, sockets, event counters and files: writing to one precedes a read that follows. */
 #undef _FILE_OFFSET_BITS /* which would give pread and pread64 one name */
+#undef _FORTIFY_SOURCE   /* which would define some of these itself */
 #include <poll.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <sys/epoll.h>
@@ -105,17 +107,72 @@ static int after_wait(int ready)
         return result;                                                                             \
     }
 
+/* Most characters only pass through a buffer, and an fstat for each would take too long. */
+#define CHARACTER_WRITER(name)                                                                     \
+    int name(int character, FILE *stream)                                                          \
+    {                                                                                              \
+        if (stream->_IO_write_ptr >= stream->_IO_write_end)                                        \
+            before_write(descriptor_of(stream));                                                   \
+        return NEXT(name)(character, stream);                                                      \
+    }
+#define CHARACTER_READER(name)                                                                     \
+    int name(FILE *stream)                                                                         \
+    {                                                                                              \
+        bool refills = stream->_IO_read_ptr >= stream->_IO_read_end;                               \
+        int character = NEXT(name)(stream);                                                        \
+        if (refills)                                                                               \
+            after_read(0, descriptor_of(stream));                                                  \
+        return character;                                                                          \
+    }
+
+/* Passes its arguments on to the function that takes them as `list`. */
+#define VARIADIC(name, parameters, call)                                                           \
+    int name parameters                                                                            \
+    {                                                                                              \
+        va_list list;                                                                              \
+        va_start(list, format);                                                                    \
+        int result = call;                                                                         \
+        va_end(list);                                                                              \
+        return result;                                                                             \
+    }
+
+/* Each C standard has its own, and the headers give the plain name to one of them. */
+#define SCANNER(name, prefix)                                                                      \
+    int name(FILE *stream, const char *format, ...) __asm__(prefix "fscanf");                      \
+    int v##name(FILE *stream, const char *format, va_list list) __asm__(prefix "vfscanf");         \
+    int v##name(FILE *stream, const char *format, va_list list)                                    \
+    {                                                                                              \
+        static void *found;                                                                        \
+        __typeof__(&v##name) next =                                                                \
+            __extension__(__typeof__(next)) iso_next(&found, prefix "vfscanf");                    \
+        int result = next(stream, format, list);                                                   \
+        after_read(0, descriptor_of(stream));                                                      \
+        return result;                                                                             \
+    }                                                                                              \
+    VARIADIC(name, (FILE * stream, const char *format, ...), v##name(stream, format, list))
+
 /* clang-format off */
 STREAM_WRITER(int, fflush, (FILE *stream), stream)
 STREAM_WRITER(int, fclose, (FILE *stream), stream)
 STREAM_WRITER(int, fputs, (const char *text, FILE *stream), text, stream)
 STREAM_WRITER(size_t, fwrite, (const void *data, size_t size, size_t count, FILE *stream),
               data, size, count, stream)
+STREAM_WRITER(int, vfprintf, (FILE *stream, const char *format, va_list list), stream, format, list)
+VARIADIC(fprintf, (FILE *stream, const char *format, ...), vfprintf(stream, format, list))
+CHARACTER_WRITER(fputc)
+CHARACTER_WRITER(putc)
 
+CHARACTER_READER(fgetc)
+CHARACTER_READER(getc)
+SCANNER(scan_c89, "")
+SCANNER(scan_c99, "__isoc99_")
+SCANNER(scan_c23, "__isoc23_")
 STREAM_READER(char *, fgets, (char *text, int room, FILE *stream), text, room, stream)
 STREAM_READER(size_t, fread, (void *data, size_t size, size_t count, FILE *stream),
               data, size, count, stream)
 STREAM_READER(ssize_t, getline, (char **text, size_t *room, FILE *stream), text, room, stream)
+STREAM_READER(ssize_t, getdelim, (char **text, size_t *room, int end, FILE *stream),
+              text, room, end, stream)
 STREAM_READER(ssize_t, __getdelim, (char **text, size_t *room, int end, FILE *stream),
               text, room, end, stream)
 
@@ -129,6 +186,8 @@ WRITER(ssize_t, sendmsg, (int fd, const struct msghdr *message, int flags), mess
 WRITER(int, eventfd_write, (int fd, eventfd_t value), value)
 WRITER(int, connect, (int fd, __CONST_SOCKADDR_ARG to, socklen_t size), to, size)
 WRITER(int, shutdown, (int fd, int how), how)
+WRITER(int, vdprintf, (int fd, const char *format, va_list list), format, list)
+VARIADIC(dprintf, (int fd, const char *format, ...), vdprintf(fd, format, list))
 
 READER(ssize_t, read, (int fd, void *data, size_t bytes), data, bytes)
 READER(ssize_t, readv, (int fd, const struct iovec *parts, int count), parts, count)
@@ -146,10 +205,46 @@ WAITER(ppoll, (struct pollfd *all, nfds_t count, const struct timespec *longest,
                const sigset_t *mask), all, count, longest, mask)
 WAITER(select, (int count, fd_set *in, fd_set *out, fd_set *other, struct timeval *longest),
        count, in, out, other, longest)
+WAITER(pselect, (int count, fd_set *in, fd_set *out, fd_set *other, const struct timespec *longest,
+                 const sigset_t *mask), count, in, out, other, longest, mask)
 WAITER(epoll_wait, (int set, struct epoll_event *events, int room, int longest),
        set, events, room, longest)
 WAITER(epoll_pwait, (int set, struct epoll_event *events, int room, int longest,
                      const sigset_t *mask), set, events, room, longest, mask)
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the C library's names */
+/* What the inline putc_unlocked and getc_unlocked call. */
+STREAM_WRITER(int, __overflow, (FILE *stream, int character), stream, character)
+STREAM_READER(int, __uflow, (FILE *stream), stream)
+
+/* What code that is compiled with _FORTIFY_SOURCE calls. */
+STREAM_WRITER(int, __vfprintf_chk, (FILE *stream, int level, const char *format, va_list list),
+              stream, level, format, list)
+VARIADIC(__fprintf_chk, (FILE *stream, int level, const char *format, ...),
+         __vfprintf_chk(stream, level, format, list))
+WRITER(int, __vdprintf_chk, (int fd, int level, const char *format, va_list list),
+       level, format, list)
+VARIADIC(__dprintf_chk, (int fd, int level, const char *format, ...),
+         __vdprintf_chk(fd, level, format, list))
+STREAM_READER(char *, __fgets_chk, (char *text, size_t limit, int room, FILE *stream),
+              text, limit, room, stream)
+STREAM_READER(size_t, __fread_chk, (void *data, size_t limit, size_t size, size_t count,
+                                    FILE *stream), data, limit, size, count, stream)
+READER(ssize_t, __read_chk, (int fd, void *data, size_t bytes, size_t limit), data, bytes, limit)
+READER(ssize_t, __pread_chk, (int fd, void *data, size_t bytes, off_t at, size_t limit),
+       data, bytes, at, limit)
+READER(ssize_t, __pread64_chk, (int fd, void *data, size_t bytes, off64_t at, size_t limit),
+       data, bytes, at, limit)
+READER(ssize_t, __recv_chk, (int fd, void *data, size_t bytes, size_t limit, int flags),
+       data, bytes, limit, flags)
+READER(ssize_t, __recvfrom_chk, (int fd, void *data, size_t bytes, size_t limit, int flags,
+                                 __SOCKADDR_ARG from, socklen_t *size),
+       data, bytes, limit, flags, from, size)
+WAITER(__poll_chk, (struct pollfd *all, nfds_t count, int longest, size_t limit),
+       all, count, longest, limit)
+WAITER(__ppoll_chk, (struct pollfd *all, nfds_t count, const struct timespec *longest,
+                     const sigset_t *mask, size_t limit), all, count, longest, mask, limit)
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 /* clang-format on */
 
 ssize_t pwrite(int fd, const void *data, size_t bytes, off_t at) __attribute__((alias("pwrite64")));

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "runtime/inspect/race/program/next.h"
 
@@ -33,6 +34,26 @@ int pthread_kill(pthread_t thread, int number)
 {
     release(&signals);
     return NEXT(pthread_kill)(thread, number);
+}
+
+int pthread_sigqueue(pthread_t thread, int number, const union sigval value)
+{
+    release(&signals);
+    return NEXT(pthread_sigqueue)(thread, number, value);
+}
+
+int kill(pid_t process, int number)
+{
+    if (process == getpid())
+        release(&signals);
+    return NEXT(kill)(process, number);
+}
+
+int sigqueue(pid_t process, int number, const union sigval value)
+{
+    if (process == getpid())
+        release(&signals);
+    return NEXT(sigqueue)(process, number, value);
 }
 
 int sigwait(const sigset_t *set, int *number)
