@@ -24,7 +24,14 @@ static int unseen[2]; /* a pipe, whose raw system calls the detector does not se
 static FILE *in, *out;
 static pthread_t receiver;
 static sigset_t signals;
+static pthread_barrier_t barrier;
 static volatile size_t one = 1; /* a size that only the C library can check */
+
+static int meet(void)
+{
+    int result = pthread_barrier_wait(&barrier);
+    return result == 0 || result == PTHREAD_BARRIER_SERIAL_THREAD;
+}
 
 static void *send_word(void *way)
 {
@@ -35,7 +42,7 @@ static void *send_word(void *way)
           WAY("putc_unlocked", putc_unlocked('1', out) == '1') ||
           WAY("pthread_sigqueue", pthread_sigqueue(receiver, SIGUSR2, (union sigval){0}) == 0) ||
           WAY("sigqueue", sigqueue(getpid(), SIGUSR2, (union sigval){0}) == 0) ||
-          WAY("kill", kill(getpid(), SIGUSR2) == 0));
+          WAY("barrier", meet()) || WAY("kill", kill(getpid(), SIGUSR2) == 0));
     CHECK(syscall(SYS_write, unseen[1], "", 1) == 1);
     return NULL;
 }
@@ -48,8 +55,8 @@ static void receive_word(const char *way)
     fd_set set;
     FD_ZERO(&set);
     FD_SET(ends[0], &set);
-    CHECK(syscall(SYS_read, unseen[0], text, 1) == 1);
-    CHECK(WAY("nothing", 1) || WAY("read", read(ends[0], text, one) == 1) ||
+    CHECK(WAY("nothing", syscall(SYS_read, unseen[0], text, 1) == 1) || WAY("barrier", meet()) ||
+          WAY("read", read(ends[0], text, one) == 1) ||
           WAY("recv", recv(ends[0], text, one, 0) == 1) ||
           WAY("fgets", fgets(text, (int)one + 1, in)) ||
           WAY("fread", fread(text, 1, one, in) == 1) ||
@@ -69,6 +76,7 @@ int main(int argc, char **argv)
     out = fdopen(ends[1], "w");
     CHECK(in && out && setvbuf(out, NULL, _IONBF, 0) == 0);
     CHECK(sigaddset(&signals, SIGUSR2) == 0 && pthread_sigmask(SIG_BLOCK, &signals, NULL) == 0);
+    CHECK(pthread_barrier_init(&barrier, NULL, 2) == 0);
     shmem_init();
     CHECK(pthread_create(&sender, NULL, send_word, argv[1]) == 0);
     receive_word(argv[2]);

@@ -128,9 +128,28 @@ def test_streams_descriptors_and_signals_order_threads(flags):
     program = build("races/channels.c", "--race", "-pthread", *flags)
     for ways in ["write read", "write recv", "write poll", "write pselect", "dprintf fgets",
                  "fprintf fscanf", "fputc fgetc", "putc_unlocked getc_unlocked", "write fread",
-                 "pthread_sigqueue sigwait", "sigqueue sigwait", "kill sigwait"]:
+                 "pthread_sigqueue sigwait", "sigqueue sigwait", "kill sigwait",
+                 "barrier barrier"]:
         assert run(program, "alone", *ways.split()).ok().messages == [], ways
     assert "data race" in run(program, "alone", "fprintf", "nothing").err
+
+
+@pytest.mark.parametrize("way", ["semaphore", "barrier"])
+def test_a_semaphore_or_barrier_orders_the_pes_that_share_it_and_no_others(way):
+    program = build("races/shared.c", "--race", "-pthread")
+    assert run(program, "2", way, "together").ok().messages == []
+    assert "data race" in run(program, "2", way, "apart").err
+
+
+def test_mpi_orders_pes_when_it_makes_a_topology_or_finalizes():
+    mpi = execute(["pkg-config", "--cflags", "--libs", "ompi-c"]).ok().out.split()
+    assert run(build("races/mpi.c", "--race", *mpi), "2").ok().messages == []
+
+
+def test_a_target_region_on_the_host_is_a_task():
+    program = build("races/target.c", "--race", "-fopenmp")
+    assert run(program, "alone", "taskwait", env=ENV).ok().messages == []
+    assert "data race" in run(program, "alone", env=ENV).err
 
 
 def test_openmp_stays_linked_though_only_the_detector_calls_it():

@@ -246,7 +246,10 @@ LISTS: dict[str, list[Row]] = {
         "Reduce_scatter_block Scan Exscan Neighbor_allgather Neighbor_allgatherv "
         "Neighbor_alltoall Neighbor_alltoallv Neighbor_alltoallw Comm_split Comm_split_type "
         "Comm_dup Comm_create Win_create Win_allocate Win_allocate_shared Win_free Win_fence "
-        "Win_unlock Win_unlock_all Win_flush Win_flush_all Recv "
+        "Win_unlock Win_unlock_all Win_flush Win_flush_all Recv Win_create_dynamic Finalize "
+        "Cart_create Cart_sub Graph_create Dist_graph_create Dist_graph_create_adjacent "
+        "Comm_create_group Comm_dup_with_info Intercomm_create Intercomm_merge File_open "
+        "File_close File_sync "
     ),
     "hook_prefixes": [{"PREFIX": "wrap"}, {"PREFIX": "tsan"}],
     "openmp_schedules": [

@@ -41,9 +41,11 @@ void isoheap_race_acquire(uintptr_t object);
 /* Whether those two would do anything for this thread. */
 int isoheap_race_follows_caller(void);
 
-/* The same between PEs, by a means of which the detector knows no details: all share one object. */
-void isoheap_race_release_to_job(void);
-void isoheap_race_acquire_from_job(void);
+/* The same between PEs, for an object that all give one number. Means of which the detector knows
+ * no details share the first. */
+#define ISOHEAP_RACE_ANY_MEANS 0
+void isoheap_race_release_to_job(uint64_t object);
+void isoheap_race_acquire_from_job(uint64_t object);
 
 /* Before that code starts a thread; returns whether it is one of the program's. If so, the new
  * thread calls the next. */

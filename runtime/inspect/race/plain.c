@@ -13,7 +13,7 @@
 #include "runtime/inspect/race/hooks.h"
 #include "runtime/inspect/race/shadow.h"
 
-#define WHOLE_JOB ((uint64_t)1 << 57) /* an object that is no address */
+#define OF_THE_JOB(object) ((uint64_t)1 << 57 | (object) % ((uint64_t)1 << 56)) /* no address */
 
 static struct {
     bool is_enabled;
@@ -294,7 +294,7 @@ void isoheap_race_acquire(uintptr_t object)
     synchronise(iso_race_acquire, object);
 }
 
-static void synchronise_with_job(bool releases)
+static void synchronise_with_job(bool releases, uint64_t object)
 {
     if (!is_set(&plain.is_running) || iso_race_caller.depth > 0 || iso_is_in_allgather)
         return;
@@ -302,23 +302,23 @@ static void synchronise_with_job(bool releases)
     struct iso_forall_task *task = enter();
     iso_race_settle();
     if (releases) {
-        iso_race_release(0, WHOLE_JOB);
+        iso_race_release(0, OF_THE_JOB(object));
         iso_complete(iso_default_context()); /* so that the note arrives before anybody asks */
     } else {
-        iso_race_acquire(0, WHOLE_JOB);
+        iso_race_acquire(0, OF_THE_JOB(object));
     }
     leave(task);
     errno = cause;
 }
 
-void isoheap_race_release_to_job(void)
+void isoheap_race_release_to_job(uint64_t object)
 {
-    synchronise_with_job(true);
+    synchronise_with_job(true, object);
 }
 
-void isoheap_race_acquire_from_job(void)
+void isoheap_race_acquire_from_job(uint64_t object)
 {
-    synchronise_with_job(false);
+    synchronise_with_job(false, object);
 }
 
 int isoheap_race_create_thread(const void *creator)

@@ -47,7 +47,7 @@ static void before_write(int fd)
         release(&any_writer);
     }
     if (channel.joins_pes)
-        isoheap_race_release_to_job();
+        isoheap_race_release_to_job(ISOHEAP_RACE_ANY_MEANS);
 }
 
 static ssize_t after_read(ssize_t result, int fd)
@@ -56,7 +56,7 @@ static ssize_t after_read(ssize_t result, int fd)
     if (channel.object)
         acquire(channel.object);
     if (channel.joins_pes)
-        isoheap_race_acquire_from_job();
+        isoheap_race_acquire_from_job(ISOHEAP_RACE_ANY_MEANS);
     return result;
 }
 

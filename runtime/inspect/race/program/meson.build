@@ -1,4 +1,11 @@
-race_sources = files('annotations.c', 'descriptors.c', 'ompt.c', 'pthreads.c', 'runtime.c')
+race_sources = files(
+  'annotations.c',
+  'descriptors.c',
+  'meetings.c',
+  'ompt.c',
+  'pthreads.c',
+  'runtime.c',
+)
 foreach name : ['accesses', 'gomp', 'mpi']
   race_sources += custom_target(input: name + '.c.in', output: name + '.c', kwargs: generated)
 endforeach

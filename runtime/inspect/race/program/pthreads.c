@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <malloc.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <threads.h>
@@ -171,11 +170,6 @@ int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, cl
     return result;
 }
 
-int sem_clockwait(sem_t *semaphore, clockid_t clock, const struct timespec *until)
-{
-    return acquired(NEXT(sem_clockwait)(semaphore, clock, until), semaphore);
-}
-
 int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock, const struct timespec *until)
 {
     return acquired(NEXT(pthread_mutex_clocklock)(mutex, clock, until), mutex);
@@ -246,32 +240,6 @@ int pthread_spin_unlock(pthread_spinlock_t *lock)
     return NEXT(pthread_spin_unlock)(lock);
 }
 
-int sem_post(sem_t *semaphore)
-{
-    release(semaphore);
-    return NEXT(sem_post)(semaphore);
-}
-
-int sem_wait(sem_t *semaphore)
-{
-    return acquired(NEXT(sem_wait)(semaphore), semaphore);
-}
-
-int sem_getvalue(sem_t *semaphore, int *value)
-{
-    return acquired(NEXT(sem_getvalue)(semaphore, value), semaphore);
-}
-
-int sem_trywait(sem_t *semaphore)
-{
-    return acquired(NEXT(sem_trywait)(semaphore), semaphore);
-}
-
-int sem_timedwait(sem_t *semaphore, const struct timespec *until)
-{
-    return acquired(NEXT(sem_timedwait)(semaphore, until), semaphore);
-}
-
 static _Thread_local struct {
     pthread_once_t *control;
     void (*run)(void);
@@ -289,42 +257,6 @@ int pthread_once(pthread_once_t *control, void (*run)(void))
     once.control = control;
     once.run = run;
     return acquired(NEXT(pthread_once)(control, run_once), control);
-}
-
-/* A barrier's rounds use two objects in turn, so that a thread that is slow to leave one learns
- * nothing of the next. One that has lost its entry here uses both. */
-static struct round_counter {
-    const pthread_barrier_t *barrier;
-    unsigned threads;
-    unsigned long arrivals;
-} counters[256];
-
-static struct round_counter *counter_of(const pthread_barrier_t *barrier)
-{
-    return &counters[(uintptr_t)barrier / sizeof *barrier % (sizeof counters / sizeof *counters)];
-}
-
-int pthread_barrier_init(pthread_barrier_t *barrier, const pthread_barrierattr_t *attributes,
-                         unsigned threads)
-{
-    *counter_of(barrier) = (struct round_counter){barrier, threads, 0};
-    return NEXT(pthread_barrier_init)(barrier, attributes, threads);
-}
-
-int pthread_barrier_wait(pthread_barrier_t *barrier)
-{
-    struct round_counter *counter = counter_of(barrier);
-    const char *first = (const char *)barrier;
-    const char *second = first + 1;
-    if (counter->barrier == barrier)
-        first = second = first + __atomic_fetch_add(&counter->arrivals, 1, __ATOMIC_RELAXED) /
-                                     counter->threads % 2;
-    release(first);
-    release(second);
-    int result = NEXT(pthread_barrier_wait)(barrier);
-    acquire(first);
-    acquire(second);
-    return result;
 }
 
 /* The C library builds C11's threads on its own inner names for the above. */
