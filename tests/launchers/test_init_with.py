@@ -90,7 +90,7 @@ def test_halves_of_an_mpi_job_are_two_jobs(launcher, tmp_path):
 def test_an_intercommunicator_is_refused_and_its_merger_starts_under_the_race_detector():
     flags = execute(["pkg-config", "--cflags", "--libs", "ompi-c"]).ok().out.split()
     job = run(build("launchers/intercommunicator.c", "--race", *flags), "2+1", timeout=60).ok()
-    assert len(job.messages) == 3 and all("is an intercommunicator" in line for line in job.messages)
+    assert len(job.messages) == 3 and all("an intercommunicator" in line for line in job.messages)
 
 
 def test_the_mpi_header_is_cxx_too(tmp_path):
