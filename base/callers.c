@@ -37,6 +37,19 @@ bool iso_callers_take(const void *innermost, struct iso_callers *callers)
     return walk.count > 0;
 }
 
+static _Unwind_Reason_Code find_signal_frame(struct _Unwind_Context *frame, void *was_interrupted)
+{
+    _Unwind_GetIPInfo(frame, was_interrupted);
+    return *(int *)was_interrupted ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
+bool iso_is_in_signal_handler(void)
+{
+    int was_interrupted = 0;
+    _Unwind_Backtrace(find_signal_frame, &was_interrupted);
+    return was_interrupted;
+}
+
 struct iso_callers iso_callers_of_routine(void)
 {
     struct iso_callers callers;

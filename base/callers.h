@@ -38,4 +38,7 @@ void iso_text_add_called_from(struct iso_text *text, const struct iso_callers *c
 void iso_text_outline_called_from(struct iso_text *text, const struct iso_callers *callers,
                                   int indent);
 
+/* By the stack, so it misses a handler that has no tables for unwinding. */
+bool iso_is_in_signal_handler(void);
+
 #endif

@@ -20,8 +20,8 @@ static struct iso_mapping parse(const char *line)
     mapping.protection = (at[1] == 'r' ? PROT_READ : 0) | (at[2] == 'w' ? PROT_WRITE : 0) |
                          (at[3] == 'x' ? PROT_EXEC : 0);
     mapping.is_shared = at[4] == 's';
-    for (int field = 0; field < 3; field++) /* the protection, the offset and the device */
-        at += 1 + strcspn(at + 1, " ");
+    mapping.offset = strtoull(at + 5, &at, 16);
+    at += 1 + strcspn(at + 1, " "); /* the device */
     mapping.inode = strtoull(at, &at, 10);
     mapping.name = at + strspn(at, " ");
     return mapping;

@@ -12,6 +12,7 @@ struct iso_mapping {
     int protection;
     bool is_shared;
     uint64_t inode;   /* 0 if no file is behind it */
+    uint64_t offset;  /* of the start in that file */
     const char *name; /* its first 60 bytes or more; lasts for the visit */
 };
 

@@ -141,6 +141,11 @@ def test_a_semaphore_or_barrier_orders_the_pes_that_share_it_and_no_others(way):
     assert "data race" in run(program, "2", way, "apart").err
 
 
+def test_dlerror_can_be_printed_and_a_handler_can_post():
+    job = run(build("races/interposed.c", "--race"), "1+1", timeout=30).ok()
+    assert job.err.count("cannot load libmissing.so: ") == 2 and job.messages == []
+
+
 def test_mpi_orders_pes_when_it_makes_a_topology_or_finalizes():
     mpi = execute(["pkg-config", "--cflags", "--libs", "ompi-c"]).ok().out.split()
     assert run(build("races/mpi.c", "--race", *mpi), "2").ok().messages == []

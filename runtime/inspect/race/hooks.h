@@ -41,11 +41,18 @@ void isoheap_race_acquire(uintptr_t object);
 /* Whether those two would do anything for this thread. */
 int isoheap_race_follows_caller(void);
 
+/* Between these, all that the calling thread does is ignored. */
+void isoheap_race_pause(void);
+void isoheap_race_resume(void);
+
 /* The same between PEs, for an object that all give one number. Means of which the detector knows
  * no details share the first. */
 #define ISOHEAP_RACE_ANY_MEANS 0
 void isoheap_race_release_to_job(uint64_t object);
 void isoheap_race_acquire_from_job(uint64_t object);
+
+/* Such a number for an object in shared memory, or 0. A signal handler may ask. */
+uint64_t isoheap_race_number_in_job(const void *object);
 
 /* Before that code starts a thread; returns whether it is one of the program's. If so, the new
  * thread calls the next. */

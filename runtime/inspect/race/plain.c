@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <pthread.h>
 
+#include "base/callers.h"
 #include "base/lender.h"
+#include "base/mappings.h"
 #include "base/symbols.h"
 #include "heap/globals.h"
 #include "runtime/coll/team.h"
@@ -267,6 +269,16 @@ void isoheap_race_forget(const void *address, size_t bytes, const void *site)
     iso_shadow_forget(address, bytes);
 }
 
+void isoheap_race_pause(void)
+{
+    iso_race_enter();
+}
+
+void isoheap_race_resume(void)
+{
+    iso_race_leave();
+}
+
 int isoheap_race_follows_caller(void)
 {
     return is_set(&plain.has_started) && is_programs_thread && iso_race_caller.depth == 0;
@@ -298,6 +310,8 @@ static void synchronise_with_job(bool releases, uint64_t object)
 {
     if (!is_set(&plain.is_running) || iso_race_caller.depth > 0 || iso_is_in_allgather)
         return;
+    if (iso_is_in_signal_handler()) /* which may have interrupted the network's code */
+        return;
     int cause = errno;
     struct iso_forall_task *task = enter();
     iso_race_settle();
@@ -309,6 +323,30 @@ static void synchronise_with_job(bool releases, uint64_t object)
     }
     leave(task);
     errno = cause;
+}
+
+struct numbering {
+    uintptr_t address;
+    uint64_t number;
+};
+
+/* PEs map an object at different addresses, so its number comes from its place in the file. */
+static void number_if_within(struct iso_mapping mapping, void *argument)
+{
+    struct numbering *object = argument;
+    if (mapping.is_shared && object->address >= mapping.start && object->address < mapping.end)
+        object->number =
+            iso_mix(mapping.inode) + mapping.offset + (object->address - mapping.start);
+}
+
+uint64_t isoheap_race_number_in_job(const void *object)
+{
+    struct numbering numbering = {(uintptr_t)object};
+    int cause = errno;
+    if (isoheap_race_follows_caller())
+        iso_mappings_visit(number_if_within, &numbering);
+    errno = cause;
+    return numbering.number;
 }
 
 void isoheap_race_release_to_job(uint64_t object)

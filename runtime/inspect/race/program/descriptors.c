@@ -142,10 +142,7 @@ static int after_wait(int ready)
     int v##name(FILE *stream, const char *format, va_list list) __asm__(prefix "vfscanf");         \
     int v##name(FILE *stream, const char *format, va_list list)                                    \
     {                                                                                              \
-        static void *found;                                                                        \
-        __typeof__(&v##name) next =                                                                \
-            __extension__(__typeof__(next)) iso_next(&found, prefix "vfscanf");                    \
-        int result = next(stream, format, list);                                                   \
+        int result = NEXT_NAMED(v##name, prefix "vfscanf")(stream, format, list);                  \
         after_read(0, descriptor_of(stream));                                                      \
         return result;                                                                             \
     }                                                                                              \

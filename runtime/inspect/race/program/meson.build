@@ -1,7 +1,9 @@
 race_sources = files(
+  'allocation.c',
   'annotations.c',
   'descriptors.c',
   'meetings.c',
+  'next.c',
   'ompt.c',
   'pthreads.c',
   'runtime.c',

@@ -11,19 +11,25 @@
 
 #define CALLER __builtin_return_address(0)
 
-static inline void *iso_next(void **found, const char *name)
+struct iso_next {
+    _Alignas(16) void *found;
+    const char *name;
+};
+
+static inline void *iso_next(struct iso_next *next)
 {
-    void *function = __atomic_load_n(found, __ATOMIC_RELAXED);
+    void *function = __atomic_load_n(&next->found, __ATOMIC_RELAXED);
     if (!function)
-        __atomic_store_n(found, function = dlsym(RTLD_NEXT, name), __ATOMIC_RELAXED);
+        __atomic_store_n(&next->found, function = dlsym(RTLD_NEXT, next->name), __ATOMIC_RELAXED);
     return function;
 }
 
-/* The function that this one has taken the place of. */
-#define NEXT(name)                                                                                 \
+/* The function that this one has taken the place of. next.c finds all that it can in advance. */
+#define NEXT(name) NEXT_NAMED(name, #name)
+#define NEXT_NAMED(function, symbol)                                                               \
     __extension__({                                                                                \
-        static void *found;                                                                        \
-        (__typeof__(&(name)))iso_next(&found, #name);                                              \
+        static struct iso_next slot __attribute__((section("isoheap_next"))) = {NULL, symbol};     \
+        (__typeof__(&(function)))iso_next(&slot);                                                  \
     })
 
 static inline void release(const volatile void *object)

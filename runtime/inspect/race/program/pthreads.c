@@ -1,6 +1,5 @@
-/* Threads, their locks, and the memory that passes between them through malloc. */
+/* Threads and their locks. */
 #include <errno.h>
-#include <malloc.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -9,26 +8,6 @@
 #include "runtime/inspect/race/program/next.h"
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the headers' are reserved */
-
-/* dlsym may itself call free, with a block that it is all right to lose. */
-void free(void *block)
-{
-    static _Thread_local bool is_inside __attribute__((tls_model("initial-exec")));
-    if (!block || is_inside)
-        return;
-    is_inside = true;
-    void (*next)(void *) = NEXT(free);
-    is_inside = false;
-    isoheap_race_forget(block, malloc_usable_size(block), CALLER);
-    next(block);
-}
-
-void *realloc(void *block, size_t bytes)
-{
-    if (block)
-        isoheap_race_forget(block, malloc_usable_size(block), CALLER);
-    return NEXT(realloc)(block, bytes);
-}
 
 struct launch {
     void *(*run)(void *);
