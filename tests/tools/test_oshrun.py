@@ -121,6 +121,13 @@ def test_more_pes_than_slots_keep_to_max_slots(oshrun, tmp_path):
     assert lines(on_hosts(2, command)) == ["host0", "host1", "host1"]
 
 
+def test_stated_slots_are_filled_before_a_host_without_any_is_overfilled(oshrun, tmp_path):
+    (tmp_path / "hosts").write_text("host0\nhost1 slots=4 max_slots=4\n")
+    command = ["taskset", "-c", min(os.sched_getaffinity(0)), *oshrun, "--hostfile",
+               tmp_path / "hosts", "-np", 6, *SLOWLY, "hostname"]
+    assert lines(on_hosts(2, command)) == 2 * ["host0"] + 4 * ["host1"]
+
+
 def test_hydra_keeps_each_programs_variables_apart():
     env = {"ISOHEAP_LAUNCHER": str(launcher_command("hydra")[0])}
     command = [OSHRUN, *"-np 1 -x V=a printenv V : -np 2 -x V=b".split()]

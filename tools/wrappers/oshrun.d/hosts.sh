@@ -86,6 +86,7 @@ turn_shares_into_slots() {
   count_cores
   for i in "${slots[@]}"; do room=$((room + (i ? i : cores))); done
   ((pes > room)) || return 1
+  for i in "${!slots[@]}"; do slots[i]=$((slots[i] ? slots[i] : cores)); done
   list_places
   for host in "${places[@]}"; do share[$host]=$((${share[$host]-0} + 1)); done
   clean_hostfile='' slots=()
