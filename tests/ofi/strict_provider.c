@@ -240,6 +240,12 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
     return 0;
 }
 
+/* As the tcp provider does after a reset. */
+static int try_wait(struct fid_fabric *fabric, struct fid **objects, int count)
+{
+    return one_in(8) ? -FI_ENOENT : inner.fabric->trywait(fabric, objects, count);
+}
+
 int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context)
 {
     (void)attr;
@@ -247,6 +253,7 @@ int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *con
     DEMAND(REAL(fi_fabric)(underneath->fabric_attr, fabric, context) == 0);
     ops = *(inner.fabric = (*fabric)->ops);
     ops.domain = open_domain;
+    ops.trywait = try_wait;
     (*fabric)->ops = &ops;
     return 0;
 }

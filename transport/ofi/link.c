@@ -100,7 +100,6 @@ static bool poll_completions(struct iso_link *base)
 {
     struct iso_ofi_link *link = iso_ofi_link_of(base);
     struct fi_cq_msg_entry entries[16];
-    int programs_errno = errno;
     iso_ofi_post_receives(link); /* only now, so that an answer did not wait for it */
     ssize_t count = fi_cq_read(link->completions, entries, ISO_COUNT(entries));
     if (count == -FI_EAVAIL)
@@ -113,7 +112,6 @@ static bool poll_completions(struct iso_link *base)
     }
     bool happened = count > 0 || count == -FI_EAVAIL || link->has_refused_transfer;
     link->has_refused_transfer = false;
-    errno = programs_errno;
     return happened;
 }
 
@@ -123,7 +121,8 @@ static bool arm(struct iso_link *base)
     if (!LIST_EMPTY(&link->unposted_receives) || link->has_refused_transfer)
         return false;
     int result = fi_trywait(link->fabric, &(struct fid *){&link->completions->fid}, 1);
-    if (result < 0 && result != -FI_EAGAIN)
+    /* The tcp provider passes on what epoll says of a socket that has just been reset. */
+    if (result < 0 && result != -FI_EAGAIN && result != -FI_ENOENT)
         iso_fatal_network("libfabric's fi_trywait failed: %s", iso_ofi.strerror(-result));
     return result == 0;
 }
