@@ -111,7 +111,7 @@ void iso_crash_report(int signal, const siginfo_t *info, ucontext_t *context)
     if (has_address) {
         crash.address = info->si_addr;
         iso_text_add(&crash.heading, " at address %#lx", (uintptr_t)info->si_addr);
-        iso_forall_explain_fault(info->si_addr, &crash.heading);
+        iso_forall_explain_fault(info->si_addr, iso_signals_stack_pointer(context), &crash.heading);
     }
     if (has_address && (uintptr_t)info->si_addr == iso_signals_instruction(context)) {
         iso_text_add(&crash.heading, ", which it called as a function");

@@ -59,6 +59,18 @@ uintptr_t iso_signals_instruction(const ucontext_t *context)
 #endif
 }
 
+uintptr_t iso_signals_stack_pointer(const ucontext_t *context)
+{
+#if defined(__x86_64__)
+    return (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
+#elif defined(__aarch64__)
+    return context->uc_mcontext.sp;
+#else
+    (void)context;
+    return 0;
+#endif
+}
+
 static void handle(int signal, siginfo_t *info, void *context)
 {
     int cause = errno;

@@ -22,5 +22,6 @@ _Noreturn void iso_signals_die(int signal);
  * cut short, and where it is (0 if unknown). */
 bool iso_signals_cut_a_call_short(const ucontext_t *context);
 uintptr_t iso_signals_instruction(const ucontext_t *context);
+uintptr_t iso_signals_stack_pointer(const ucontext_t *context);
 
 #endif

@@ -1,7 +1,9 @@
-/* Loops beside OpenMP, a sampling profiler and active messages. The argument names one. */
+/* Loops beside OpenMP, rounding modes, a sampling profiler and active messages. The argument names
+ * one. */
 #include "check.h"
 
 #include <execinfo.h>
+#include <fenv.h>
 #include <shmemx.h>
 #include <signal.h>
 #include <string.h>
@@ -28,6 +30,14 @@ static void begin_a_region(size_t i, void *unused)
         shmemx_forall(2, get_one, &sum);
     }
     CHECK_EQUAL(sum, 30 * (i + 1));
+}
+
+static void round_in_its_own_way(size_t i, void *sum)
+{
+    int mode = i % 2 ? FE_UPWARD : FE_DOWNWARD;
+    CHECK(fegetround() == FE_TOWARDZERO && fesetround(mode) == 0);
+    get_one(i, sum);
+    CHECK(fegetround() == mode && fesetround(FE_TOWARDZERO) == 0);
 }
 
 static volatile sig_atomic_t samples;
@@ -68,6 +78,13 @@ int main(int argc, char **argv)
     next = (shmem_my_pe() + 1) % shmem_n_pes();
     if (strcmp(argv[1], "openmp") == 0) {
         shmemx_forall(8, begin_a_region, NULL);
+    } else if (strcmp(argv[1], "rounding") == 0) {
+        CHECK(fesetround(FE_TOWARDZERO) == 0);
+        shmemx_forall(5000, round_in_its_own_way, &(long){0});
+        CHECK(fegetround() == FE_TOWARDZERO);
+        void *volatile block = malloc(64 << 20);
+        CHECK(block != NULL);
+        free(block);
     } else if (strcmp(argv[1], "samples") == 0) {
         sample(0); /* which loads the unwinder */
         CHECK(signal(SIGALRM, sample) != SIG_ERR);

@@ -108,6 +108,16 @@ static void use_a_megabyte(size_t i, void *unused)
     CHECK(shmem_long_g(&word, last) == 0 && array[512] == (char)i);
 }
 
+/* Reads upwards from beyond the guard until it faults, which spares any memory that lies there. */
+static void step_over_the_guard(size_t i, void *unused)
+{
+    (void)i, (void)unused;
+    char array[64 << 20];
+    const volatile char *volatile start = array;
+    for (size_t at = 0; at < sizeof array; at += 512)
+        (void)start[at];
+}
+
 static void *overflow(void *unused)
 {
     shmemx_forall(3, use_a_megabyte, NULL);
@@ -179,14 +189,23 @@ int main(int argc, char **argv)
         const char *name;
         shmemx_body_t body;
         size_t count;
-    } loops[] = {{"gets", get, 100000},     {"quiets", put_and_quiet, 100000},
-                 {"barrier", barrier, 2},   {"allocate", allocate, 2},
-                 {"null", NULL, 1},         {"lock_twice", lock_twice, 3},
-                 {"wait", wait_in_vain, 5}, {"overflow", use_a_megabyte, 3},
-                 {"overrun", overrun, 3},   {"race", put_to_one_word, 3},
-                 {"leave", leave, 100},     {"trap", trap, 100},
-                 {"few_gets", get, 300},    {"lock_within", lock_in_an_inner_loop, 1},
-                 {"exit", call_exit, 100},  {"lock_poll", poll_under_a_lock, 3}};
+    } loops[] = {{"gets", get, 100000},
+                 {"quiets", put_and_quiet, 100000},
+                 {"barrier", barrier, 2},
+                 {"allocate", allocate, 2},
+                 {"null", NULL, 1},
+                 {"lock_twice", lock_twice, 3},
+                 {"wait", wait_in_vain, 5},
+                 {"overflow", use_a_megabyte, 3},
+                 {"overrun", overrun, 3},
+                 {"race", put_to_one_word, 3},
+                 {"leave", leave, 100},
+                 {"trap", trap, 100},
+                 {"few_gets", get, 300},
+                 {"lock_within", lock_in_an_inner_loop, 1},
+                 {"exit", call_exit, 100},
+                 {"lock_poll", poll_under_a_lock, 3},
+                 {"long_frame", step_over_the_guard, 1}};
     CHECK(argc == 2);
     shmem_init();
     last = shmem_n_pes() - 1;

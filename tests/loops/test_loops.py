@@ -47,6 +47,7 @@ MISTAKES = {
     "lock_twice": "shmem_set_lock: this PE already holds the lock",
     "lock_within": "shmem_set_lock: this PE already holds the lock",
     "overflow": OVERFLOW,
+    "long_frame": OVERFLOW,
     "overflow_in_a_thread": OVERFLOW,
     "trap": r"crashed with SIGSEGV.*#\d trap at \S*scenes.c",
 }
@@ -134,3 +135,10 @@ def test_thread_sanitizer_knows_the_librarys_locks():
 def test_a_body_may_use_openmp_be_sampled_and_spin_on_messages(scene, layout):
     program = build("loops/neighbours.c", "-fopenmp")
     assert run(program, layout, scene, env={"OMP_WAIT_POLICY": "passive"}).ok().messages == []
+
+
+def test_a_loop_leaves_its_caller_its_rounding_and_room_under_a_limit():
+    program = build("loops/neighbours.c", "-fopenmp")
+    job = run("sh", "1+1", "-c", 'ulimit -v 2000000 && exec "$0" rounding', program,
+              env={"SHMEM_SYMMETRIC_SIZE": "64M"})
+    assert job.ok().messages == []

@@ -17,8 +17,7 @@ static ISO_THREAD_LOCAL struct iso_fiber *left;
 /* iso_fiber_jump pushes the registers that a call must keep, changes stacks and pops the other's. A
  * new stack is laid out to return into iso_fiber_entry, with `begin` in the first of those
  * registers and its argument in the second. A backtrace ends in either, as a signal may come
- * while the registers belong to neither stack. The floating-point modes stay the thread's, as in a
- * plain loop. */
+ * while the registers belong to neither stack. */
 void iso_fiber_jump(void **from, void *to) ISO_HIDDEN;
 void iso_fiber_entry(void) ISO_HIDDEN;
 

@@ -1,6 +1,7 @@
 #include "runtime/comm/forall/forall.h"
 
 #include <errno.h>
+#include <fenv.h>
 #include <stdio.h>
 #include <sys/queue.h>
 
@@ -35,7 +36,8 @@
 struct loop {
     struct iso_forall_loop wanted;
     uint64_t call_path;
-    size_t next; /* iteration */
+    femode_t modes; /* its caller's */
+    size_t next;    /* iteration */
     unsigned tasks;
     struct iso_forall_task *parent; /* which called it, and waits */
     bool is_listed;
@@ -222,6 +224,14 @@ static struct iso_forall_task *next_or_root(struct scheduler *self)
     return task ? task : &self->root;
 }
 
+static inline void restore_modes(const femode_t *modes)
+{
+    femode_t current = *modes;
+    fegetmode(&current);
+    if (ISO_UNLIKELY(memcmp(&current, modes, sizeof current) != 0))
+        fesetmode(modes);
+}
+
 /* What the C library, C++ and this library keep for a thread belongs to the task. */
 static inline void switch_to(struct scheduler *self, struct iso_forall_task *next)
 {
@@ -231,6 +241,8 @@ static inline void switch_to(struct scheduler *self, struct iso_forall_task *nex
     uint64_t call_path = iso_call_path;
     int error = *self->error;
     struct exceptions exceptions = self->exceptions ? *self->exceptions : (struct exceptions){0};
+    femode_t modes = {0};
+    fegetmode(&modes);
     task->routine = iso_routine;
     task->caller = iso_caller;
     if (ISO_UNLIKELY(self->note_pause))
@@ -252,6 +264,7 @@ static inline void switch_to(struct scheduler *self, struct iso_forall_task *nex
     if (self->exceptions)
         *self->exceptions = exceptions;
     *self->error = error;
+    restore_modes(&modes);
 }
 
 static void run_iterations(void)
@@ -262,6 +275,7 @@ static void run_iterations(void)
     void (*body)(size_t, void *) = loop->wanted.body;
     void *arg = loop->wanted.arg;
     iso_call_path = loop->call_path;
+    restore_modes(&loop->modes);
     if (self->exceptions)
         *self->exceptions = (struct exceptions){0};
     while (loop->next < loop->wanted.count) {
@@ -308,6 +322,7 @@ static void run_root(struct scheduler *self, struct iso_forall_task *first)
 static struct iso_forall_task *begin_loop(struct scheduler *self, struct loop *loop)
 {
     loop->parent = self->current;
+    fegetmode(&loop->modes);
     loop->is_listed = true;
     LIST_INSERT_HEAD(&self->loops, loop, entry);
     return start_task(self, loop);
@@ -436,11 +451,11 @@ void iso_forall_end_turns(void)
     end_root_wait(scheduler);
 }
 
-void iso_forall_explain_fault(const void *address, struct iso_text *text)
+void iso_forall_explain_fault(const void *address, uintptr_t stack_pointer, struct iso_text *text)
 {
     const struct scheduler *self = scheduler;
     if (self && self->current != &self->root &&
-        iso_stack_is_overflowed_at(&self->current->stack, address))
+        iso_stack_is_overflowed_at(&self->current->stack, address, stack_pointer))
         iso_text_add(text,
                      ": the body of shmemx_forall has overflowed its stack of %zu KiB; raise "
                      "ISOHEAP_TASK_STACK, or keep large arrays elsewhere",

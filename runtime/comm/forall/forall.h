@@ -83,6 +83,6 @@ static inline void iso_forall_count_atomic(void)
 
 /* For a signal handler: adds the remedy, if a fault at the address is a task's stack overflowing.
  */
-void iso_forall_explain_fault(const void *address, struct iso_text *text);
+void iso_forall_explain_fault(const void *address, uintptr_t stack_pointer, struct iso_text *text);
 
 #endif

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "base/annotate.h"
 #include "base/arith.h"
@@ -14,6 +15,9 @@
 /* A stack and its guard are two mappings, of the 65,530 that Linux allows by default. */
 #define MOST_STACKS 16384
 
+/* Of ulimit -v, which the heap and the program need too. */
+#define SHARE_OF_ADDRESS_SPACE 16
+
 /* The tools keep megabytes for each, or search them all at every switch. */
 #define MOST_UNDER_A_TOOL 64
 
@@ -23,6 +27,9 @@
 /* It costs only address space, and a frame that is longer could step over it. */
 #define GUARD ISO_MIB
 
+/* A stack pointer that is further below a stack than this is on another. */
+#define LONGEST_FRAME (256 * ISO_MIB)
+
 /* Stacks start at different offsets in their pages, or their tops would share a few cache sets. */
 #define OFFSETS 48
 
@@ -31,6 +38,7 @@ static struct {
     size_t size; /* of a mapping, guard included */
     struct iso_stack *spare;
     unsigned count;
+    unsigned most;
     unsigned users;
     int protection; /* 0 until the first is made */
     pthread_once_t once;
@@ -43,6 +51,11 @@ void iso_stacks_open(size_t bytes)
     size_t page = iso_page_size();
     /* An odd number of pages, which spreads the tops over the sets of the TLB. */
     stacks.size = (((GUARD + iso_min(bytes, SIZE_MAX / 2) + LIBRARY_SHARE) / page + 2) | 1) * page;
+    struct rlimit limit;
+    stacks.most = MOST_STACKS;
+    if (getrlimit(RLIMIT_AS, &limit) == 0)
+        stacks.most =
+            (unsigned)iso_min(MOST_STACKS, limit.rlim_cur / SHARE_OF_ADDRESS_SPACE / stacks.size);
     iso_fibers_prepare();
 }
 
@@ -158,13 +171,16 @@ struct iso_stack *iso_stack_take(bool needed)
     struct iso_stack *stack = stacks.spare;
     if (stack)
         stacks.spare = stack->next;
-    else if (needed || stacks.count < MOST_STACKS)
+    else if (needed || stacks.count < stacks.most)
         stack = create();
     pthread_mutex_unlock(&stacks.lock);
     return stack;
 }
 
-bool iso_stack_is_overflowed_at(const struct iso_stack *stack, const void *address)
+bool iso_stack_is_overflowed_at(const struct iso_stack *stack, const void *address,
+                                uintptr_t stack_pointer)
 {
-    return (uintptr_t)address - (uintptr_t)mapping_of(stack) < GUARD;
+    uintptr_t lowest = (uintptr_t)stack->fiber.stack;
+    size_t depth = lowest - stack_pointer < LONGEST_FRAME ? lowest - stack_pointer : 0;
+    return lowest - 1 - (uintptr_t)address < depth + GUARD;
 }

@@ -3,6 +3,8 @@
 #ifndef ISO_STACKS_H
 #define ISO_STACKS_H
 
+#include <stdint.h>
+
 #include "runtime/comm/forall/fiber.h"
 
 /* At the start of whatever is kept with a stack. */
@@ -25,7 +27,9 @@ void iso_stacks_end_use(struct iso_stack *list);
 /* NULL if there is no memory, or if there are too many and it is not `needed`. */
 struct iso_stack *iso_stack_take(bool needed);
 
-/* Whether the address is in the guard below it. For a signal handler too. */
-bool iso_stack_is_overflowed_at(const struct iso_stack *stack, const void *address);
+/* Whether the address is in the guard below it, or in a frame that has stepped over that. For a
+ * signal handler too. */
+bool iso_stack_is_overflowed_at(const struct iso_stack *stack, const void *address,
+                                uintptr_t stack_pointer);
 
 #endif
