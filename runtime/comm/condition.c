@@ -1,9 +1,11 @@
 #include "runtime/comm/condition.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 
 #include "base/log.h"
 #include "base/os.h"
+#include "runtime/comm/am/handler.h"
 #include "runtime/comm/rma.h"
 #include "runtime/comm/wait.h"
 
@@ -95,7 +97,10 @@ static inline struct iso_wait begin(const struct iso_condition *condition, bool 
 {
     if (block && !iso_forall_task) /* whose batches leave when all tasks wait */
         iso_flush();
-    return (struct iso_wait){.describe = describe, .subject = condition, .is_cancellable = true};
+    bool is_cancellable = block && !iso_forall_task && !iso_am_in_handler;
+    if (is_cancellable)
+        pthread_testcancel();
+    return (struct iso_wait){describe, condition, .is_cancellable = is_cancellable};
 }
 
 /* After a look that found nothing: returns whether to look again. */

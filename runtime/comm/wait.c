@@ -6,7 +6,6 @@
 
 #include "base/os.h"
 #include "base/routine.h"
-#include "runtime/comm/am/handler.h"
 #include "runtime/comm/network.h"
 #include "runtime/comm/remote.h"
 #include "transport/net.h"
@@ -47,7 +46,7 @@ static void admit_cancellation(struct iso_wait *wait)
 
 static void report(struct iso_wait *wait)
 {
-    if (wait->is_cancellable && !iso_am_in_handler)
+    if (wait->is_cancellable)
         admit_cancellation(wait);
     if (!wait->reported_at)
         iso_wait_report_begin();

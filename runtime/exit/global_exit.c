@@ -103,7 +103,8 @@ void iso_global_exit_excuse_failure(void)
 void iso_global_exit_leave_early(void)
 {
     if (iso_global_exit_is_known() && iso_global_exit_runs_here() &&
-        !iso_flag(&iso_monitor.departing))
+        !iso_flag(&iso_monitor.departing) && !iso_flag(&iso_monitor.failing) &&
+        !iso_flag(&iso_ending_words_of(iso_facts->pe)->exit_status))
         iso_ending_depart(iso_global_exit_status(), true);
 }
 

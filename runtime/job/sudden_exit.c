@@ -128,6 +128,7 @@ __attribute__((constructor(101))) static void at_load(void)
 EXPORTED void _exit(int status)
 {
     find_next();
+    iso_global_exit_leave_early();
     if ((status & 0xff) == 0) { /* a failure ends the job in any case */
         prepare_to_go();
         iso_boot_abort(0);

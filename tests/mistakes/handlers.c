@@ -286,7 +286,7 @@ static void leave_early_on_pe_0(void)
     write_results();
     CHECK(fflush(stdout) == 0);
     if (word == 0)
-        _exit(0);
+        _exit((int)number);
     execlp("true", "true", NULL);
 }
 

@@ -55,6 +55,7 @@ def test_global_exit_flushes_every_pe_and_returns_its_status(job, result):
     everywhere(HANDLERS, "main_holds_the_handlers_lock"),
     everywhere(HANDLERS, "handler_destroys_what_a_thread_uses"),
     everywhere(HANDLERS, "handler_ends_at_once"),
+    everywhere(HANDLERS, "handler_ends_at_once", number=5),
     everywhere(HANDLERS, "handler_execs"),
 )
 def test_global_exit_runs_every_pes_handlers_to_their_end(job, result):

@@ -17,6 +17,8 @@ static void *run_until_cancelled(void *unused)
     (void)unused;
     if (is(scene, "waiting"))
         shmem_long_wait_until(&flag, SHMEM_CMP_EQ, 1);
+    while (is(scene, "short_waits"))
+        shmemx_long_wait_until_timed(&flag, SHMEM_CMP_EQ, 1, 0.001);
     for (; !flag; pthread_testcancel()) {
         shmem_long_p(&word, 1, next_pe());
         shmem_quiet();

@@ -33,7 +33,7 @@ def test_the_process_outlasts_a_last_thread_that_is_slow_to_finalize(layout):
     assert_ok(run(build("neighbours/loses_its_core.c", "-rdynamic"), layout, timeout=30))
 
 
-@pytest.mark.parametrize("scene", ["waiting", "polling", "pending"])
+@pytest.mark.parametrize("scene", ["waiting", "short_waits", "polling", "pending"])
 @pytest.mark.parametrize("layout, env", [
     ("3", {}), ("2+1", {}), ("2+1", {"ISOHEAP_CHECK": 1}),
 ], ids=str)
