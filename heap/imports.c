@@ -17,7 +17,7 @@ static bool is_fixed_mapping(uint32_t flags)
 
 static bool is_fixed_remapping(uint32_t flags)
 {
-    return flags < 8 && (flags & MREMAP_FIXED);
+    return flags < 8 && (flags & MREMAP_FIXED); /* it has only three flags */
 }
 
 static bool is_replacing_attachment(uint32_t flags)
@@ -177,9 +177,13 @@ static bool has_variable_in(struct object library, const struct dl_phdr_info *ex
     return false;
 }
 
+struct search;
+typedef bool object_filter(struct search *search, struct object object, bool is_executable);
+
 struct search {
     const struct function *sought;
-    const void *allocator; /* an address in the object that has malloc */
+    object_filter *concerns; /* or NULL for every object */
+    const void *allocator;   /* an address in the object that has malloc */
     const char *own_path;
     const ElfW(Dyn) * needed; /* the executable's entries, and their names */
     const char *names;
@@ -238,8 +242,7 @@ static int inspect(struct dl_phdr_info *loaded, size_t size, void *argument)
                is_our_dependency(loaded->dlpi_name) || holds(loaded, search->allocator)) {
         return 0;
     }
-    if (search->sought == fork_handlers && search->needed &&
-        !may_register_first(search, object, is_executable))
+    if (search->concerns && search->needed && !search->concerns(search, object, is_executable))
         return 0;
     const struct function *found =
         search_relocations(object, is_executable, DT_JMPREL, DT_PLTRELSZ);
@@ -252,10 +255,10 @@ static int inspect(struct dl_phdr_info *loaded, size_t size, void *argument)
     return found || !search->needed;
 }
 
-static iso_status search_for(const struct function *sought)
+static iso_status search_for(const struct function *sought, object_filter *concerns)
 {
     Dl_info own;
-    struct search search = {sought, dlsym(RTLD_DEFAULT, "malloc"),
+    struct search search = {sought, concerns, dlsym(RTLD_DEFAULT, "malloc"),
                             dladdr(against_sharing, &own) ? own.dli_fname : "", .status = ISO_OK};
     dl_iterate_phdr(inspect, &search);
     return search.status;
@@ -263,10 +266,12 @@ static iso_status search_for(const struct function *sought)
 
 iso_status iso_imports_allow_sharing(void)
 {
-    return search_for(against_sharing) == ISO_OK ? search_for(fork_handlers) : ISO_FAILED;
+    if (search_for(against_sharing, NULL) != ISO_OK)
+        return ISO_FAILED;
+    return search_for(fork_handlers, may_register_first);
 }
 
 iso_status iso_imports_allow_deferred_copy(void)
 {
-    return search_for(against_deferring);
+    return search_for(against_deferring, NULL);
 }

@@ -103,6 +103,16 @@ void iso_forall_close(void)
     iso_stacks_close();
 }
 
+static void prepend_callers(struct iso_exported_callers *outer, const struct iso_callers *inner)
+{
+    struct iso_exported_callers all = iso_callers_export(inner);
+    size_t count = 0;
+    while (count < ISO_MOST_CALLERS && inner->frames[count])
+        count++;
+    memcpy(all.frames + count, outer->frames, (ISO_MOST_CALLERS - count) * sizeof *all.frames);
+    *outer = all;
+}
+
 static void describe(const void *subject, struct iso_wait_details *details)
 {
     const struct scheduler *self = subject;
@@ -111,17 +121,11 @@ static void describe(const void *subject, struct iso_wait_details *details)
         task = self->traced ? self->traced : self->turns.first;
     if (!task)
         return;
-    struct iso_exported_callers of_loop = details->callers;
-    struct iso_callers own =
-        task == self->traced ? self->trace : (struct iso_callers){{task->caller}};
     details->routine = task->routine;
-    details->callers = iso_callers_export(&own);
-    size_t count = 0;
-    while (count < ISO_MOST_CALLERS && own.frames[count])
-        count++;
     if (task == self->traced)
-        memcpy(details->callers.frames + count, of_loop.frames,
-               (ISO_MOST_CALLERS - count) * sizeof *of_loop.frames);
+        prepend_callers(&details->callers, &self->trace);
+    else
+        details->callers = iso_callers_export(&(struct iso_callers){{task->caller}});
     if (task->wait && task->wait->describe)
         task->wait->describe(task->wait->subject, details);
     else if (task->ticket.counter && task->ticket.counter != &self->sendings)
@@ -149,15 +153,9 @@ static void end_root_wait(struct scheduler *self)
     self->wait = (struct iso_wait){describe, self};
 }
 
-/* OpenMP keeps a region's state with the thread, so no other iteration may run inside one. */
-static inline bool may_switch(const struct scheduler *self)
+bool iso_forall_is_in_own_region(void)
 {
-    return ISO_LIKELY(!omp_get_level) || omp_get_level() == self->openmp_level;
-}
-
-bool iso_forall_may_switch(void)
-{
-    return iso_forall_task && may_switch(scheduler);
+    return ISO_UNLIKELY(omp_get_level) && omp_get_level() != scheduler->openmp_level;
 }
 
 static void run_iterations(void);
@@ -432,7 +430,7 @@ void iso_forall_sleep_until_sent(void)
 void iso_forall_take_turns(const struct iso_wait *wait)
 {
     struct scheduler *self = scheduler;
-    if (!may_switch(self))
+    if (iso_forall_is_in_own_region())
         return;
     if (ISO_UNLIKELY(self->wait.reported_at) && wait && !self->traced) {
         self->traced = self->current;

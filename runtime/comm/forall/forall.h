@@ -52,8 +52,14 @@ static inline void iso_forall_release(struct iso_forall_task *task)
     iso_forall_task = task;
 }
 
-/* Whether the thread is in a task, and outside any OpenMP region that this has begun. */
-bool iso_forall_may_switch(void);
+/* For a task: whether it is inside an OpenMP region that it has begun. OpenMP keeps a region's
+ * state with the thread, so no other iteration may run there. */
+bool iso_forall_is_in_own_region(void);
+
+static inline bool iso_forall_may_switch(void)
+{
+    return iso_forall_task && !iso_forall_is_in_own_region();
+}
 
 /* These are for a task, and those that sleep for one that may switch. */
 
