@@ -14,7 +14,6 @@ from harness import (LAUNCHER_ENV, PREFIX, TESTS, build, execute, launch_command
 
 QUICK = {"ISOHEAP_DEADLOCK_TIMEOUT": "1"}
 HANG = "looks like a deadlock"
-LAST_DUMP = "SIGTERM: the state of the job's 2 PEs"
 
 
 def program(name, *flags):
@@ -135,7 +134,7 @@ def test_the_dump_and_the_profile_survive_a_second_sigterm(tmp_path, launcher):
         with pytest.raises(subprocess.TimeoutExpired):
             job.process.wait(0.02)
         os.killpg(job.process.pid, signal.SIGTERM)
-        assert job.process.wait(PATIENCE) != 0 and LAST_DUMP in job.said()
+        assert job.process.wait(PATIENCE) != 0 and "PE 1 waits in shmem_barrier_all" in job.said()
     routines = json.loads((tmp_path / "run.json").read_text())["routines"]
     assert {each["name"]: each["calls"] for each in routines}["shmem_long_atomic_add"] == 200
 
@@ -147,7 +146,7 @@ def test_oshrun_passes_on_a_sigterm_that_comes_with_another_signal(tmp_path):
         wait_for(lambda: ") T " in read(f"/proc/{job.process.pid}/stat"), job.said)
         job.process.terminate()
         job.process.send_signal(signal.SIGCONT)
-        job.until(LAST_DUMP)
+        job.until("PE 1 waits in shmem_barrier_all")
         assert job.process.wait(PATIENCE) != 0
 
 
