@@ -1,19 +1,18 @@
 """Jobs over verbs, on two emulated hosts joined by Soft-RoCE. Collected only by scripts/test-rdma.
 
-Booting the hosts is slow, so the selected tests' jobs all run in one boot. No time means anything.
+The selected tests' jobs all run before the first test. No time means anything.
 """
 
 import os
 import re
-import shlex
 
 import pytest
-from harness import PREFIX, SCRATCH, TESTS, Result, build, execute, launch_command
+from harness import PREFIX, SCRATCH, build, launch_command
 from mistakes.jobs import assert_finished, program
+from rdma.boots import run_all
 
 __test__ = os.environ.get("ISOHEAP_TEST_RDMA") == "1"
 
-SECONDS_A_JOB = 200
 DEFAULTS = {"SHMEM_SYMMETRIC_SIZE": "700M", "ISOHEAP_PEER_TIMEOUT": "120"}
 
 
@@ -38,16 +37,7 @@ def for_jobs(**jobs):
 def results(request):
     jobs = [item.callspec.params["job"] for item in request.session.items
             if item.module is request.module]
-    script = SCRATCH / "rdma-jobs"
-    script.write_text("".join(
-        f"SECONDS=0; timeout -k 5 {SECONDS_A_JOB} {shlex.join(map(str, job()))} 2>$TMPDIR/err\n"
-        "echo @status $? $SECONDS; cat $TMPDIR/err; echo @end\n" for job in jobs))
-    hosts = execute([TESTS / "support" / "rdmahosts", "bash", script], cwd=SCRATCH,
-                    timeout=SECONDS_A_JOB * (len(jobs) + 2)).ok()
-    parts = re.findall(r"(.*?)@status (\d+) (\d+)\n(.*?)@end\n", hosts.out, re.S)
-    assert len(parts) == len(jobs), hosts.out + hosts.err
-    return {job: Result(int(status), out, err, int(seconds))
-            for job, (out, status, seconds, err) in zip(jobs, parts)}
+    return dict(zip(jobs, run_all([job() for job in jobs])))
 
 
 @pytest.fixture
