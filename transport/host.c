@@ -1,7 +1,9 @@
 #include "transport/host.h"
 
 #include <dirent.h>
+#include <limits.h>
 #include <linux/capability.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -27,6 +29,22 @@ static size_t count_entries(const char *path)
 bool iso_host_has_rdma_device(void)
 {
     return count_entries("/sys/class/infiniband") > 0;
+}
+
+bool iso_host_names_rdma_device(const char *list)
+{
+    static const char separators[] = ", \t\r\n";
+    if (strchr(list, ':'))
+        return true;
+    while (*(list += strspn(list, separators))) {
+        char path[PATH_MAX];
+        size_t length = strcspn(list, separators);
+        snprintf(path, sizeof path, "/sys/class/infiniband/%.*s/ports", (int)length, list);
+        if (access(path, F_OK) == 0)
+            return true;
+        list += length;
+    }
+    return false;
 }
 
 /* The capability counts only in the first user namespace, which maps every id. */

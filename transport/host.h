@@ -7,6 +7,9 @@
 
 bool iso_host_has_rdma_device(void);
 
+/* Whether a list of devices has a card's port, such as mlx5_0:1, or a card of this host. */
+bool iso_host_names_rdma_device(const char *list);
+
 /* Raises the soft limit on pinned memory to the hard one, and returns it; SIZE_MAX if nothing
  * limits this process. */
 size_t iso_host_pin_limit(void);

@@ -79,7 +79,8 @@ def test_a_pe_that_is_told_to_use_sockets_does(job, result):
     assert result.ok().messages == [] and "LISTEN" in result.out
 
 
-@for_jobs(no_such_card=pinning("a_signal_follows_its_data", UCX_NET_DEVICES="mlx5_9:1"))
+@for_jobs(no_such_card=pinning("a_signal_follows_its_data", UCX_NET_DEVICES="mlx5_9:1"),
+          no_port=pinning("a_signal_follows_its_data", UCX_NET_DEVICES="rxe0"))
 def test_a_job_takes_sockets_if_ucx_finds_no_card(job, result):
     (message,) = result.ok().messages
     assert "finished" in result.out and "warning: the ucx link does not open" in message

@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "base/os.h"
+#include "transport/host.h"
 
 #define SEPARATORS ", \t\r\n"
 
@@ -88,9 +89,9 @@ static bool choose_wanted(struct iso_tcp_interfaces *interfaces, const char *wan
         return choose(interfaces, wanted + 1, false);
     if (choose(interfaces, wanted, true))
         return true;
-    /* A site that names only ports of RDMA cards, such as mlx5_0:1, has said nothing of TCP. With
-     * no network at all, the other hosts can only be containers on this one. */
-    bool is_open = !*wanted || lists(wanted, "all") || strchr(wanted, ':');
+    /* A site that names only RDMA cards has said nothing of TCP. With no network at all, the other
+     * hosts can only be containers on this one. */
+    bool is_open = !*wanted || lists(wanted, "all") || iso_host_names_rdma_device(wanted);
     return is_open && (choose(interfaces, "", false) || choose(interfaces, "lo", true));
 }
 

@@ -44,9 +44,10 @@ static bool is_offered(void)
     if (!has_active_port())
         return false;
     const char *transports = iso_site_value("UCX_TLS");
-    const char *devices = iso_site_value("UCX_NET_DEVICES"); /* a card's port is mlx5_0:1 */
+    const char *devices = iso_site_value("UCX_NET_DEVICES");
     return (!transports || allows_rdma_transport(transports)) &&
-           (!devices || strpbrk(devices, ":^") || strcasecmp(devices, "all") == 0);
+           (!devices || strchr(devices, '^') || strcasecmp(devices, "all") == 0 ||
+            iso_host_names_rdma_device(devices));
 }
 
 size_t iso_ucx_low_pin_limit(void)
