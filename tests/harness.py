@@ -7,6 +7,7 @@ environment with prterun and a newer UCX. MPICH's is beside that. scripts/test p
 import atexit
 import functools
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -39,6 +40,8 @@ LAUNCHER_ENV = {
     # Launchers that start together race to make and remove their common folder.
     "TMPDIR": str(SCRATCH),
 }
+# mpirun and prterun warn when they lose a harmless race with a daemon that they have just forked.
+LAUNCHER_NOISE = re.compile(r"^\[\S+\] plm:[rs]sh: Warning: setpgid\(.*\n", re.MULTILINE)
 
 
 @dataclass
@@ -83,7 +86,7 @@ def execute(command, env=None, timeout=120, cwd=None, stdin=""):
                 os.killpg(process.pid, signal.SIGKILL)
                 out = err = ""
             pytest.fail(f"still running after {timeout} s: {command}\n{out}\n{err}")
-    return Result(process.returncode, out, err, time.monotonic() - started)
+    return Result(process.returncode, out, LAUNCHER_NOISE.sub("", err), time.monotonic() - started)
 
 
 @functools.lru_cache(maxsize=None)

@@ -72,9 +72,7 @@ def under_valgrind(layout, *arguments):
 @pytest.mark.parametrize("launcher", ["mpirun", "prterun"])
 @pytest.mark.parametrize("layout", ["alone", "2", "2+1"])
 def test_correct_program_is_clean_under_sanitizers(layout, launcher):
-    lines = run(sanitized(), layout, launcher=launcher).ok().err.splitlines()
-    # prterun warns when it loses a harmless race with the daemon that it has just forked.
-    assert [line for line in lines if "plm:ssh: Warning: setpgid" not in line] == []
+    assert run(sanitized(), layout, launcher=launcher).ok().err == ""
 
 
 @pytest.mark.parametrize("layout", ["2", "2+1"])
